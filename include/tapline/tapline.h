@@ -1,0 +1,12 @@
+/* Everything that libtapline offers. Reading traces is in <tapline/reader.h>. */
+#ifndef TAPLINE_TAPLINE_H
+#define TAPLINE_TAPLINE_H
+
+#include "activity.h"
+#include "event.h"
+#include "fire.h"
+#include "provider.h"
+#include "schema.h"
+#include "session.h"
+
+#endif

@@ -1,0 +1,27 @@
+/* Many small allocations that stay in place and are freed together. Never uses malloc's heap. */
+#ifndef TL_BASE_ARENA_H
+#define TL_BASE_ARENA_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Zeroed, it is empty. `failed` records that an allocation has returned NULL. */
+struct tl_arena {
+    struct tl_arena_block *newest;
+    size_t used; /* of the newest block */
+    bool failed;
+};
+
+void tl_arena_free(struct tl_arena *arena);
+
+/* Returns zeroed memory, aligned to 8 bytes, or NULL. */
+void *tl_arena_alloc(struct tl_arena *arena, size_t count, size_t size);
+
+#define TL_ARENA_NEW(arena, type, count) ((type *)tl_arena_alloc(arena, count, sizeof(type)))
+
+/* Returns a copy with a NUL after it, or NULL. */
+void *tl_arena_copy(struct tl_arena *arena, const void *data, size_t size);
+
+char *tl_arena_string(struct tl_arena *arena, const char *text);
+
+#endif

@@ -1,0 +1,53 @@
+#include "base/clock.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+static uint64_t read_clock(clockid_t clock)
+{
+    struct timespec time;
+    clock_gettime(clock, &time);
+    return (uint64_t)time.tv_sec * TL_SECOND + (uint64_t)time.tv_nsec;
+}
+
+uint64_t tl_clock_now(void)
+{
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+uint64_t tl_clock_utc(void)
+{
+    return read_clock(CLOCK_REALTIME);
+}
+
+bool tl_clock_has_cycles(void)
+{
+    char name[32] = "";
+    int file = open("/sys/devices/system/clocksource/clocksource0/current_clocksource",
+                    O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    ssize_t size = read(file, name, sizeof name - 1);
+    close(file);
+    return size > 0 && (strcmp(name, "tsc\n") == 0 || strcmp(name, "arch_sys_counter\n") == 0);
+}
+
+struct tl_anchor tl_clock_anchor(bool has_cycles)
+{
+    uint64_t now = tl_clock_now();
+    struct tl_anchor best = {now, now};
+    /* An interrupt can fall between the reads, so keep the tightest of several brackets. */
+    uint64_t tightest = UINT64_MAX;
+    for (int attempt = 0; has_cycles && attempt < 4; attempt++) {
+        uint64_t before = tl_clock_cycles();
+        now = tl_clock_now();
+        uint64_t width = tl_clock_cycles() - before;
+        if (width <= tightest) {
+            tightest = width;
+            best = (struct tl_anchor){before + width / 2, now};
+        }
+    }
+    return best;
+}

@@ -1,0 +1,47 @@
+#include "base/intern.h"
+
+#include <errno.h>
+
+void tl_intern_free(struct tl_intern *set)
+{
+    tl_table_free(&set->by_hash);
+    tl_bytes_free(&set->entries);
+    tl_arena_free(&set->copies);
+}
+
+/* A string whose hash is taken uses the next free key; on -ENOENT, *key is that key. */
+static int64_t find(const struct tl_intern *set, const void *data, size_t size, uint64_t *key)
+{
+    for (*key = tl_hash(data, size);; ++*key) {
+        const uint64_t *number = tl_table_get(&set->by_hash, *key);
+        if (!number)
+            return -ENOENT;
+        struct tl_interned entry = tl_intern_at(set, *number);
+        if (entry.size == size && (size == 0 || memcmp(entry.data, data, size) == 0))
+            return (int64_t)*number;
+    }
+}
+
+int64_t tl_intern_find(const struct tl_intern *set, const void *data, size_t size)
+{
+    uint64_t key;
+    return find(set, data, size, &key);
+}
+
+int64_t tl_intern_add(struct tl_intern *set, const void *data, size_t size)
+{
+    uint64_t key;
+    int64_t found = find(set, data, size, &key);
+    if (found >= 0)
+        return found;
+
+    struct tl_interned entry = {tl_arena_copy(&set->copies, data, size), size};
+    if (!entry.data || !tl_bytes_reserve(&set->entries, sizeof entry))
+        return -ENOMEM;
+    uint64_t *number = tl_table_put(&set->by_hash, key);
+    if (!number)
+        return -ENOMEM;
+    *number = tl_intern_count(set);
+    tl_bytes_append(&set->entries, &entry, sizeof entry);
+    return (int64_t)*number;
+}

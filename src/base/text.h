@@ -1,0 +1,28 @@
+/* Text as people type it. Letter case means ASCII case, whatever the host's locale. */
+#ifndef TL_BASE_TEXT_H
+#define TL_BASE_TEXT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Cuts white space, and then one pair of quotes, from both ends, in place. */
+char *tl_text_trim(char *text);
+
+/* Like strsep(), but a separator between double quotes does not count. */
+char *tl_text_split(char **rest, const char *separators);
+
+/* Compares in any letter case. */
+bool tl_text_same(const char *a, const char *b);
+bool tl_text_ends_with(const char *text, const char *suffix);
+
+/* Compares in any letter case; `*` in the pattern matches any run of characters. */
+bool tl_text_matches(const char *pattern, const char *text);
+
+/* Replaces control codes and malformed UTF-8 with '?', in place, for a one-line message. */
+void tl_text_defuse(char *text);
+
+/* Parses all of `text` in `base`, 10 or 16; a leading 0x always means 16. */
+bool tl_text_to_unsigned(const char *text, int base, uint64_t *out);
+
+#endif

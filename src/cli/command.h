@@ -1,0 +1,59 @@
+/* What a subcommand declares, and how it reads its arguments. */
+#ifndef TL_CLI_COMMAND_H
+#define TL_CLI_COMMAND_H
+
+#include "base/bytes.h"
+
+#include <stdio.h>
+
+enum tl_exit {
+    TL_EXIT_SUCCESS = 0,
+    TL_EXIT_FAILURE = 1,
+    TL_EXIT_USAGE = 2
+};
+
+struct tl_option {
+    const char *name;  /* without dashes; NULL ends a list */
+    char letter;       /* or 0 */
+    const char *value; /* what help calls its value, or NULL if it takes none */
+    const char *help;
+};
+
+struct tl_arguments {
+    const struct tl_command *command;
+    char **operands; /* ends with NULL */
+    size_t operand_count;
+    struct tl_bytes given; /* the options, in order */
+};
+
+struct tl_command {
+    const char *name;
+    const char *operands; /* the usage line after "[OPTION...]" */
+    const char *summary;
+    const char *example;
+    const struct tl_option *options[4];               /* lists, so that commands can share some */
+    bool runs_program;                                /* options end at the first operand */
+    int (*run)(const struct tl_arguments *arguments); /* returns the exit status */
+};
+
+#define TL_COMMAND(name) extern const struct tl_command tl_command_##name;
+#include "command_list.inc"
+#undef TL_COMMAND
+
+/* Parses the arguments after argv[0], which is the command's name, and runs it. */
+int tl_command_main(const struct tl_command *command, int argc, char **argv);
+
+/* The option's last value ("" if it takes none), or NULL if it was not given. */
+const char *tl_option_value(const struct tl_arguments *arguments, const char *name);
+
+/* The value from the option's `index`th use, or NULL. */
+const char *tl_option_value_at(const struct tl_arguments *arguments, const char *name,
+                               size_t index);
+
+/* Each prints one line on stderr, with control codes made harmless. The last two return the exit
+ * status. */
+TL_PRINTF(1, 2) void tl_cli_note(const char *format, ...);
+TL_PRINTF(1, 2) int tl_cli_fail(const char *format, ...);
+TL_PRINTF(2, 3) int tl_cli_misuse(const struct tl_arguments *arguments, const char *format, ...);
+
+#endif

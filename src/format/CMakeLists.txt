@@ -1,0 +1,1 @@
+tl_add_layer(format USES tl_model)

@@ -1,0 +1,1 @@
+tl_add_layer(model USES tl_base)
