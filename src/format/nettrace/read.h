@@ -1,0 +1,26 @@
+/* Decoding a nettrace stream, of version 4, 5 or 6, as it arrives.
+ *
+ * A stream that stops short yields every whole event before the cut and ends with info.complete
+ * false. A damaged one yields the events before the damage and then fails with -EBADMSG. */
+#ifndef TL_FORMAT_NETTRACE_READ_H
+#define TL_FORMAT_NETTRACE_READ_H
+
+#include "model/layouts.h"
+#include "model/source.h"
+
+#include <sys/types.h>
+
+struct tl_nettrace_input {
+    /* Waits for at least one byte. Returns how many it stored, 0 at the end, or a negative errno
+     * value. It is called only when no event can be yielded without more bytes. */
+    ssize_t (*read)(void *context, void *buffer, size_t size, struct tapline_error *error);
+    void *context; /* borrowed until the source is closed */
+    struct tl_layouts layouts;
+    bool any_order; /* yield events as they are stored, which is in order within each thread */
+};
+
+/* Reads the stream's header. The caller owns *out. */
+int tl_nettrace_open(const struct tl_nettrace_input *input, struct tl_source **out,
+                     struct tapline_error *error);
+
+#endif

@@ -1,0 +1,30 @@
+/* The one way to open traces, whatever their format. */
+#ifndef TL_READER_OPEN_H
+#define TL_READER_OPEN_H
+
+#include "model/layouts.h"
+#include "model/source.h"
+
+/* Zeroed, it gives the defaults. It is copied; contexts are borrowed until the source is closed. */
+struct tl_read_options {
+    bool any_order;            /* faster: events need to be in order only within each thread */
+    struct tl_layouts layouts; /* asked before the built-in ones */
+
+    /* Each may be NULL. */
+    void (*on_open)(void *context, uint64_t file_size); /* 0 for a pipe or a socket */
+    void (*on_read)(void *context, size_t last_size);   /* before each read, which may wait */
+    void (*on_cut)(void *context, const char *name);    /* a trace has stopped short of its end */
+    void *context;
+};
+
+/* Opens one or more files as one trace, merged by time. "-" is standard input, and any may be
+ * gzipped. Each message names its file. The caller owns *out. */
+int tl_trace_open(const char *const *paths, size_t count, const struct tl_read_options *options,
+                  struct tl_source **out, struct tapline_error *error);
+
+/* The same for one file, pipe or socket that is open already. It takes over `fd`, even if it
+ * fails. */
+int tl_trace_open_fd(int fd, const char *name, const struct tl_read_options *options,
+                     struct tl_source **out, struct tapline_error *error);
+
+#endif
