@@ -5,6 +5,7 @@
 #include "activity.h"
 #include "event.h"
 #include "fire.h"
+#include "macros.h"
 #include "provider.h"
 #include "schema.h"
 #include "session.h"

@@ -1,0 +1,336 @@
+/* How the macros of macros.h work. Nothing here is meant to be named by a program, but compiled
+ * programs depend on the structs and the library's functions.
+ *
+ * Each use of a macro is a site: a probe and its schema. Binding a probe allocates, which firing
+ * must not, so a module (an executable or a shared library) binds its sites as it loads. Only a
+ * site brings in the code that does so: including this header adds nothing to a program's start. */
+#ifndef TAPLINE_SITE_H
+#define TAPLINE_SITE_H
+
+#include "fire.h"
+
+struct tapline_site {
+    struct tapline_probe probe;
+    const struct tapline_schema *schema; /* names its provider; read only while being bound */
+    bool is_bound;
+};
+
+struct tapline_module {
+    struct tapline_module_provider *providers;
+};
+
+struct tapline_scope {
+    const struct tapline_probe *stop; /* NULL unless the Start event was fired */
+    struct tapline_activity own;
+    struct tapline_activity enclosing;
+};
+
+/* Binds the sites, unless an earlier call did. Only the module's constructors may call it. */
+TAPLINE_FUNCTION void tapline_module_bind(struct tapline_module *module,
+                                          struct tapline_site *const *sites, size_t count)
+    TAPLINE_IF_DISABLED();
+
+/* Disables all of the module's sites. Only its destructors may call it. */
+TAPLINE_FUNCTION void tapline_module_close(struct tapline_module *module) TAPLINE_IF_DISABLED();
+
+/* Enters a new activity. Async-signal-safe. */
+TAPLINE_FUNCTION void tapline_scope_enter(struct tapline_scope *scope,
+                                          const struct tapline_probe *stop) TAPLINE_IF_DISABLED();
+
+/* Fires the Stop event and returns to the enclosing activity. Async-signal-safe. */
+TAPLINE_FUNCTION void tapline_scope_leave(const struct tapline_scope *scope) TAPLINE_IF_DISABLED();
+
+/* ---- Fields ---- */
+
+/* A field is a list in parentheses: name, type, shape, display, whether the C type has the right
+ * size, and the expression that makes its struct tapline_value. */
+#define TAPLINE_FIELD_(name, type, shape, display, fits, ...) \
+    (name, TAPLINE_TYPE_##type, TAPLINE_SHAPE_##shape, TAPLINE_DISPLAY_##display, fits, __VA_ARGS__)
+#define TAPLINE_SINGLE_(name, type, maker, ...)                                   \
+    (name, TAPLINE_TYPE_##type, TAPLINE_SHAPE_SINGLE, TAPLINE_DISPLAY_DEFAULT, 1, \
+     tapline_value_##maker(__VA_ARGS__))
+
+/* clang-format off */
+#define TAPLINE_C_SIZE_(type)                                                       \
+    ((type) == TAPLINE_TYPE_GUID ? 16U :                                            \
+     (type) == TAPLINE_TYPE_INT32 || (type) == TAPLINE_TYPE_UINT32 ||               \
+     (type) == TAPLINE_TYPE_FLOAT ? 4U :                                            \
+     (type) == TAPLINE_TYPE_INT16 || (type) == TAPLINE_TYPE_UINT16 ||               \
+     (type) == TAPLINE_TYPE_CHAR16 ? 2U :                                           \
+     (type) == TAPLINE_TYPE_INT8 || (type) == TAPLINE_TYPE_UINT8 ||                 \
+     (type) == TAPLINE_TYPE_CHAR || (type) == TAPLINE_TYPE_BOOL ? 1U : 8U)
+/* clang-format on */
+
+#define TAPLINE_INLINE_ static inline __attribute__((always_inline, unused))
+
+/* These have the compiler check a value's type. */
+TAPLINE_INLINE_ struct tapline_value tapline_value_float_(float number)
+{
+    return tapline_value_real((double)number);
+}
+
+TAPLINE_INLINE_ struct tapline_value tapline_value_string_(const char *text)
+{
+    return tapline_value_pointer(text);
+}
+
+TAPLINE_INLINE_ struct tapline_value tapline_value_guid_(const struct tapline_guid *guid)
+{
+    return tapline_value_pointer(guid);
+}
+
+#define TAPLINE_JOIN_(a, b) TAPLINE_JOIN_NOW_(a, b)
+#define TAPLINE_JOIN_NOW_(a, b) a##b
+
+/* The lists below start with the keywords, because C11 and C++17 have no empty `...`. */
+#define TAPLINE_KEYWORDS_(...) TAPLINE_FIRST_(__VA_ARGS__, ~)
+#define TAPLINE_FIRST_(first, ...) (first)
+#define TAPLINE_COUNT_(...)                                                                      \
+    TAPLINE_PICK_(__VA_ARGS__, 24, 23, 22, 21, 20, 19, 18, 17, 16, 15, 14, 13, 12, 11, 10, 9, 8, \
+                  7, 6, 5, 4, 3, 2, 1, 0, ~)
+#define TAPLINE_PICK_(k, f1, f2, f3, f4, f5, f6, f7, f8, f9, f10, f11, f12, f13, f14, f15, f16, \
+                      f17, f18, f19, f20, f21, f22, f23, f24, count, ...)                       \
+    count
+
+/* Applies the macro `step` to each field. */
+#define TAPLINE_EACH_(step, ...) \
+    TAPLINE_JOIN_(TAPLINE_JOIN_(TAPLINE_EACH_, TAPLINE_COUNT_(__VA_ARGS__)), _)(step, __VA_ARGS__)
+#define TAPLINE_EACH_0_(step, k)
+#define TAPLINE_EACH_1_(step, k, field) step field
+#define TAPLINE_EACH_2_(step, k, field, ...) step field TAPLINE_EACH_1_(step, k, __VA_ARGS__)
+#define TAPLINE_EACH_3_(step, k, field, ...) step field TAPLINE_EACH_2_(step, k, __VA_ARGS__)
+#define TAPLINE_EACH_4_(step, k, field, ...) step field TAPLINE_EACH_3_(step, k, __VA_ARGS__)
+#define TAPLINE_EACH_5_(step, k, field, ...) step field TAPLINE_EACH_4_(step, k, __VA_ARGS__)
+#define TAPLINE_EACH_6_(step, k, field, ...) step field TAPLINE_EACH_5_(step, k, __VA_ARGS__)
+#define TAPLINE_EACH_7_(step, k, field, ...) step field TAPLINE_EACH_6_(step, k, __VA_ARGS__)
+#define TAPLINE_EACH_8_(step, k, field, ...) step field TAPLINE_EACH_7_(step, k, __VA_ARGS__)
+#define TAPLINE_EACH_9_(step, k, field, ...) step field TAPLINE_EACH_8_(step, k, __VA_ARGS__)
+#define TAPLINE_EACH_10_(step, k, field, ...) step field TAPLINE_EACH_9_(step, k, __VA_ARGS__)
+#define TAPLINE_EACH_11_(step, k, field, ...) step field TAPLINE_EACH_10_(step, k, __VA_ARGS__)
+#define TAPLINE_EACH_12_(step, k, field, ...) step field TAPLINE_EACH_11_(step, k, __VA_ARGS__)
+#define TAPLINE_EACH_13_(step, k, field, ...) step field TAPLINE_EACH_12_(step, k, __VA_ARGS__)
+#define TAPLINE_EACH_14_(step, k, field, ...) step field TAPLINE_EACH_13_(step, k, __VA_ARGS__)
+#define TAPLINE_EACH_15_(step, k, field, ...) step field TAPLINE_EACH_14_(step, k, __VA_ARGS__)
+#define TAPLINE_EACH_16_(step, k, field, ...) step field TAPLINE_EACH_15_(step, k, __VA_ARGS__)
+#define TAPLINE_EACH_17_(step, k, field, ...) step field TAPLINE_EACH_16_(step, k, __VA_ARGS__)
+#define TAPLINE_EACH_18_(step, k, field, ...) step field TAPLINE_EACH_17_(step, k, __VA_ARGS__)
+#define TAPLINE_EACH_19_(step, k, field, ...) step field TAPLINE_EACH_18_(step, k, __VA_ARGS__)
+#define TAPLINE_EACH_20_(step, k, field, ...) step field TAPLINE_EACH_19_(step, k, __VA_ARGS__)
+#define TAPLINE_EACH_21_(step, k, field, ...) step field TAPLINE_EACH_20_(step, k, __VA_ARGS__)
+#define TAPLINE_EACH_22_(step, k, field, ...) step field TAPLINE_EACH_21_(step, k, __VA_ARGS__)
+#define TAPLINE_EACH_23_(step, k, field, ...) step field TAPLINE_EACH_22_(step, k, __VA_ARGS__)
+#define TAPLINE_EACH_24_(step, k, field, ...) step field TAPLINE_EACH_23_(step, k, __VA_ARGS__)
+
+#ifdef TAPLINE_DISABLED
+
+/* The values stay in dead code, so that they are still checked and their variables still used. */
+#define TAPLINE_MENTION_(name, type, shape, display, fits, ...) (void)__VA_ARGS__;
+#define TAPLINE_FIRE_(flags, activity, provider, event, level, ...) \
+    do {                                                            \
+        if (0) {                                                    \
+            (void)(activity), (void)(provider), (void)(level),      \
+                (void)TAPLINE_KEYWORDS_(__VA_ARGS__);               \
+            TAPLINE_EACH_(TAPLINE_MENTION_, __VA_ARGS__)            \
+        }                                                           \
+    } while (0)
+#define TAPLINE_SCOPE_(scope, ...) TAPLINE_FIRE_(0, 0, __VA_ARGS__)
+
+#else
+
+/* ---- Binding ---- */
+
+/* Weak and hidden, so that each module has exactly one. */
+#define TAPLINE_HIDDEN_ __attribute__((visibility("hidden")))
+extern TAPLINE_HIDDEN_ struct tapline_module tapline_this_module_;
+TAPLINE_HIDDEN_ __attribute__((weak)) struct tapline_module tapline_this_module_;
+
+#define TAPLINE_DESCRIBE_(name, type, shape, display, ...) \
+    {name, type, shape, display, 0, NULL, NULL, 0},
+#define TAPLINE_CHECK_(name, type, shape, display, fits, ...) \
+    TAPLINE_ASSERT_(fits, "the elements of " name " do not have the size of the type given");
+
+/* Defines the schema `id`. */
+#define TAPLINE_SCHEMA_(storage, id, flags, opcode, task, provider, event, level, ...)      \
+    TAPLINE_ASSERT_(sizeof("" event) > 1, "an event needs a name");                         \
+    storage const struct tapline_field id##fields[] = {                                     \
+        TAPLINE_EACH_(TAPLINE_DESCRIBE_, __VA_ARGS__) TAPLINE_DESCRIBE_(NULL, 0, 0, 0, ~)}; \
+    storage const struct tapline_schema id = {provider,                                     \
+                                              event,                                        \
+                                              TAPLINE_ID_AUTO,                              \
+                                              0,                                            \
+                                              level,                                        \
+                                              opcode,                                       \
+                                              TAPLINE_KEYWORDS_(__VA_ARGS__),               \
+                                              flags,                                        \
+                                              TAPLINE_COUNT_(__VA_ARGS__),                  \
+                                              id##fields,                                   \
+                                              task,                                         \
+                                              NULL}
+
+/* TAPLINE_SITE_ defines a site, and the pointer `id` to its probe. Priority 101 is the first that
+ * programs may use, so sites work in their constructors and destructors too. */
+#ifdef __cplusplus
+
+/* A static variable in an inline function or a template cannot be put in a section. Instead, each
+ * site instantiates this with a local class, and so gets a constructor of its own. */
+extern "C++" {
+template <class Description> struct TAPLINE_HIDDEN_ tapline_site_of_ {
+    static tapline_site site;
+
+/* GCC forgets a priority in a template unless it depends on a parameter, which Clang refuses. */
+#ifdef __clang__
+#define TAPLINE_PRIORITY_ 101
+#else
+#define TAPLINE_PRIORITY_ (101 + 0 * sizeof(Description))
+#endif
+
+    __attribute__((constructor(TAPLINE_PRIORITY_), used)) static void load()
+    {
+        Description::bind(&tapline_this_module_, &site);
+    }
+
+    __attribute__((destructor(TAPLINE_PRIORITY_), used)) static void unload()
+    {
+        tapline_module_close(&tapline_this_module_);
+    }
+};
+template <class Description> tapline_site tapline_site_of_<Description>::site;
+}
+
+#define TAPLINE_ASSERT_ static_assert
+#define TAPLINE_SITE_(id, ...)                                                         \
+    struct id##description {                                                           \
+        static void bind(tapline_module *tapline_module_, tapline_site *tapline_site_) \
+        {                                                                              \
+            TAPLINE_SCHEMA_(, tapline_schema_, __VA_ARGS__);                           \
+            tapline_site_->schema = &tapline_schema_;                                  \
+            tapline_module_bind(tapline_module_, &tapline_site_, 1);                   \
+            tapline_site_->schema = nullptr;                                           \
+        }                                                                              \
+    };                                                                                 \
+    const tapline_probe *const id = &tapline_site_of_<id##description>::site.probe
+
+#else
+
+/* The linker gathers a pointer to each site in one section, and defines these at its ends. */
+extern TAPLINE_HIDDEN_ struct tapline_site *__start_tapline_sites[];
+extern TAPLINE_HIDDEN_ struct tapline_site *__stop_tapline_sites[];
+
+static inline void tapline_module_load_(void)
+{
+    tapline_module_bind(&tapline_this_module_, __start_tapline_sites,
+                        (size_t)(__stop_tapline_sites - __start_tapline_sites));
+}
+
+static inline void tapline_module_unload_(void)
+{
+    tapline_module_close(&tapline_this_module_);
+}
+
+/* Some linkers' --gc-sections drops a section that is reached only through its ends. */
+#if __has_attribute(retain)
+#define TAPLINE_RETAIN_ __attribute__((retain))
+#else
+#define TAPLINE_RETAIN_
+#endif
+
+#define TAPLINE_ASSERT_ _Static_assert
+#define TAPLINE_IN_(name) static __attribute__((section(name), used))
+#define TAPLINE_SITE_(id, ...)                                                               \
+    TAPLINE_SCHEMA_(static, id##schema, __VA_ARGS__);                                        \
+    static struct tapline_site id##site = {{0, NULL}, &id##schema, false};                   \
+    TAPLINE_IN_("tapline_sites") TAPLINE_RETAIN_ struct tapline_site *id##entry = &id##site; \
+    TAPLINE_IN_(".init_array.00101") void (*id##load)(void) = tapline_module_load_;          \
+    TAPLINE_IN_(".fini_array.00101") void (*id##unload)(void) = tapline_module_unload_;      \
+    const struct tapline_probe *const id = &id##site.probe
+
+#endif
+
+/* ---- Firing ---- */
+
+/* A call gathers its values twice: as a list, and packed while all are numbers. The types are
+ * constants, so the optimizer keeps only the form that is sent. */
+struct tapline_call_ {
+    struct tapline_value *next_value;
+    uint64_t *words; /* zeroed */
+    unsigned packed_size;
+    bool is_packed;
+    const struct tapline_activity *activity;
+};
+
+TAPLINE_INLINE_ void tapline_call_pack_(struct tapline_call_ *call, uint64_t bits, unsigned size)
+{
+    uint64_t *word = &call->words[call->packed_size / 8];
+    unsigned shift = call->packed_size % 8 * 8;
+    bits &= UINT64_MAX >> (64 - 8 * size);
+    word[0] |= bits << shift;
+    if (shift + 8 * size > 64)
+        word[1] = bits >> (64 - shift);
+    call->packed_size += size;
+}
+
+TAPLINE_INLINE_ void tapline_call_add_(struct tapline_call_ *call, enum tapline_type type,
+                                       enum tapline_shape shape, struct tapline_value value)
+{
+    *call->next_value++ = value;
+    if (shape != TAPLINE_SHAPE_SINGLE || type == TAPLINE_TYPE_STRING || type == TAPLINE_TYPE_GUID) {
+        call->is_packed = false;
+    } else if (type == TAPLINE_TYPE_FLOAT) {
+        float number = (float)value.as.f64;
+        uint32_t bits;
+        __builtin_memcpy(&bits, &number, sizeof bits);
+        tapline_call_pack_(call, bits, sizeof bits);
+    } else {
+        tapline_call_pack_(call, value.as.u64,
+                           type == TAPLINE_TYPE_BOOL ? 4 : TAPLINE_C_SIZE_(type));
+    }
+}
+
+#define TAPLINE_ADD_(name, type, shape, display, fits, ...) \
+    tapline_call_add_(&tapline_args_, type, shape, __VA_ARGS__),
+
+/* Evaluating the values and firing are one expression, so that C++ temporaries last until the
+ * event is written. The empty asm prevents a tail call, which would hide the caller from stacks. */
+#define TAPLINE_SEND_(probe, prepare, ...)                                                       \
+    TAPLINE_EACH_(TAPLINE_CHECK_, __VA_ARGS__)                                                   \
+    if (tapline_enabled(probe)) {                                                                \
+        struct tapline_value tapline_values_[TAPLINE_COUNT_(__VA_ARGS__) + 1];                   \
+        uint64_t tapline_words_[TAPLINE_COUNT_(__VA_ARGS__) + 2] = {0};                          \
+        struct tapline_call_ tapline_args_ = {tapline_values_, tapline_words_, 0, true, NULL};   \
+        TAPLINE_EACH_(TAPLINE_ADD_, __VA_ARGS__)                                                 \
+        prepare, !tapline_args_.is_packed || tapline_args_.activity                              \
+                     ? tapline_fire(probe, TAPLINE_COUNT_(__VA_ARGS__) ? tapline_values_ : NULL, \
+                                    tapline_args_.activity)                                      \
+                 : tapline_args_.packed_size > 16                                                \
+                     ? tapline_fire_packed(probe, tapline_words_)                                \
+                     : tapline_fire_words(probe, tapline_words_[0], tapline_words_[1]);          \
+        __asm__ volatile("");                                                                    \
+    }
+
+#define TAPLINE_FIRE_(flags, ids, provider, event, level, ...)                                  \
+    do {                                                                                        \
+        TAPLINE_SITE_(tapline_probe_, flags, TAPLINE_OPCODE_INFO, NULL, provider, event, level, \
+                      __VA_ARGS__);                                                             \
+        TAPLINE_SEND_(tapline_probe_, tapline_args_.activity = (ids), __VA_ARGS__)              \
+    } while (0)
+
+TAPLINE_INLINE_ void tapline_scope_end_(const struct tapline_scope *scope)
+{
+    if (__builtin_expect(scope->stop != NULL, 0))
+        tapline_scope_leave(scope);
+}
+
+#define TAPLINE_SCOPE_(scope, provider, task, level, ...)                                        \
+    struct tapline_scope scope __attribute__((cleanup(tapline_scope_end_)));                     \
+    scope.stop = NULL;                                                                           \
+    do {                                                                                         \
+        TAPLINE_SITE_(tapline_start_, 0, TAPLINE_OPCODE_START, task, provider, task "Start",     \
+                      level, __VA_ARGS__);                                                       \
+        TAPLINE_SITE_(tapline_stop_, 0, TAPLINE_OPCODE_STOP, task, provider, task "Stop", level, \
+                      TAPLINE_KEYWORDS_(__VA_ARGS__));                                           \
+        TAPLINE_SEND_(tapline_start_, tapline_scope_enter(&scope, tapline_stop_), __VA_ARGS__)   \
+    } while (0)
+
+#endif
+
+#endif

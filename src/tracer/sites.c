@@ -1,0 +1,86 @@
+/* The library's half of the macros: binds a module's sites, and enters and leaves scopes.
+ *
+ * A module has one provider for each name that its sites use. Only its constructors and
+ * destructors touch that list, and the loader runs those one at a time. */
+#include "base/error.h"
+
+#include <tapline/site.h>
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct tapline_module_provider {
+    struct tapline_module_provider *next;
+    struct tapline_provider *provider;
+    const char *name; /* a literal in the module */
+};
+
+static int find_provider(struct tapline_module *module, const char *name,
+                         struct tapline_provider **out, struct tapline_error *error)
+{
+    struct tapline_module_provider *entry = module->providers;
+    while (entry && strcmp(entry->name, name) != 0)
+        entry = entry->next;
+    if (!entry) {
+        entry = malloc(sizeof *entry);
+        if (!entry)
+            return tl_fail_memory(error);
+        *entry = (struct tapline_module_provider){.next = module->providers, .name = name};
+        int result = tapline_provider_open(name, NULL, 0, &entry->provider);
+        if (result < 0) {
+            free(entry);
+            return tl_fail_system(error, result, "cannot open it");
+        }
+        module->providers = entry;
+    }
+    *out = entry->provider;
+    return 0;
+}
+
+static void bind_site(struct tapline_module *module, struct tapline_site *site)
+{
+    struct tapline_error error;
+    struct tapline_provider *provider = NULL;
+    int result = find_provider(module, site->schema->provider, &provider, &error);
+    if (result == 0)
+        result = tapline_probes_bind(provider, site->schema, &site->probe, 1, &error);
+    if (result < 0)
+        fprintf(stderr, "tapline: provider '%s': %s\n", site->schema->provider, error.message);
+    site->is_bound = true;
+}
+
+void tapline_module_bind(struct tapline_module *module, struct tapline_site *const *sites,
+                         size_t count)
+{
+    /* Each of these sites makes this same call. */
+    if (count == 0 || sites[0]->is_bound)
+        return;
+    for (size_t i = 0; i < count; i++)
+        bind_site(module, sites[i]);
+}
+
+void tapline_module_close(struct tapline_module *module)
+{
+    while (module->providers) {
+        struct tapline_module_provider *entry = module->providers;
+        module->providers = entry->next;
+        tapline_provider_close(entry->provider);
+        free(entry);
+    }
+}
+
+void tapline_scope_enter(struct tapline_scope *scope, const struct tapline_probe *stop)
+{
+    scope->stop = stop;
+    scope->enclosing = tapline_activity_get();
+    scope->own = (struct tapline_activity){tapline_activity_new_id(), scope->enclosing.id};
+    tapline_activity_set(&scope->own);
+}
+
+void tapline_scope_leave(const struct tapline_scope *scope)
+{
+    /* The block may have changed the thread's ids; Stop must still match its Start. */
+    tapline_fire(scope->stop, NULL, &scope->own);
+    tapline_activity_set(&scope->enclosing);
+}
