@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <errno.h>
+#include <inttypes.h>
 
 static const char *const level_names[] = {"logalways", "critical",      "error",
                                           "warning",   "informational", "verbose"};
@@ -51,8 +52,8 @@ static void split_arguments(struct tl_rule *rule, struct tl_arena *arena)
     }
 }
 
-static int add_rule(struct tl_selection *selection, struct tl_rule rule,
-                    struct tapline_error *error)
+int tl_selection_add_rule(struct tl_selection *selection, struct tl_rule rule,
+                          struct tapline_error *error)
 {
     struct tapline_filter *filter = &rule.filter;
     if (!filter->provider || !filter->provider[0])
@@ -78,7 +79,7 @@ static int add_rule(struct tl_selection *selection, struct tl_rule rule,
 int tl_selection_add(struct tl_selection *selection, const struct tapline_filter *filter,
                      struct tapline_error *error)
 {
-    return add_rule(selection, (struct tl_rule){.filter = *filter}, error);
+    return tl_selection_add_rule(selection, (struct tl_rule){.filter = *filter}, error);
 }
 
 static void split_keywords(struct tl_rule *rule, char *text, struct tl_arena *arena)
@@ -114,7 +115,7 @@ static int parse_rule(struct tl_selection *selection, char *text, enum tl_select
             error, -EINVAL,
             "'%s' is not a level; use 0 to 5, critical, error, warning, informational or verbose",
             level);
-    return add_rule(selection, rule, error);
+    return tl_selection_add_rule(selection, rule, error);
 }
 
 int tl_selection_parse(struct tl_selection *selection, const char *text,
@@ -134,6 +135,30 @@ int tl_selection_parse(struct tl_selection *selection, const char *text,
     if (tl_selection_count(selection) == rules_before)
         return tl_fail(error, -EINVAL, "no provider is named; use * for all");
     return 0;
+}
+
+static void format_rule(const struct tl_rule *rule, struct tl_bytes *out)
+{
+    const struct tapline_filter *filter = &rule->filter;
+    tl_bytes_text(out, filter->provider);
+    if (filter->keywords == TL_EVERY_KEYWORD && filter->level == TL_EVERY_LEVEL &&
+        !filter->arguments[0])
+        return;
+    const char *separator = ":";
+    for (size_t i = 0; i < rule->keyword_word_count; i++, separator = "+")
+        tl_bytes_printf(out, "%s%s", separator, rule->keyword_words[i]);
+    if (filter->keywords || !rule->keyword_word_count)
+        tl_bytes_printf(out, "%s0x%" PRIx64, separator, filter->keywords);
+    tl_bytes_printf(out, ":%d%s%s", filter->level == TL_EVERY_LEVEL ? 0 : filter->level,
+                    filter->arguments[0] ? ":" : "", filter->arguments);
+}
+
+void tl_selection_format(const struct tl_selection *selection, struct tl_bytes *out)
+{
+    for (size_t i = 0; i < tl_selection_count(selection); i++) {
+        tl_bytes_text(out, i ? "," : "");
+        format_rule(tl_selection_rule(selection, i), out);
+    }
 }
 
 const struct tl_rule *tl_selection_next_rule(const struct tl_selection *selection,

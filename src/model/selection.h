@@ -50,6 +50,13 @@ int tl_selection_add(struct tl_selection *selection, const struct tapline_filter
 int tl_selection_parse(struct tl_selection *selection, const char *text,
                        enum tl_selection_syntax syntax, struct tapline_error *error);
 
+/* The same for a filter with keyword words, which must be in the selection's arena already. */
+int tl_selection_add_rule(struct tl_selection *selection, struct tl_rule rule,
+                          struct tapline_error *error);
+
+/* Appends the text that TL_SYNTAX_TAPLINE parses to this selection, event ids aside. */
+void tl_selection_format(const struct tl_selection *selection, struct tl_bytes *out);
+
 static inline size_t tl_selection_count(const struct tl_selection *selection)
 {
     return TL_BYTES_COUNT(&selection->rules, struct tl_rule);
