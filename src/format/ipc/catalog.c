@@ -1,0 +1,126 @@
+#include "format/ipc/catalog.h"
+
+#include "format/ipc/collect.h"
+#include "model/schema_codec.h"
+
+#include <errno.h>
+
+enum tag {
+    PROVIDER = 'P',
+    SCHEMA = 'E',
+    SESSION = 'S',
+    END = '.'
+};
+
+/* Returns where the record's contents start. */
+static size_t begin_record(struct tl_bytes *out, enum tag tag)
+{
+    tl_bytes_u8(out, (uint8_t)tag);
+    tl_bytes_u32(out, 0);
+    return out->size;
+}
+
+static void finish_record(struct tl_bytes *out, size_t start)
+{
+    tl_bytes_patch_u32(out, start - sizeof(uint32_t), (uint32_t)(out->size - start));
+}
+
+void tl_catalog_put_provider(struct tl_bytes *out, const struct tl_provider_names *provider)
+{
+    size_t start = begin_record(out, PROVIDER);
+    tl_ipc_put_string(out, provider->name);
+    tl_bytes_u32(out, (uint32_t)provider->keyword_count);
+    for (size_t i = 0; i < provider->keyword_count; i++) {
+        tl_ipc_put_string(out, provider->keywords[i].name);
+        tl_bytes_u64(out, provider->keywords[i].value);
+    }
+    finish_record(out, start);
+}
+
+void tl_catalog_put_schema(struct tl_bytes *out, const struct tapline_schema *schema)
+{
+    size_t start = begin_record(out, SCHEMA);
+    tl_schema_encode(schema, out);
+    finish_record(out, start);
+}
+
+void tl_catalog_put_session(struct tl_bytes *out, const struct tl_catalog_session *session)
+{
+    size_t start = begin_record(out, SESSION);
+    tl_bytes_u64(out, session->id);
+    tl_ipc_put_string(out, session->output);
+    tl_bytes_u32(out, session->when_full);
+    tl_bytes_u64(out, session->buffer_bytes);
+    tl_ipc_put_selection(out, TL_IPC_COLLECT_OWN, &session->selection);
+    finish_record(out, start);
+}
+
+void tl_catalog_put_end(struct tl_bytes *out)
+{
+    begin_record(out, END);
+}
+
+static void take_provider(struct tl_scan *record, struct tl_catalog *catalog)
+{
+    struct tl_provider_names provider = {.name = tl_ipc_take_string(record, &catalog->arena)};
+    provider.keyword_count = tl_ipc_take_count(record, sizeof(uint32_t) + sizeof(uint64_t));
+    struct tapline_named_value *keywords =
+        TL_ARENA_NEW(&catalog->arena, struct tapline_named_value, provider.keyword_count);
+    for (size_t i = 0; keywords && i < provider.keyword_count; i++) {
+        keywords[i].name = tl_ipc_take_string(record, &catalog->arena);
+        keywords[i].value = tl_scan_u64(record);
+    }
+    provider.keywords = keywords;
+    tl_bytes_append(&catalog->providers, &provider, sizeof provider);
+}
+
+static void take_schema(struct tl_scan *record, struct tl_catalog *catalog)
+{
+    struct tapline_schema *schema = tl_bytes_extend(&catalog->schemas, sizeof *schema);
+    if (schema && tl_schema_decode(record->at, tl_scan_left(record), &catalog->arena, schema) < 0)
+        tl_scan_fail(record);
+}
+
+static void take_session(struct tl_scan *record, struct tl_catalog *catalog)
+{
+    struct tl_catalog_session *session = tl_bytes_extend(&catalog->sessions, sizeof *session);
+    if (!session)
+        return;
+    session->id = tl_scan_u64(record);
+    session->output = tl_ipc_take_string(record, &catalog->arena);
+    session->when_full = (enum tapline_when_full)tl_scan_u32(record);
+    session->buffer_bytes = tl_scan_u64(record);
+    tl_ipc_take_selection(record, TL_IPC_COLLECT_OWN, &session->selection);
+}
+
+int tl_catalog_parse(const void *data, size_t size, struct tl_catalog *catalog)
+{
+    struct tl_scan scan = tl_scan_of(data, size);
+    for (uint8_t tag = 0; tag != END;) {
+        tag = tl_scan_u8(&scan);
+        struct tl_scan record = tl_scan_part(&scan, tl_scan_u32(&scan));
+        if (tag == PROVIDER)
+            take_provider(&record, catalog);
+        else if (tag == SCHEMA)
+            take_schema(&record, catalog);
+        else if (tag == SESSION)
+            take_session(&record, catalog);
+        if (catalog->arena.failed || catalog->providers.failed || catalog->schemas.failed ||
+            catalog->sessions.failed)
+            return -ENOMEM;
+        if (scan.failed || record.failed)
+            return -EBADMSG;
+    }
+    return 0;
+}
+
+void tl_catalog_free(struct tl_catalog *catalog)
+{
+    for (size_t i = 0; i < TL_BYTES_COUNT(&catalog->sessions, struct tl_catalog_session); i++)
+        tl_selection_free(
+            &TL_BYTES_ITEMS(&catalog->sessions, struct tl_catalog_session)[i].selection);
+    tl_bytes_free(&catalog->providers);
+    tl_bytes_free(&catalog->schemas);
+    tl_bytes_free(&catalog->sessions);
+    tl_arena_free(&catalog->arena);
+}
