@@ -90,6 +90,13 @@ void tl_text_defuse(char *text)
     }
 }
 
+void tl_text_make_identifier(char *text)
+{
+    for (; *text; text++)
+        if ((lower(*text) < 'a' || lower(*text) > 'z') && (*text < '0' || *text > '9'))
+            *text = '_';
+}
+
 bool tl_text_to_unsigned(const char *text, int base, uint64_t *out)
 {
     if (text[0] == '0' && lower(text[1]) == 'x') {

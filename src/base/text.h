@@ -22,6 +22,9 @@ bool tl_text_matches(const char *pattern, const char *text);
 /* Replaces control codes and malformed UTF-8 with '?', in place, for a one-line message. */
 void tl_text_defuse(char *text);
 
+/* Replaces each byte that is not an ASCII letter or digit with '_', in place. */
+void tl_text_make_identifier(char *text);
+
 /* Parses all of `text` in `base`, 10 or 16; a leading 0x always means 16. */
 bool tl_text_to_unsigned(const char *text, int base, uint64_t *out);
 

@@ -14,6 +14,12 @@ bool tl_type_is_signed(enum tapline_type type);
 /* True for the fixed-size integers. */
 bool tl_type_is_integer(enum tapline_type type);
 
+/* The integer type of 1, 2, 4 or 8 bytes. */
+static inline uint8_t tl_integer_type(size_t size, bool is_signed)
+{
+    return (uint8_t)(TAPLINE_TYPE_INT8 + 2 * __builtin_ctzll(size) + !is_signed);
+}
+
 /* Is the field one run of text or bytes, rather than an array of separate values? */
 static inline bool tl_field_is_run(const struct tapline_field *field)
 {
