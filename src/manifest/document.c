@@ -1,0 +1,270 @@
+#include "manifest/document.h"
+
+#include "base/error.h"
+#include "base/text.h"
+#include "manifest/text_file.h"
+
+#include <errno.h>
+#include <expat.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    MOST_DEPTH = 64,
+    MOST_VALUE_BYTES = 4000 /* C compilers need not take a longer string */
+};
+
+enum treatment {
+    KEEP,
+    DISSOLVE,
+    DROP
+};
+
+struct rule {
+    const char *tag;
+    enum treatment treatment;
+    const char *parents; /* the nearest kept ancestor; NULL: any */
+    const char *attributes;
+};
+
+static const struct rule rules[] = {
+    {"provider", KEEP, "manifest",
+     "name symbol stack guid message resourceFileName messageFileName parameterFileName helpLink "
+     "source warnOnApplicationCompatibilityError controlGuid namespace"},
+    {"event", KEEP, "provider",
+     "symbol name value version level keywords task opcode template message stack channel "
+     "notLogged attributes suppressProjection"},
+    {"keyword", KEEP, "provider", "name mask symbol message"},
+    {"level", KEEP, "provider", "name value symbol message"},
+    {"task", KEEP, "provider", "name value symbol message eventGUID"},
+    {"opcode", KEEP, "provider task", "name value symbol message mofValue"},
+    {"valueMap", KEEP, "provider", "name symbol"},
+    {"bitMap", KEEP, "provider", "name symbol"},
+    {"map", KEEP, "valueMap bitMap", "value message symbol"},
+    {"template", KEEP, "provider", "tid name tags"},
+    {"data", KEEP, "event template struct", "name inType outType count length map tags"},
+    {"struct", KEEP, "event template struct", "name count tags"},
+    {"resources", KEEP, "manifest", "culture"},
+    {"string", KEEP, "resources", "id value stringType"},
+    {"instrumentationManifest", DISSOLVE, "manifest", NULL},
+    {"assembly", DISSOLVE, "manifest", NULL},
+    {"instrumentation", DISSOLVE, "manifest", NULL},
+    {"localization", DISSOLVE, "manifest", NULL},
+    {"stringTable", DISSOLVE, "resources", NULL},
+    {"events", DISSOLVE, "manifest provider", ""},
+    {"keywords", DISSOLVE, "provider", ""},
+    {"levels", DISSOLVE, "provider", ""},
+    {"tasks", DISSOLVE, "provider", ""},
+    {"opcodes", DISSOLVE, "provider task", ""},
+    {"maps", DISSOLVE, "provider", ""},
+    {"templates", DISSOLVE, "provider", ""},
+};
+
+static const struct rule dropped = {"", DROP, NULL, NULL};
+static const char windows_only[] = "UserData EventData binary channels filters namedQueries traits "
+                                   "patternMaps messageTable counters metadata assemblyIdentity";
+
+struct parse {
+    struct tl_document *document;
+    XML_Parser parser;
+    unsigned depth;
+    unsigned dropped_depth;                    /* of the elements open within a dropped one */
+    struct tl_element *holder[MOST_DEPTH + 1]; /* the nearest kept element at each depth */
+};
+
+void tl_document_fail(struct tl_document *document, unsigned line, const char *format, ...)
+{
+    if (document->result < 0)
+        return;
+    char message[sizeof document->error->message];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    document->result =
+        tl_fail(document->error, -EINVAL, "%s:%u: %s", document->path, line, message);
+}
+
+void *tl_document_alloc(struct tl_document *document, size_t count, size_t size)
+{
+    void *memory = document->result < 0 ? NULL : tl_arena_alloc(document->arena, count, size);
+    if (!memory && document->result == 0)
+        document->result = tl_fail_memory(document->error);
+    return memory;
+}
+
+const char *tl_element_get(const struct tl_element *element, const char *name)
+{
+    for (const char **pair = element->attributes; *pair; pair += 2)
+        if (tl_text_same(pair[0], name) && pair[1][0])
+            return pair[1];
+    return NULL;
+}
+
+bool tl_element_is(const struct tl_element *element, const char *tag)
+{
+    return strcmp(element->tag, tag) == 0;
+}
+
+const char *tl_without_prefix(const char *name)
+{
+    const char *colon = strchr(name, ':');
+    return colon ? colon + 1 : name;
+}
+
+static bool is_among(const char *word, const char *words)
+{
+    for (size_t length; *words; words += length + (words[length] == ' ')) {
+        length = strcspn(words, " ");
+        if (length == strlen(word) && strncasecmp(words, word, length) == 0)
+            return true;
+    }
+    return false;
+}
+
+static const struct rule *find_rule(struct tl_document *document, const char *tag,
+                                    const struct tl_element *parent, unsigned line)
+{
+    if (is_among(tag, windows_only))
+        return &dropped;
+    char allowed[256] = "";
+    for (const struct rule *rule = rules; rule < rules + TL_COUNT_OF(rules); rule++) {
+        if (!is_among(parent->tag, rule->parents))
+            continue;
+        if (tl_text_same(tag, rule->tag))
+            return rule;
+        size_t used = strlen(allowed);
+        if (rule->treatment == KEEP)
+            snprintf(allowed + used, sizeof allowed - used, " <%s>", rule->tag);
+    }
+    tl_document_fail(document, line, "<%s> does not belong here; a%s %s holds%s", tag,
+                     strchr("eo", parent->tag[0]) ? "n" : "", parent->tag,
+                     allowed[0] ? allowed : " no elements, so close it with />");
+    return &dropped;
+}
+
+static void check_attributes(struct tl_document *document, const struct rule *rule,
+                             const char **pairs, unsigned line)
+{
+    for (; rule->attributes && *pairs; pairs += 2) {
+        if (strchr(pairs[0], ':') || strcmp(pairs[0], "xmlns") == 0)
+            continue;
+        if (!is_among(pairs[0], rule->attributes))
+            tl_document_fail(document, line, "<%s> has no attribute '%s'; it takes: %s", rule->tag,
+                             pairs[0], rule->attributes[0] ? rule->attributes : "none");
+        if (strlen(pairs[1]) > MOST_VALUE_BYTES)
+            tl_document_fail(document, line, "'%s' is too long; keep it within %d bytes", pairs[0],
+                             MOST_VALUE_BYTES);
+    }
+}
+
+static const char **copy_attributes(struct tl_document *document, const char **pairs)
+{
+    size_t count = 0;
+    while (pairs[count])
+        count++;
+    const char **copy = tl_document_alloc(document, count + 1, sizeof *copy);
+    for (size_t i = 0; copy && i < count; i++) {
+        const char *text = pairs[i] + strspn(pairs[i], " ");
+        size_t length = strlen(text);
+        while (length && text[length - 1] == ' ')
+            length--;
+        char *kept = tl_document_alloc(document, length + 1, 1);
+        if (!kept)
+            return NULL;
+        copy[i] = memcpy(kept, text, length);
+    }
+    return copy;
+}
+
+static void open_element(void *context, const char *name, const char **attributes)
+{
+    struct parse *parse = context;
+    struct tl_document *document = parse->document;
+    unsigned line = (unsigned)XML_GetCurrentLineNumber(parse->parser);
+    if (parse->depth + parse->dropped_depth == MOST_DEPTH) {
+        tl_document_fail(document, line, "elements nest more than %d deep", MOST_DEPTH);
+        XML_StopParser(parse->parser, XML_FALSE);
+    }
+    struct tl_element *holder = parse->holder[parse->depth];
+    const struct rule *rule = parse->dropped_depth || document->result < 0
+                                  ? &dropped
+                                  : find_rule(document, tl_without_prefix(name), holder, line);
+    if (rule->treatment == DROP) {
+        parse->dropped_depth++;
+        return;
+    }
+    check_attributes(document, rule, attributes, line);
+    struct tl_element *element =
+        rule->treatment == KEEP ? tl_document_alloc(document, 1, sizeof *element) : NULL;
+    if (element) {
+        *element = (struct tl_element){.tag = rule->tag,
+                                       .line = line,
+                                       .attributes = copy_attributes(document, attributes),
+                                       .parent = holder,
+                                       .next = holder->children};
+        holder->children = element;
+    }
+    parse->holder[++parse->depth] = element ? element : holder;
+}
+
+static void close_element(void *context, const char *name)
+{
+    (void)name;
+    struct parse *parse = context;
+    if (parse->dropped_depth)
+        parse->dropped_depth--;
+    else
+        parse->depth--;
+}
+
+/* Stray text is usually an element that lost its "<", or attributes after an early ">". */
+static void refuse_text(void *context, const char *text, int size)
+{
+    struct parse *parse = context;
+    for (int i = 0; i < size && !parse->dropped_depth; i++)
+        if (!strchr(" \t\r\n", text[i]))
+            tl_document_fail(parse->document, (unsigned)XML_GetCurrentLineNumber(parse->parser),
+                             "stray text '%.*s'; remove it or put it between <!-- and -->",
+                             TL_MIN(size - i, 40), text + i);
+}
+
+/* Children were added at the front. */
+static void restore_order(struct tl_element *element)
+{
+    struct tl_element *rest = element->children;
+    element->children = NULL;
+    while (rest) {
+        struct tl_element *child = rest;
+        rest = child->next;
+        child->next = element->children;
+        element->children = child;
+        restore_order(child);
+    }
+}
+
+void tl_document_parse(struct tl_document *document)
+{
+    char *text;
+    document->root = (struct tl_element){.tag = "manifest", .line = 1};
+    document->result = tl_text_file_read(document->path, document->arena, &text, document->error);
+    if (document->result < 0)
+        return;
+    /* Naming the encoding overrides the declaration, which editors seldom keep true. */
+    struct parse parse = {document, XML_ParserCreate("UTF-8"), .holder = {&document->root}};
+    if (!parse.parser) {
+        document->result = tl_fail_memory(document->error);
+        return;
+    }
+    XML_SetUserData(parse.parser, &parse);
+    XML_SetElementHandler(parse.parser, open_element, close_element);
+    XML_SetCharacterDataHandler(parse.parser, refuse_text);
+    if (XML_Parse(parse.parser, text, (int)strlen(text), XML_TRUE) != XML_STATUS_OK)
+        tl_document_fail(document, (unsigned)XML_GetCurrentLineNumber(parse.parser),
+                         "%s at column %lu; a manifest is well-formed XML in UTF-8 or UTF-16",
+                         XML_ErrorString(XML_GetErrorCode(parse.parser)),
+                         XML_GetCurrentColumnNumber(parse.parser) + 1);
+    XML_ParserFree(parse.parser);
+    restore_order(&document->root);
+}

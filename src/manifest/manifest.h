@@ -1,0 +1,67 @@
+/* Reads an instrumentation manifest into schemas. Every schema that comes out passes
+ * tl_schema_check_for_firing(), and within a provider no two share both id and version. */
+#ifndef TL_MANIFEST_MANIFEST_H
+#define TL_MANIFEST_MANIFEST_H
+
+#include "base/arena.h"
+
+#include <tapline/schema.h>
+
+enum tl_manifest_style {
+    TL_MANIFEST_DESCRIBED, /* layouts that nettrace metadata can describe */
+    TL_MANIFEST_RAW        /* the .NET runtime's layouts: TAPLINE_SCHEMA_RAW_LAYOUT */
+};
+
+/* Where something is declared, and what the manifest would like C code to call it. */
+struct tl_manifest_origin {
+    const char *symbol; /* any text, or NULL */
+    unsigned line;
+};
+
+struct tl_manifest_map {
+    const char *name;
+    unsigned line;
+    struct tapline_map map;
+    const struct tl_manifest_origin *origins; /* one for each entry */
+};
+
+struct tl_manifest_event {
+    struct tapline_schema schema; /* with `provider`; events of one template share `fields` */
+    const char *template_name;    /* the event's own name if it holds its fields itself */
+    unsigned line;
+};
+
+struct tl_manifest_provider {
+    const char *name;
+    struct tl_manifest_origin origin;
+    struct tapline_named_value *keywords;
+    struct tl_manifest_origin *keyword_origins;
+    size_t keyword_count;
+    struct tl_manifest_map *maps;
+    size_t map_count;
+    struct tl_manifest_event *events;
+    size_t event_count;
+};
+
+struct tl_manifest {
+    const char *path;
+    struct tl_manifest_provider *providers;
+    size_t provider_count;
+    struct tl_arena arena; /* holds everything above */
+};
+
+/* The `members` of every SYSTEMTIME field. */
+extern const struct tapline_field tl_system_time_members[8];
+
+/* The caller owns *out until tl_manifest_free(). Fails with -EINVAL and a message that starts with
+ * "PATH:LINE: ", or with the error from reading the file; *out is then empty. */
+int tl_manifest_read(const char *path, enum tl_manifest_style style, struct tl_manifest *out,
+                     struct tapline_error *error);
+
+void tl_manifest_free(struct tl_manifest *manifest);
+
+/* Returns the event's schema, or NULL. The provider's name may be in any letter case. */
+const struct tapline_schema *tl_manifest_find(const struct tl_manifest *manifest,
+                                              const char *provider, uint32_t id, uint32_t version);
+
+#endif
