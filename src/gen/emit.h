@@ -1,0 +1,34 @@
+/* The emitters, one for each kind of file, and the pieces of C that they share. Text from a
+ * manifest reaches a file only as a name from the plan, or through the first two pieces. */
+#ifndef TL_GEN_EMIT_H
+#define TL_GEN_EMIT_H
+
+#include "gen/plan.h"
+
+void tl_emit_header(struct tl_plan *plan, struct tl_bytes *out);
+void tl_emit_source(struct tl_plan *plan, struct tl_bytes *out);
+void tl_emit_tables_header(struct tl_plan *plan, struct tl_bytes *out);
+void tl_emit_tables_source(struct tl_plan *plan, struct tl_bytes *out);
+
+/* An event's functions, and the macros in front of them. */
+void tl_emit_event(struct tl_plan *plan, const struct tl_plan_event *event, struct tl_bytes *out);
+
+/* A string literal, or NULL. */
+void tl_emit_string(struct tl_bytes *out, const char *text);
+
+void tl_emit_comment_text(struct tl_bytes *out, const char *text);
+
+/* One item of a list that has just been opened or has items already. It gets a comma before it
+ * where needed, and a new line, indented this far, where it would not fit. */
+void tl_emit_item(struct tl_bytes *out, int indent, const char *item);
+
+/* "const uint32_t *sizes_": the field as a parameter, without a LIST's count. */
+const char *tl_c_parameter(struct tl_plan *plan, const struct tl_plan_field *field);
+
+/* "uint32_t sizes[4]": the field as a member of a struct, without a LIST's count. */
+const char *tl_c_member(struct tl_plan *plan, const struct tl_plan_field *field);
+
+/* "TAPLINE_TYPE_UINT32" */
+const char *tl_c_type_constant(enum tapline_type type);
+
+#endif
