@@ -1,0 +1,402 @@
+/* Joins the decoder's parts: takes blocks, and yields their rows as events.
+ *
+ * In time order, rows wait in the queue until the stream promises that nothing earlier will come:
+ * by a row flagged as sorted, a sequence point or its end. In any order they are yielded straight
+ * from the block, and only losses pass through the queue. */
+#include "format/nettrace/read.h"
+
+#include "base/error.h"
+#include "format/nettrace/read_header.h"
+#include "format/nettrace/read_losses.h"
+#include "format/nettrace/read_queue.h"
+#include "format/nettrace/read_tables.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+enum {
+    FORGET_THREADS = 1, /* the flags of a version 6 sequence point */
+    FORGET_METADATA = 2,
+    NOTHING_YET = TAPLINE_READ_LOSS + 1 /* beside enum tapline_read: go on reading */
+};
+
+struct decoder {
+    struct tl_source source;
+    struct tl_rows rows; /* of the latest block, in any order only */
+    struct tl_losses losses;
+    uint64_t ticks_per_second;
+
+    /* Most of an event is as in the one before, so it is updated only where its row differs. */
+    struct tapline_event event;
+    struct {
+        bool is_valid;
+        uint32_t metadata_id;
+        uint32_t label_list_id;
+        uint32_t stack_id;
+        uint64_t thread;
+    } resolved;
+    struct tapline_event loss;
+
+    struct tl_blocks blocks;
+    struct tl_block block;
+    struct tl_tables tables;
+    struct tl_queue queue;
+    uint64_t settled_ticks; /* no row still to be read is earlier */
+    uint64_t latest_ticks;  /* of all rows and sequence points read */
+    bool must_advance;      /* the queue's first has been yielded */
+    bool row_is_waiting;    /* in `rows`, behind its loss */
+
+    /* A sequence point is taken in two steps, each once the queue is empty. */
+    enum {
+        READING,
+        BEFORE_SEQUENCE_POINT,
+        AFTER_SEQUENCE_POINT,
+        ENDED
+    } state;
+    uint32_t sequence_point_flags;
+    struct tl_bytes removed_threads; /* uint64_t: to forget at the next sequence point */
+
+    int end_result;
+    struct tapline_error end_error;
+};
+
+static int locate(const struct decoder *decoder, int result, struct tapline_error *error)
+{
+    if (result != -EBADMSG)
+        return result;
+    return tl_fail_within(error, result, "damaged near byte %lu", decoder->blocks.block_offset);
+}
+
+/* Ends the stream, with the message of a failure in end_error. */
+static int stop(struct decoder *decoder, int result)
+{
+    decoder->state = ENDED;
+    decoder->end_result = locate(decoder, result, &decoder->end_error);
+    decoder->rows = (struct tl_rows){0};
+    return NOTHING_YET;
+}
+
+static bool is_totals(const struct tapline_schema *schema)
+{
+    return schema->id == TL_NETTRACE_TOTALS_ID && schema->provider[0] == 'T' &&
+           strcmp(schema->provider, TL_NETTRACE_OWN_PROVIDER) == 0;
+}
+
+static TL_NOINLINE int resolve(struct decoder *decoder, const struct tl_row *row)
+{
+    bool is_valid = decoder->resolved.is_valid;
+    decoder->resolved.is_valid = false;
+    if (!is_valid || row->metadata_id != decoder->resolved.metadata_id ||
+        row->label_list_id != decoder->resolved.label_list_id) {
+        int result =
+            tl_tables_resolve_schema(&decoder->tables, row, &decoder->event, &decoder->end_error);
+        if (result < 0)
+            return stop(decoder, result);
+        if (is_totals(decoder->event.schema)) {
+            struct tl_scan totals = tl_scan_of(row->payload, row->payload_size);
+            decoder->source.info.shortened = tl_scan_u64(&totals);
+            decoder->source.info.waited_ns = tl_scan_u64(&totals);
+            return NOTHING_YET;
+        }
+    }
+    if (!is_valid || row->stack_id != decoder->resolved.stack_id)
+        tl_tables_resolve_stack(&decoder->tables, row->stack_id, &decoder->event);
+    if (!is_valid || row->thread != decoder->resolved.thread)
+        tl_tables_resolve_thread(&decoder->tables, row->thread, &decoder->event);
+    decoder->resolved.is_valid = true;
+    decoder->resolved.metadata_id = row->metadata_id;
+    decoder->resolved.label_list_id = row->label_list_id;
+    decoder->resolved.stack_id = row->stack_id;
+    decoder->resolved.thread = row->thread;
+    return TAPLINE_READ_EVENT;
+}
+
+static TL_ALWAYS_INLINE int yield_row(struct decoder *decoder, const struct tl_row *row,
+                                      const struct tapline_event **out)
+{
+    if ((!decoder->resolved.is_valid || row->metadata_id != decoder->resolved.metadata_id ||
+         row->label_list_id != decoder->resolved.label_list_id ||
+         row->stack_id != decoder->resolved.stack_id || row->thread != decoder->resolved.thread) &&
+        resolve(decoder, row) == NOTHING_YET)
+        return NOTHING_YET;
+    struct tapline_event *event = &decoder->event;
+    event->time_ns = tl_ticks_to_ns(row->ticks, decoder->ticks_per_second);
+    event->sequence = row->sequence;
+    event->payload = row->payload;
+    event->payload_size = row->payload_size;
+    if (!decoder->blocks.is_v6) {
+        event->activity = tl_guid_or_null(&row->activity);
+        event->related_activity = tl_guid_or_null(&row->related_activity);
+    }
+    *out = event;
+    return TAPLINE_READ_EVENT;
+}
+
+static int yield_loss(struct decoder *decoder, const struct tl_run *run,
+                      const struct tapline_event **out)
+{
+    uint64_t thread = run->rows.row.capture;
+    if (!decoder->blocks.is_v6)
+        thread %= TL_BIT(TL_NETTRACE_CAPTURE_TID_BITS);
+    tl_tables_resolve_thread(&decoder->tables, thread, &decoder->loss);
+    decoder->loss.time_ns = tl_ticks_to_ns(run->rows.row.ticks, decoder->ticks_per_second);
+    decoder->loss.lost = run->lost;
+    *out = &decoder->loss;
+    return TAPLINE_READ_LOSS;
+}
+
+/* Takes what tl_losses_at_*() returned. */
+static int queue_loss(struct decoder *decoder, int64_t lost, uint64_t capture, uint64_t ticks)
+{
+    struct tl_run run = {.rows.row = {.ticks = ticks, .capture = capture}, .lost = (uint32_t)lost};
+    if (lost < 0 || (lost > 0 && !tl_queue_add(&decoder->queue, &run)))
+        return tl_fail_memory(&decoder->end_error);
+    return 0;
+}
+
+static int queue_run(struct decoder *decoder, struct tl_run *run, const uint8_t *end)
+{
+    run->rows.scan.end = end;
+    return tl_queue_add(&decoder->queue, run) ? 0 : tl_fail_memory(&decoder->end_error);
+}
+
+static int queue_rows(struct decoder *decoder, struct tl_kept_block *kept)
+{
+    struct tl_rows rows = tl_rows_of(tl_scan_of(kept->data, kept->size), decoder->blocks.is_v6);
+    struct tl_run run = {.block = kept};
+    const uint8_t *run_end = NULL;
+    uint64_t run_ticks = 0;
+    while (tl_rows_next(&rows)) {
+        const struct tl_row *row = &rows.row;
+        int64_t lost = tl_losses_at_row(&decoder->losses, row);
+        if (!run_end || lost != 0 || row->ticks < run_ticks) {
+            if ((run_end && queue_run(decoder, &run, run_end) < 0) ||
+                queue_loss(decoder, lost, row->capture, row->ticks) < 0)
+                return -ENOMEM;
+            run.rows = rows;
+        }
+        run_end = rows.scan.at;
+        run_ticks = row->ticks;
+        decoder->latest_ticks = TL_MAX(decoder->latest_ticks, row->ticks);
+        if (row->is_sorted)
+            decoder->settled_ticks = row->ticks;
+    }
+    decoder->block.contents.failed = rows.scan.failed;
+    return run_end ? queue_run(decoder, &run, run_end) : 0;
+}
+
+static int take_events(struct decoder *decoder)
+{
+    if (decoder->blocks.input.any_order) {
+        decoder->rows = tl_rows_of(decoder->block.contents, decoder->blocks.is_v6);
+        return 0;
+    }
+    struct tl_kept_block *kept = tl_queue_keep(&decoder->queue, decoder->block.contents);
+    if (!kept)
+        return tl_fail_memory(&decoder->end_error);
+    int result = queue_rows(decoder, kept);
+    tl_queue_release(&decoder->queue, kept);
+    return result;
+}
+
+/* Reads one thread and its sequence number. */
+static int take_checkpoint(struct decoder *decoder, struct tl_scan *scan)
+{
+    bool is_v6 = decoder->blocks.is_v6;
+    uint64_t capture = is_v6 ? tl_scan_varint(scan) : tl_scan_u64(scan);
+    uint32_t sequence = is_v6 ? (uint32_t)tl_scan_varint(scan) : tl_scan_u32(scan);
+    if (scan->failed)
+        return 0;
+    if (decoder->block.kind == TL_BLOCK_REMOVED_THREADS)
+        tl_bytes_u64(&decoder->removed_threads, capture);
+    return queue_loss(decoder, tl_losses_at_checkpoint(&decoder->losses, capture, sequence),
+                      capture, decoder->latest_ticks);
+}
+
+static int take_removed_threads(struct decoder *decoder)
+{
+    int result = 0;
+    while (result == 0 && tl_scan_left(&decoder->block.contents))
+        result = take_checkpoint(decoder, &decoder->block.contents);
+    return result;
+}
+
+static int take_sequence_point(struct decoder *decoder)
+{
+    struct tl_scan *scan = &decoder->block.contents;
+    uint64_t ticks = tl_scan_u64(scan);
+    decoder->latest_ticks = TL_MAX(decoder->latest_ticks, ticks);
+    decoder->sequence_point_flags = decoder->blocks.is_v6 ? tl_scan_u32(scan) : 0;
+    decoder->state = AFTER_SEQUENCE_POINT;
+    int result = 0;
+    for (uint32_t count = tl_scan_u32(scan); count && result == 0 && !scan->failed; count--)
+        result = take_checkpoint(decoder, scan);
+    return result;
+}
+
+static int leave_sequence_point(struct decoder *decoder)
+{
+    for (size_t i = 0; i < TL_BYTES_COUNT(&decoder->removed_threads, uint64_t); i++) {
+        uint64_t thread = TL_BYTES_ITEMS(&decoder->removed_threads, uint64_t)[i];
+        tl_tables_forget_thread(&decoder->tables, thread);
+        tl_losses_forget_thread(&decoder->losses, thread);
+    }
+    decoder->removed_threads.size = 0;
+    tl_tables_forget(&decoder->tables, decoder->sequence_point_flags & FORGET_THREADS,
+                     decoder->sequence_point_flags & FORGET_METADATA);
+    if (decoder->sequence_point_flags & FORGET_THREADS)
+        tl_losses_forget_all(&decoder->losses);
+    decoder->state = READING;
+    return 0;
+}
+
+static int take_block(struct decoder *decoder)
+{
+    struct tl_block *block = &decoder->block;
+    int result = tl_blocks_next(&decoder->blocks, block, &decoder->end_error);
+    if (result < 0 || (block->is_cut && block->kind != TL_BLOCK_EVENTS))
+        return result;
+    switch (block->kind) {
+    case TL_BLOCK_NONE:
+        decoder->state = ENDED;
+        return 0;
+    case TL_BLOCK_END:
+        decoder->state = ENDED;
+        decoder->source.info.complete = true;
+        return 0;
+    case TL_BLOCK_EVENTS:
+        return take_events(decoder);
+    case TL_BLOCK_SEQUENCE_POINT:
+        decoder->state = BEFORE_SEQUENCE_POINT;
+        return 0;
+    case TL_BLOCK_REMOVED_THREADS:
+        return take_removed_threads(decoder);
+    default:
+        return tl_tables_add(&decoder->tables, block, &decoder->end_error);
+    }
+}
+
+/* Moves on in the stream, when there is nothing to yield. */
+static int proceed(struct decoder *decoder)
+{
+    int result;
+    decoder->resolved.is_valid = false;
+    if ((decoder->block.contents.failed || decoder->rows.scan.failed) && !decoder->block.is_cut)
+        result = tl_fail(&decoder->end_error, -EBADMSG, "the contents of a block are malformed");
+    else if (decoder->state == BEFORE_SEQUENCE_POINT)
+        result = take_sequence_point(decoder);
+    else if (decoder->state == AFTER_SEQUENCE_POINT)
+        result = leave_sequence_point(decoder);
+    else
+        result = take_block(decoder);
+    return result < 0 ? stop(decoder, result) : NOTHING_YET;
+}
+
+static int finish(struct decoder *decoder, struct tapline_error *error)
+{
+    if (decoder->end_result == 0 && decoder->source.info.complete)
+        stop(decoder, tl_blocks_finish(&decoder->blocks, &decoder->end_error));
+    if (decoder->end_result == 0)
+        return TAPLINE_READ_END;
+    return tl_fail(error, decoder->end_result, "%s", decoder->end_error.message);
+}
+
+static TL_ALWAYS_INLINE int yield_next_row(struct decoder *decoder,
+                                           const struct tapline_event **out)
+{
+    const struct tl_row *row = &decoder->rows.row;
+    decoder->latest_ticks = TL_MAX(decoder->latest_ticks, row->ticks);
+    int64_t lost = tl_losses_at_row(&decoder->losses, row);
+    if (TL_LIKELY(lost == 0))
+        return yield_row(decoder, row, out);
+    if (queue_loss(decoder, lost, row->capture, row->ticks) < 0)
+        return stop(decoder, -ENOMEM);
+    decoder->row_is_waiting = true;
+    return NOTHING_YET;
+}
+
+static int step(struct decoder *decoder, const struct tapline_event **out,
+                struct tapline_error *error)
+{
+    if (decoder->must_advance)
+        tl_queue_advance(&decoder->queue);
+    bool can_wait = decoder->state == READING && !decoder->blocks.input.any_order;
+    const struct tl_run *run =
+        tl_queue_first(&decoder->queue, can_wait ? decoder->settled_ticks : UINT64_MAX);
+    decoder->must_advance = run != NULL;
+    if (run)
+        return run->lost ? yield_loss(decoder, run, out) : yield_row(decoder, &run->rows.row, out);
+    if (decoder->row_is_waiting) {
+        decoder->row_is_waiting = false;
+        return yield_row(decoder, &decoder->rows.row, out);
+    }
+    if (tl_rows_next(&decoder->rows))
+        return yield_next_row(decoder, out);
+    return decoder->state == ENDED ? finish(decoder, error) : proceed(decoder);
+}
+
+static TL_NOINLINE int next(struct tl_source *source, const struct tapline_event **event,
+                            struct tapline_error *error)
+{
+    struct decoder *decoder = TL_CONTAINER_OF(source, struct decoder, source);
+    int result;
+    do
+        result = step(decoder, event, error);
+    while (result == NOTHING_YET);
+    return result;
+}
+
+/* A short cut through next() for the usual case. */
+static int next_in_any_order(struct tl_source *source, const struct tapline_event **event,
+                             struct tapline_error *error)
+{
+    struct decoder *decoder = TL_CONTAINER_OF(source, struct decoder, source);
+    if (TL_LIKELY(!decoder->row_is_waiting && tl_rows_next(&decoder->rows) &&
+                  yield_next_row(decoder, event) == TAPLINE_READ_EVENT))
+        return TAPLINE_READ_EVENT;
+    return next(source, event, error);
+}
+
+static void close_decoder(struct tl_source *source)
+{
+    struct decoder *decoder = TL_CONTAINER_OF(source, struct decoder, source);
+    tl_blocks_free(&decoder->blocks);
+    tl_tables_free(&decoder->tables);
+    tl_losses_free(&decoder->losses);
+    tl_queue_free(&decoder->queue);
+    tl_bytes_free(&decoder->removed_threads);
+    free(decoder);
+}
+
+static int read_header(struct decoder *decoder, struct tapline_error *error)
+{
+    struct tl_trace_info *info = &decoder->source.info;
+    int result = tl_blocks_next(&decoder->blocks, &decoder->block, error);
+    if (result < 0 || decoder->block.kind == TL_BLOCK_NONE || decoder->block.is_cut)
+        return result;
+    bool is_v6 = decoder->blocks.is_v6;
+    result = tl_trace_header_parse(&decoder->block, is_v6, info, &decoder->ticks_per_second, error);
+    decoder->losses.is_v6 = is_v6;
+    decoder->tables = (struct tl_tables){.layouts = decoder->blocks.input.layouts,
+                                         .is_v6 = is_v6,
+                                         .pid = info->pid,
+                                         .pointer_size = info->pointer_size};
+    return result;
+}
+
+int tl_nettrace_open(const struct tl_nettrace_input *input, struct tl_source **out,
+                     struct tapline_error *error)
+{
+    struct decoder *decoder = calloc(1, sizeof *decoder);
+    if (!decoder)
+        return tl_fail_memory(error);
+    decoder->source.next = input->any_order ? next_in_any_order : next;
+    decoder->source.close = close_decoder;
+    decoder->blocks.input = *input;
+    int result = locate(decoder, read_header(decoder, error), error);
+    if (result < 0)
+        close_decoder(&decoder->source);
+    else
+        *out = &decoder->source;
+    return result;
+}

@@ -1,0 +1,87 @@
+#include "format/nettrace/read_queue.h"
+
+#include <stdlib.h>
+
+/* A heap entry's value is its run's serial number, to break ties, above its slot. */
+#define SLOT_BITS 24
+#define MOST_HELD_BYTES ((size_t)512 << 20)
+
+void tl_queue_free(struct tl_queue *queue)
+{
+    for (size_t i = 0; i < TL_BYTES_COUNT(&queue->runs, struct tl_run); i++)
+        tl_queue_release(queue, TL_BYTES_ITEMS(&queue->runs, struct tl_run)[i].block);
+    tl_heap_free(&queue->heap);
+    tl_bytes_free(&queue->runs);
+    tl_bytes_free(&queue->free_slots);
+}
+
+struct tl_kept_block *tl_queue_keep(struct tl_queue *queue, struct tl_scan bytes)
+{
+    struct tl_kept_block *block = malloc(sizeof *block + tl_scan_left(&bytes));
+    if (!block)
+        return NULL;
+    block->users = 1;
+    block->size = tl_scan_left(&bytes);
+    memcpy(block->data, bytes.at, block->size);
+    queue->held_bytes += block->size;
+    return block;
+}
+
+void tl_queue_release(struct tl_queue *queue, struct tl_kept_block *block)
+{
+    if (block && --block->users == 0) {
+        queue->held_bytes -= block->size;
+        free(block);
+    }
+}
+
+static size_t take_slot(struct tl_queue *queue)
+{
+    if (queue->free_slots.size == 0)
+        return TL_BYTES_COUNT(&queue->runs, struct tl_run);
+    queue->free_slots.size -= sizeof(uint32_t);
+    return tl_load_u32(queue->free_slots.data + queue->free_slots.size);
+}
+
+bool tl_queue_add(struct tl_queue *queue, const struct tl_run *run)
+{
+    size_t slot = take_slot(queue);
+    struct tl_run *copy =
+        slot < TL_BIT(SLOT_BITS) ? tl_bytes_element(&queue->runs, slot, sizeof *run) : NULL;
+    if (!copy ||
+        !tl_heap_push(&queue->heap, run->rows.row.ticks, queue->runs_added++ << SLOT_BITS | slot))
+        return false;
+    *copy = *run;
+    if (run->block)
+        run->block->users++;
+    queue->held_bytes += sizeof *run;
+    return true;
+}
+
+static uint32_t first_slot(const struct tl_queue *queue)
+{
+    return (uint32_t)(tl_heap_top(&queue->heap)->value % TL_BIT(SLOT_BITS));
+}
+
+const struct tl_run *tl_queue_first(const struct tl_queue *queue, uint64_t ticks)
+{
+    const struct tl_heap_entry *top = tl_heap_top(&queue->heap);
+    if (!top || (top->key > ticks && queue->held_bytes <= MOST_HELD_BYTES))
+        return NULL;
+    return &TL_BYTES_ITEMS(&queue->runs, struct tl_run)[first_slot(queue)];
+}
+
+void tl_queue_advance(struct tl_queue *queue)
+{
+    uint32_t slot = first_slot(queue);
+    struct tl_run *run = &TL_BYTES_ITEMS(&queue->runs, struct tl_run)[slot];
+    if (tl_rows_next(&run->rows)) {
+        tl_heap_rekey_top(&queue->heap, run->rows.row.ticks);
+        return;
+    }
+    tl_heap_pop(&queue->heap);
+    tl_queue_release(queue, run->block);
+    run->block = NULL;
+    queue->held_bytes -= sizeof *run;
+    tl_bytes_u32(&queue->free_slots, slot);
+}

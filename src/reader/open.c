@@ -1,0 +1,162 @@
+/* Tells a file's format by its first bytes, and hands it to that format's decoder. */
+#include "reader/open.h"
+
+#include "base/error.h"
+#include "format/nettrace/layout.h"
+#include "format/nettrace/read.h"
+#include "reader/input.h"
+#include "stream/merge.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* One input and its decoder, as a source whose messages name the file. */
+struct file {
+    struct tl_source source;
+    struct tl_source *decoder;
+    struct tl_input input;
+    struct tl_read_options options;
+    bool has_ended;
+    char name[];
+};
+
+struct format {
+    const char *magic;
+    size_t magic_size; /* up to TL_INPUT_HEAD_BYTES */
+
+    /* The input outlives the source. Without this function, the file is refused as `refusal`. */
+    int (*open)(struct tl_input *input, struct tl_source **out, struct tapline_error *error);
+    const char *refusal;
+};
+
+static int open_nettrace(struct tl_input *input, struct tl_source **out,
+                         struct tapline_error *error)
+{
+    struct tl_nettrace_input stream = {tl_input_read, input, input->options->layouts,
+                                       input->options->any_order};
+    return tl_nettrace_open(&stream, out, error);
+}
+
+#define MAGIC(text) text, sizeof(text) - 1
+
+static const struct format formats[] = {
+    {MAGIC(TL_NETTRACE_MAGIC), open_nettrace, NULL},
+    {MAGIC("\x14\0\0\0!Fas"), NULL,
+     "a NetPerf or ETLX file, which Tapline does not read; record in the nettrace format"},
+    {MAGIC("PERFILE2"), NULL, "a perf.data file, which Tapline does not read"},
+    {MAGIC("\xc1\x1f\xfc\xc1"), NULL, "part of a CTF trace; read its folder with babeltrace2"},
+    {MAGIC("PK\3\4"), NULL, "a zip archive; unpack it first"},
+    {MAGIC("\x28\xb5\x2f\xfd"), NULL, "compressed with zstd; pipe it through zstdcat"},
+    {MAGIC("\3757zXZ"), NULL, "compressed with xz; pipe it through xzcat"},
+    {MAGIC("BZh"), NULL, "compressed with bzip2; pipe it through bzcat"},
+    {MAGIC("\177ELF"), NULL, "a program or a core dump, not a trace"},
+    {MAGIC("\xff\xfeN\0e\0t\0"), NULL,
+     "a trace that was re-encoded as UTF-16 text, as PowerShell's > does; copy it again as bytes"},
+    {MAGIC("{"), NULL, "JSON, not a trace; give the .nettrace file that it was made from"},
+    {MAGIC("<"), NULL, "XML or HTML, not a trace"},
+    {MAGIC(""), NULL, "not a trace: a nettrace file starts with \"" TL_NETTRACE_MAGIC "\""},
+};
+
+static int open_decoder(struct file *file, struct tapline_error *error)
+{
+    const struct tl_input *input = &file->input;
+    if (input->head_size == 0)
+        return tl_fail(error, -ENODATA, "it is empty: nothing was recorded to it");
+    /* A file that was cut within its magic still counts as of that format. */
+    const struct format *format = formats;
+    while (memcmp(input->head, format->magic, TL_MIN(format->magic_size, input->head_size)) != 0)
+        format++;
+    if (!format->open)
+        return tl_fail(error, -ENOTSUP, "it is %s", format->refusal);
+    return format->open(&file->input, &file->decoder, error);
+}
+
+static TL_NOINLINE int end_file(struct file *file, int result, struct tapline_error *error)
+{
+    file->source.info = file->decoder->info;
+    if (result < 0)
+        return tl_fail_within(error, result, "%s", file->name);
+    if (!file->has_ended && !file->source.info.complete && file->options.on_cut)
+        file->options.on_cut(file->options.context, file->name);
+    file->has_ended = true;
+    return result;
+}
+
+static int next(struct tl_source *source, const struct tapline_event **event,
+                struct tapline_error *error)
+{
+    struct file *file = TL_CONTAINER_OF(source, struct file, source);
+    int result = file->decoder->next(file->decoder, event, error);
+    return TL_LIKELY(result > 0) ? result : end_file(file, result, error);
+}
+
+static void close_file(struct tl_source *source)
+{
+    struct file *file = TL_CONTAINER_OF(source, struct file, source);
+    if (file->decoder)
+        file->decoder->close(file->decoder);
+    tl_input_close(&file->input);
+    free(file);
+}
+
+int tl_trace_open_fd(int fd, const char *name, const struct tl_read_options *options,
+                     struct tl_source **out, struct tapline_error *error)
+{
+    struct file *file = calloc(1, sizeof *file + strlen(name) + 1);
+    if (!file) {
+        close(fd);
+        return tl_fail_memory(error);
+    }
+    memcpy(file->name, name, strlen(name));
+    file->options = *options;
+    struct stat status;
+    if (options->on_open && fstat(fd, &status) == 0)
+        options->on_open(options->context, S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0);
+
+    int result = tl_input_open(&file->input, fd, &file->options, error);
+    if (result == 0)
+        result = open_decoder(file, error);
+    if (result < 0) {
+        close_file(&file->source);
+        return tl_fail_within(error, result, "%s", name);
+    }
+    file->source = (struct tl_source){next, close_file, file->decoder->info};
+    *out = &file->source;
+    return 0;
+}
+
+static int open_path(const char *path, const struct tl_read_options *options,
+                     struct tl_source **out, struct tapline_error *error)
+{
+    bool is_standard = strcmp(path, "-") == 0;
+    const char *name = is_standard ? "standard input" : path;
+    int fd =
+        is_standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return tl_fail_system(error, -errno, "cannot open %s", name);
+    return tl_trace_open_fd(fd, name, options, out, error);
+}
+
+int tl_trace_open(const char *const *paths, size_t count, const struct tl_read_options *options,
+                  struct tl_source **out, struct tapline_error *error)
+{
+    if (count == 0)
+        return tl_fail(error, -EINVAL, "no trace was named");
+    struct tl_source **sources = calloc(count, sizeof(void *));
+    if (!sources)
+        return tl_fail_memory(error);
+    int result = 0;
+    for (size_t i = 0; i < count && result == 0; i++)
+        result = open_path(paths[i], options, &sources[i], error);
+    if (result == 0)
+        result = tl_merge_open(sources, count, options->any_order, out, error);
+    else
+        for (size_t i = 0; i < count && sources[i]; i++)
+            sources[i]->close(sources[i]);
+    free(sources);
+    return result;
+}

@@ -1,0 +1,1 @@
+tl_add_layer(stream USES tl_format)
