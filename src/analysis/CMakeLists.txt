@@ -1,0 +1,1 @@
+tl_add_layer(analysis USES tl_reader)

@@ -1,0 +1,90 @@
+#include "analysis/stats.h"
+
+#include "base/error.h"
+
+#include <stdlib.h>
+
+static int compare_numbers(uint64_t a, uint64_t b)
+{
+    return (a > b) - (a < b);
+}
+
+static int by_identity(const void *left, const void *right)
+{
+    const struct tapline_schema *a = ((const struct tl_type_count *)left)->schema;
+    const struct tapline_schema *b = ((const struct tl_type_count *)right)->schema;
+    int order = strcmp(a->provider, b->provider);
+    order = order ? order : compare_numbers(a->id, b->id);
+    order = order ? order : compare_numbers(a->version, b->version);
+    return order ? order : strcmp(a->name, b->name);
+}
+
+static int by_count(const void *left, const void *right)
+{
+    int order = compare_numbers(((const struct tl_type_count *)right)->count,
+                                ((const struct tl_type_count *)left)->count);
+    return order ? order : by_identity(left, right);
+}
+
+/* Turns counts by schema index into the list of types. Several schemas can be of one type. */
+static void list_types(struct tl_stats *stats)
+{
+    struct tl_type_count *types = TL_BYTES_ITEMS(&stats->types, struct tl_type_count);
+    size_t seen = 0;
+    for (size_t i = 0; i < TL_BYTES_COUNT(&stats->types, struct tl_type_count); i++) {
+        stats->events += types[i].count;
+        if (types[i].count)
+            types[seen++] = types[i];
+    }
+    if (seen == 0)
+        return;
+    qsort(types, seen, sizeof *types, by_identity);
+    size_t last = 0;
+    for (size_t i = 1; i < seen; i++) {
+        if (by_identity(&types[last], &types[i]) != 0) {
+            types[++last] = types[i];
+        } else {
+            types[last].count += types[i].count;
+            types[last].payload_bytes += types[i].payload_bytes;
+        }
+    }
+    qsort(types, last + 1, sizeof *types, by_count);
+    stats->types.size = (last + 1) * sizeof *types;
+}
+
+int tl_stats_gather(struct tl_source *source, struct tl_stats *stats, struct tapline_error *error)
+{
+    *stats = (struct tl_stats){0};
+    uint64_t first_ns = UINT64_MAX;
+    uint64_t last_ns = 0;
+    const struct tapline_event *event;
+    int result;
+    while ((result = source->next(source, &event, error)) > 0) {
+        if (result == TAPLINE_READ_LOSS) {
+            stats->lost += event->lost;
+            continue;
+        }
+        if (event->schema_index >= TL_BYTES_COUNT(&stats->types, struct tl_type_count) &&
+            !tl_bytes_element(&stats->types, event->schema_index, sizeof(struct tl_type_count))) {
+            result = tl_fail_memory(error);
+            break;
+        }
+        struct tl_type_count *type =
+            &TL_BYTES_ITEMS(&stats->types, struct tl_type_count)[event->schema_index];
+        type->schema = event->schema;
+        type->count++;
+        type->payload_bytes += event->payload_size;
+        first_ns = TL_MIN(first_ns, event->time_ns);
+        last_ns = TL_MAX(last_ns, event->time_ns);
+    }
+    stats->info = source->info;
+    stats->info.complete &= result == TAPLINE_READ_END;
+    stats->duration_ns = last_ns - TL_MIN(first_ns, last_ns);
+    list_types(stats);
+    return result;
+}
+
+void tl_stats_free(struct tl_stats *stats)
+{
+    tl_bytes_free(&stats->types);
+}

@@ -1,0 +1,29 @@
+/* How many events of each type a trace holds, and how many it lost. */
+#ifndef TL_ANALYSIS_STATS_H
+#define TL_ANALYSIS_STATS_H
+
+#include "base/bytes.h"
+#include "model/source.h"
+
+/* A type is a provider, a name, an id and a version. */
+struct tl_type_count {
+    const struct tapline_schema *schema; /* borrowed from the source */
+    uint64_t count;
+    uint64_t payload_bytes;
+};
+
+struct tl_stats {
+    struct tl_trace_info info;
+    uint64_t events;
+    uint64_t lost;
+    uint64_t duration_ns;  /* from the first event to the last */
+    struct tl_bytes types; /* struct tl_type_count, the commonest first */
+};
+
+/* Reads the source, whose events may come in any order, to its end. If that fails, *stats still
+ * covers what came before. The caller frees it either way. */
+int tl_stats_gather(struct tl_source *source, struct tl_stats *stats, struct tapline_error *error);
+
+void tl_stats_free(struct tl_stats *stats);
+
+#endif

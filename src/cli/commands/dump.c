@@ -1,0 +1,104 @@
+#include "base/text.h"
+#include "cli/reading.h"
+#include "export/events.h"
+#include "export/units.h"
+
+enum {
+    OUTPUT_BYTES = 64 * 1024,
+    MOST_LOSS_NOTES = 10
+};
+
+static const struct tl_option options[] = {
+    {"format", 'f', "FORMAT", "text (the default), jsonl or csv"},
+    {"no-stacks", 0, NULL, "leave out stacks"},
+    {0},
+};
+
+struct dump {
+    struct tl_reading reading;
+    struct tl_event_printer printer;
+    uint64_t lost;
+    uint64_t losses;
+};
+
+static int choose_format(const struct tl_arguments *arguments, enum tl_event_format *format)
+{
+    static const char *const names[] = {
+        [TL_EVENTS_TEXT] = "text", [TL_EVENTS_JSONL] = "jsonl", [TL_EVENTS_CSV] = "csv"};
+    const char *name = tl_option_value(arguments, "format");
+    for (*format = TL_EVENTS_TEXT; *format < TL_COUNT_OF(names); ++*format)
+        if (!name || tl_text_same(name, names[*format]))
+            return TL_EXIT_SUCCESS;
+    return tl_cli_misuse(arguments, "--format is text, jsonl or csv, not '%s'", name);
+}
+
+static void show_loss(struct dump *dump, const struct tapline_event *loss)
+{
+    dump->lost += loss->lost;
+    tl_print_loss(&dump->printer, loss);
+    if (dump->printer.format == TL_EVENTS_TEXT || ++dump->losses > MOST_LOSS_NOTES)
+        return;
+    tl_progress_clear(&dump->reading.progress);
+    tl_cli_note("thread %lu lost %s before time_ns %lu", loss->tid,
+                tl_format_count(loss->lost).text, loss->time_ns);
+}
+
+static void note_totals(const struct dump *dump)
+{
+    uint64_t shortened = dump->reading.source->info.shortened;
+    if (dump->lost)
+        tl_cli_note("events lost in all: %s; record with a larger buffer or with fewer events",
+                    tl_format_count(dump->lost).text);
+    if (shortened)
+        tl_cli_note("events whose strings or arrays were shortened to fit: %s",
+                    tl_format_count(shortened).text);
+}
+
+static int print_all(struct dump *dump)
+{
+    struct tl_source *source = dump->reading.source;
+    struct tl_bytes *out = &dump->printer.out;
+    dump->printer.start_ns = source->info.start_ns;
+    tl_print_heading(&dump->printer);
+
+    const struct tapline_event *event;
+    struct tapline_error error;
+    int result;
+    while ((result = source->next(source, &event, &error)) > 0) {
+        if (result == TAPLINE_READ_EVENT)
+            tl_print_event(&dump->printer, event);
+        else
+            show_loss(dump, event);
+        if (out->size >= OUTPUT_BYTES && tl_cli_write(out) != TL_EXIT_SUCCESS)
+            return TL_EXIT_FAILURE;
+    }
+    tl_progress_clear(&dump->reading.progress);
+    int status = tl_cli_write(out);
+    note_totals(dump);
+    return result < 0 ? tl_cli_fail("%s", error.message) : status;
+}
+
+static int run(const struct tl_arguments *arguments)
+{
+    struct dump dump = {.printer.omits_stacks = tl_option_value(arguments, "no-stacks") != NULL};
+    dump.reading.live_output = &dump.printer.out;
+    setbuf(stdout, NULL); /* the printer has its own buffer */
+    int status = choose_format(arguments, &dump.printer.format);
+    if (!status)
+        status = tl_reading_open(&dump.reading, arguments, arguments->operands,
+                                 arguments->operand_count);
+    if (!status)
+        status = print_all(&dump);
+    tl_reading_close(&dump.reading);
+    tl_event_printer_free(&dump.printer);
+    return status;
+}
+
+const struct tl_command tl_command_dump = {
+    .name = "dump",
+    .operands = "FILE...",
+    .summary = "Print the events of traces, in time order",
+    .example = "tapline dump --event 'Order*' --from 2s --format jsonl shop.nettrace",
+    .options = {options, tl_filter_options, tl_input_options},
+    .run = run,
+};

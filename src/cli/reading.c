@@ -1,0 +1,200 @@
+#include "cli/reading.h"
+
+#include "base/text.h"
+#include "cli/values.h"
+#include "manifest/manifest.h"
+#include "reader/open.h"
+
+#include <errno.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+const struct tl_option tl_input_options[] = {
+    {"from", 0, "TIME", "skip what came earlier than this after the start, such as 1.5s"},
+    {"to", 0, "TIME", "skip what came later than this after the start"},
+    {"manifest", 0, "FILE", "take layouts that the trace lacks from here; may be repeated"},
+    {0},
+};
+
+const struct tl_option tl_filter_options[] = {
+    {"provider", 0, "NAME,...", "only these providers; * matches anything"},
+    {"event", 0, "NAME,...", "only these events, by name, Provider/Name or id"},
+    {"thread", 0, "TID,...", "only these threads"},
+    {0},
+};
+
+static bool flush(struct tl_bytes *out)
+{
+    if ((out->size && fwrite(out->data, out->size, 1, stdout) != 1) || fflush(stdout) != 0)
+        return false;
+    out->size = 0;
+    return !ferror(stdout);
+}
+
+int tl_cli_write(struct tl_bytes *out)
+{
+    if (out->failed)
+        return tl_cli_fail("out of memory");
+    return flush(out) ? TL_EXIT_SUCCESS
+                      : tl_cli_fail("cannot write the output: %s", strerror(errno));
+}
+
+/* A failure here is met again, and reported, by the command's own next write. */
+static void flush_live_output(struct tl_reading *reading)
+{
+    if (reading->live_output && !reading->live_output->failed)
+        flush(reading->live_output);
+}
+
+static void on_open(void *context, uint64_t file_size)
+{
+    struct tl_reading *reading = context;
+    reading->progress.total_bytes += file_size;
+    reading->progress.is_unbounded |= file_size == 0;
+}
+
+static void on_read(void *context, size_t last_size)
+{
+    struct tl_reading *reading = context;
+    flush_live_output(reading);
+    tl_progress_add(&reading->progress, last_size);
+}
+
+static void on_cut(void *context, const char *name)
+{
+    struct tl_reading *reading = context;
+    flush_live_output(reading);
+    tl_progress_clear(&reading->progress);
+    tl_cli_note("%s is incomplete: it was cut short, or is still being written; every whole event "
+                "in it was read",
+                name);
+}
+
+static const struct tapline_schema *find_layout(void *context, const struct tapline_schema *bare)
+{
+    const struct tl_bytes *manifests = context;
+    const struct tapline_schema *found = NULL;
+    for (size_t i = 0; !found && i < TL_BYTES_COUNT(manifests, struct tl_manifest); i++)
+        found = tl_manifest_find(&TL_BYTES_ITEMS(manifests, struct tl_manifest)[i], bare->provider,
+                                 bare->id, bare->version);
+    return found;
+}
+
+static int read_manifests(struct tl_reading *reading, const struct tl_arguments *arguments)
+{
+    const char *path;
+    for (size_t i = 0; (path = tl_option_value_at(arguments, "manifest", i)); i++) {
+        struct tapline_error error = {"out of memory"};
+        struct tl_manifest *manifest = tl_bytes_extend(&reading->manifests, sizeof *manifest);
+        if (!manifest || tl_manifest_read(path, TL_MANIFEST_RAW, manifest, &error) < 0)
+            return tl_cli_fail("%s", error.message);
+    }
+    return TL_EXIT_SUCCESS;
+}
+
+/* Gathers the comma-separated words from every use of the option. */
+static int read_words(struct tl_reading *reading, const struct tl_arguments *arguments,
+                      const char *name, struct tl_bytes *words)
+{
+    const char *value;
+    for (size_t i = 0; (value = tl_option_value_at(arguments, name, i)); i++) {
+        size_t size = words->size;
+        for (char *rest = tl_arena_string(&reading->words, value); rest;) {
+            const char *word = tl_text_trim(tl_text_split(&rest, ","));
+            if (word[0])
+                tl_bytes_append(words, &word, sizeof word);
+        }
+        if (words->failed || reading->words.failed)
+            return tl_cli_fail("out of memory");
+        if (words->size == size)
+            return tl_cli_misuse(arguments, "--%s needs a value", name);
+    }
+    return TL_EXIT_SUCCESS;
+}
+
+static int read_threads(struct tl_reading *reading, const struct tl_arguments *arguments)
+{
+    struct tl_bytes words = {0};
+    int status = read_words(reading, arguments, "thread", &words);
+    for (size_t i = 0; !status && i < TL_BYTES_COUNT(&words, const char *); i++) {
+        const char *word = TL_BYTES_ITEMS(&words, const char *)[i];
+        uint64_t *tid = tl_bytes_extend(&reading->filter.threads, sizeof *tid);
+        if (!tid)
+            status = tl_cli_fail("out of memory");
+        else if (!tl_text_to_unsigned(word, 10, tid))
+            status = tl_cli_misuse(arguments, "--thread takes a thread's number, not '%s'", word);
+    }
+    tl_bytes_free(&words);
+    return status;
+}
+
+static int read_options(struct tl_reading *reading, const struct tl_arguments *arguments)
+{
+    struct tl_filter *filter = &reading->filter;
+    filter->to_ns = UINT64_MAX;
+    int status = tl_option_duration(arguments, "from", &filter->from_ns);
+    status = status ? status : tl_option_duration(arguments, "to", &filter->to_ns);
+    if (!status && filter->from_ns > filter->to_ns)
+        return tl_cli_misuse(arguments, "--from is later than --to; both count from the start");
+    status = status ? status : read_words(reading, arguments, "provider", &filter->providers);
+    status = status ? status : read_words(reading, arguments, "event", &filter->events);
+    status = status ? status : read_threads(reading, arguments);
+    return status ? status : read_manifests(reading, arguments);
+}
+
+/* What goes into a pipe may well come out on the same terminal. */
+static bool may_output_reach_terminal(void)
+{
+    struct stat status;
+    return isatty(STDOUT_FILENO) ||
+           (fstat(STDOUT_FILENO, &status) == 0 && S_ISFIFO(status.st_mode));
+}
+
+/* A rotated recording can have more files than the usual soft limit of 1,024. */
+static void allow_open_files(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
+int tl_reading_open(struct tl_reading *reading, const struct tl_arguments *arguments,
+                    char *const *paths, size_t count)
+{
+    if (count == 0)
+        return tl_cli_misuse(arguments, "name a trace file, or - for standard input");
+    int status = read_options(reading, arguments);
+    if (status)
+        return status;
+    allow_open_files();
+    if (!reading->live_output || !may_output_reach_terminal())
+        tl_progress_start(&reading->progress);
+
+    struct tl_read_options options = {.any_order = reading->any_order,
+                                      .layouts = {find_layout, &reading->manifests},
+                                      .on_open = on_open,
+                                      .on_read = on_read,
+                                      .on_cut = on_cut,
+                                      .context = reading};
+    struct tapline_error error;
+    if (tl_trace_open((const char *const *)paths, count, &options, &reading->source, &error) == 0 &&
+        tl_filter_apply(&reading->filter, &reading->source, &error) == 0)
+        return TL_EXIT_SUCCESS;
+    tl_progress_clear(&reading->progress);
+    return tl_cli_fail("%s", error.message);
+}
+
+void tl_reading_close(struct tl_reading *reading)
+{
+    tl_progress_clear(&reading->progress);
+    if (reading->source)
+        reading->source->close(reading->source);
+    for (size_t i = 0; i < TL_BYTES_COUNT(&reading->manifests, struct tl_manifest); i++)
+        tl_manifest_free(&TL_BYTES_ITEMS(&reading->manifests, struct tl_manifest)[i]);
+    tl_bytes_free(&reading->manifests);
+    tl_bytes_free(&reading->filter.providers);
+    tl_bytes_free(&reading->filter.events);
+    tl_bytes_free(&reading->filter.threads);
+    tl_arena_free(&reading->words);
+}

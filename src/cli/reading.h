@@ -1,0 +1,38 @@
+/* What every command that reads traces shares: its options, and opening what they describe. */
+#ifndef TL_CLI_READING_H
+#define TL_CLI_READING_H
+
+#include "base/arena.h"
+#include "cli/command.h"
+#include "cli/progress.h"
+#include "reader/filter.h"
+
+extern const struct tl_option tl_input_options[];  /* --manifest, --from, --to */
+extern const struct tl_option tl_filter_options[]; /* --provider, --event, --thread */
+
+/* Zero it and set any of the first three. It must not move while it is open. */
+struct tl_reading {
+    bool any_order; /* events need to be in order only within each thread */
+
+    /* For a command that prints as it reads: its pending output. That is written before each wait
+     * for input, and no progress bar gets in its way. */
+    struct tl_bytes *live_output;
+
+    struct tl_source *source; /* filtered as the options ask */
+    struct tl_progress progress;
+    struct tl_filter filter;
+    struct tl_bytes manifests; /* struct tl_manifest */
+    struct tl_arena words;
+};
+
+/* Opens the files as one trace. Returns an exit status, having explained any failure; the caller
+ * closes it either way. A file that turns out to be cut gets a note on stderr. */
+int tl_reading_open(struct tl_reading *reading, const struct tl_arguments *arguments,
+                    char *const *paths, size_t count);
+void tl_reading_close(struct tl_reading *reading);
+
+/* Writes the bytes to stdout and empties them. Returns an exit status, having explained any
+ * failure, theirs included. */
+int tl_cli_write(struct tl_bytes *out);
+
+#endif

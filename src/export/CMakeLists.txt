@@ -1,0 +1,1 @@
+tl_add_layer(export USES tl_analysis m)

@@ -1,0 +1,81 @@
+#include "export/stats.h"
+
+#include "base/clock.h"
+#include "export/columns.h"
+#include "export/escape.h"
+#include "export/numbers.h"
+#include "export/units.h"
+
+static void put_start(struct tl_bytes *out, const struct tl_trace_info *info)
+{
+    tl_put_utc(out, (int64_t)(info->start_utc_ns / TL_SECOND),
+               (uint32_t)(info->start_utc_ns % TL_SECOND / TL_MILLISECOND), 3);
+}
+
+static void put_summary(struct tl_bytes *out, const struct tl_stats *stats)
+{
+    tl_bytes_printf(out, "Events     %s in %s\n", tl_format_count(stats->events).text,
+                    tl_format_duration(stats->duration_ns).text);
+    tl_bytes_printf(out, "Lost       %s", tl_format_count(stats->lost).text);
+    if (stats->lost)
+        tl_bytes_printf(out, " (%s)",
+                        tl_format_share(stats->lost, stats->lost + stats->events).text);
+    if (stats->info.shortened)
+        tl_bytes_printf(out, "\nShortened  %s", tl_format_count(stats->info.shortened).text);
+    if (stats->info.waited_ns)
+        tl_bytes_printf(out, "\nWaited     %s, for room in a full buffer",
+                        tl_format_duration(stats->info.waited_ns).text);
+    if (stats->info.start_utc_ns) {
+        tl_bytes_text(out, "\nStarted    ");
+        put_start(out, &stats->info);
+    }
+    tl_bytes_printf(out, "\nComplete   %s\n", stats->info.complete ? "yes" : "no");
+}
+
+void tl_put_stats_text(struct tl_bytes *out, const struct tl_stats *stats)
+{
+    put_summary(out, stats);
+    if (stats->events == 0)
+        return;
+    struct tl_columns columns = {.alignments = "rrrrrll"};
+    tl_columns_add_row(&columns, (const char *[]){"Count", "Share", "Payload", "Id", "Version",
+                                                  "Provider", "Event"});
+    for (size_t i = 0; i < TL_BYTES_COUNT(&stats->types, struct tl_type_count); i++) {
+        const struct tl_type_count *type = &TL_BYTES_ITEMS(&stats->types, struct tl_type_count)[i];
+        tl_columns_add(&columns, tl_format_count(type->count).text);
+        tl_columns_add(&columns, tl_format_share(type->count, stats->events).text);
+        tl_columns_add(&columns, tl_format_size(type->payload_bytes).text);
+        tl_columns_addf(&columns, "%u", type->schema->id);
+        tl_columns_addf(&columns, "%u", type->schema->version);
+        tl_columns_add(&columns, type->schema->provider);
+        tl_columns_add(&columns, type->schema->name);
+    }
+    tl_bytes_u8(out, '\n');
+    tl_columns_finish(&columns, out);
+}
+
+void tl_put_stats_json(struct tl_bytes *out, const struct tl_stats *stats)
+{
+    tl_bytes_printf(out,
+                    "{\"events\":%lu,\"lost\":%lu,\"shortened\":%lu,\"complete\":%s,"
+                    "\"waited_ns\":%lu,\"duration_ns\":%lu,\"start_ns\":%lu,",
+                    stats->events, stats->lost, stats->info.shortened,
+                    stats->info.complete ? "true" : "false", stats->info.waited_ns,
+                    stats->duration_ns, stats->info.start_ns);
+    if (stats->info.start_utc_ns) {
+        tl_bytes_text(out, "\"start_utc\":\"");
+        put_start(out, &stats->info);
+        tl_bytes_text(out, "\",");
+    }
+    tl_bytes_text(out, "\"types\":[");
+    for (size_t i = 0; i < TL_BYTES_COUNT(&stats->types, struct tl_type_count); i++) {
+        const struct tl_type_count *type = &TL_BYTES_ITEMS(&stats->types, struct tl_type_count)[i];
+        tl_bytes_text(out, i ? ",{\"provider\":" : "{\"provider\":");
+        tl_put_json_string(out, type->schema->provider);
+        tl_bytes_text(out, ",\"event\":");
+        tl_put_json_string(out, type->schema->name);
+        tl_bytes_printf(out, ",\"id\":%u,\"version\":%u,\"count\":%lu,\"payload_bytes\":%lu}",
+                        type->schema->id, type->schema->version, type->count, type->payload_bytes);
+    }
+    tl_bytes_text(out, "]}\n");
+}
