@@ -15,7 +15,7 @@ include(cmake/compiler.cmake)
 include(cmake/layers.cmake)
 
 # Each layer may use only those that it names, which come before it here.
-foreach(layer base model format manifest gen stream unwind tracer preload reader client analysis export cli)
+foreach(layer base model format manifest gen unwind stream tracer preload reader client analysis export cli)
     if(EXISTS ${PROJECT_SOURCE_DIR}/src/${layer}/CMakeLists.txt)
         add_subdirectory(src/${layer})
     endif()

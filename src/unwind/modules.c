@@ -1,0 +1,187 @@
+/* The loader is asked through _dl_find_object(), which takes no lock. What it points to may be
+ * unloaded at any moment, so it is all read through the kernel. */
+#include "unwind/modules.h"
+
+#include "base/clock.h"
+#include "unwind/machine.h"
+#include "unwind/peek.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <link.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* An entry fits in a page, with room to spare so that the next free byte is in that page too. */
+#define PATH_CAPACITY (TL_PAGE_BYTES - sizeof(struct tl_module) - 8)
+
+static _Atomic(struct tl_module *) newest;
+static _Atomic(char *) spare; /* the unused rest of a page of entries */
+
+const struct tl_module *tl_module_newest(void)
+{
+    /* Pairs with the release in publish(), which makes the entry's contents visible. */
+    return atomic_load_explicit(&newest, memory_order_acquire);
+}
+
+static bool ask_loader(uint64_t address, struct dl_find_object *found)
+{
+    return _dl_find_object((void *)address, found) == 0; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+static bool covers(const struct tl_module *module, uint64_t address)
+{
+    return address >= module->start && address < module->end;
+}
+
+bool tl_module_still_holds(const struct tl_module *module, uint64_t address, bool in_use)
+{
+    struct dl_find_object found;
+    if (!ask_loader(address, &found))
+        return !module;
+    if (!module || atomic_load_explicit(&module->replaced, memory_order_relaxed) ||
+        (uint64_t)found.dlfo_eh_frame != module->eh_frame_hdr)
+        return false;
+    if (in_use && (uint64_t)found.dlfo_map_start == module->start &&
+        module->stamp_address - module->start <= TL_PAGE_BYTES - sizeof module->stamp)
+        return tl_peek_mapped(module->stamp_address) == module->stamp;
+    uint64_t stamp;
+    return tl_peek_all(&stamp, module->stamp_address, sizeof stamp) && stamp == module->stamp;
+}
+
+static void read_build_id(struct tl_module *module, const Elf64_Phdr *segment)
+{
+    uint8_t notes[256];
+    uint64_t address = module->bias + segment->p_vaddr;
+    size_t size = tl_peek(notes, address, TL_MIN(sizeof notes, segment->p_filesz));
+    const uint8_t *id = tl_build_id_find(notes, size, segment->p_align, &module->build_id);
+    if (id)
+        module->stamp_address = address + (uint64_t)(id - notes);
+}
+
+/* Returns whether `image` is the ELF header of a module that covers `address`. */
+static bool read_headers(struct tl_module *module, uint64_t image, uint64_t address)
+{
+    Elf64_Ehdr header;
+    if (!tl_peek_all(&header, image, sizeof header) || !tl_elf_header_is_usable(&header))
+        return false;
+    module->start = image;
+    module->end = 0;
+    module->build_id.size = 0;
+    /* Without a build id, where the file's sections end is the best mark of a build. */
+    module->stamp_address = image + offsetof(Elf64_Ehdr, e_shoff);
+    for (size_t i = 0; i < header.e_phnum; i++) {
+        Elf64_Phdr segment;
+        if (!tl_peek_all(&segment, image + header.e_phoff + i * sizeof segment, sizeof segment))
+            return false;
+        if (segment.p_type == PT_LOAD)
+            module->end = TL_MAX(module->end, module->bias + segment.p_vaddr + segment.p_memsz);
+        else if (segment.p_type == PT_NOTE && !module->build_id.size)
+            read_build_id(module, &segment);
+    }
+    return covers(module, address) &&
+           tl_peek_all(&module->stamp, module->stamp_address, sizeof module->stamp);
+}
+
+/* The page that holds the path is zeroed, so whatever is stored ends in a NUL. */
+static void read_path(struct tl_module *module, uint64_t name)
+{
+    char first = '\0';
+    tl_peek(&first, name, 1);
+    if (covers(module, getauxval(AT_PHDR))) {
+        if (readlink("/proc/thread-self/exe", module->path, PATH_CAPACITY - 1) > 0)
+            return;
+        name = getauxval(AT_EXECFN);
+        tl_peek(&first, name, 1);
+    }
+    size_t length = 0;
+    if (first != '/' && module->start != getauxval(AT_SYSINFO_EHDR) &&
+        syscall(SYS_getcwd, module->path, PATH_CAPACITY / 2) > 0) {
+        length = strlen(module->path);
+        module->path[length++] = '/';
+    }
+    tl_peek(module->path + length, name, PATH_CAPACITY - 1 - length);
+}
+
+static bool describe(struct tl_module *module, uint64_t address)
+{
+    struct dl_find_object found;
+    struct link_map link;
+    module->seen_ns = tl_clock_now();
+    if (!ask_loader(address, &found) ||
+        !tl_peek_all(&link, (uint64_t)found.dlfo_link_map, sizeof link))
+        return false;
+    module->bias = link.l_addr;
+    module->eh_frame_hdr = (uint64_t)found.dlfo_eh_frame;
+
+    /* Of an image that the kernel mapped with gaps, the loader reports one segment only. */
+    uint64_t executable = getauxval(AT_PHDR) & ~(TL_PAGE_BYTES - 1);
+    if (!read_headers(module, (uint64_t)found.dlfo_map_start, address) &&
+        !read_headers(module, module->bias, address) && !read_headers(module, executable, address))
+        return false;
+    module->permanent = covers(module, executable) || covers(module, (uint64_t)ask_loader) ||
+                        covers(module, (uint64_t)_dl_find_object) ||
+                        module->start == getauxval(AT_SYSINFO_EHDR);
+    read_path(module, (uint64_t)link.l_name);
+    return tl_module_still_holds(module, address, false);
+}
+
+/* Moves a draft, which has a page to itself, in with earlier entries if there is room. */
+static struct tl_module *pack(struct tl_module *draft)
+{
+    size_t size = tl_round_up(sizeof *draft + strlen(draft->path) + 1, 8);
+    /* The exchanges only share out bytes. Their order is the default so that a page is mapped
+     * before another thread is told of it. */
+    char *at = atomic_load(&spare);
+    if (at && (uint64_t)at % TL_PAGE_BYTES + size < TL_PAGE_BYTES &&
+        atomic_compare_exchange_strong(&spare, &at, at + size)) {
+        memcpy(at, draft, size);
+        munmap(draft, TL_PAGE_BYTES);
+        return (struct tl_module *)(void *)at;
+    }
+    atomic_store(&spare, (char *)draft + size);
+    return draft;
+}
+
+/* Two threads may list one module at once. The later entry then simply replaces the earlier. */
+static const struct tl_module *publish(struct tl_module *module)
+{
+    module->older = atomic_load_explicit(&newest, memory_order_relaxed);
+    while (!atomic_compare_exchange_weak_explicit(&newest, &module->older, module,
+                                                  memory_order_acq_rel, memory_order_relaxed))
+        continue;
+    for (struct tl_module *old = module->older; old; old = old->older)
+        if (old->start < module->end && module->start < old->end)
+            atomic_store_explicit(&old->replaced, true, memory_order_relaxed);
+    return module;
+}
+
+static const struct tl_module *list_new(uint64_t address)
+{
+    struct tl_module *draft =
+        mmap(NULL, TL_PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (draft == MAP_FAILED)
+        return NULL;
+    if (describe(draft, address))
+        return publish(pack(draft));
+    munmap(draft, TL_PAGE_BYTES);
+    return NULL;
+}
+
+const struct tl_module *tl_module_at(uint64_t address)
+{
+    if (tl_module_still_holds(NULL, address, false))
+        return NULL;
+    const struct tl_module *module = tl_module_newest();
+    while (module && !covers(module, address))
+        module = module->older;
+    if (module && (module->permanent || tl_module_still_holds(module, address, false)))
+        return module;
+    int saved_errno = errno;
+    module = list_new(address);
+    errno = saved_errno;
+    return module;
+}

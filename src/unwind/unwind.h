@@ -1,0 +1,25 @@
+/* Walks the calling thread's stack: by .eh_frame, by frame pointers in registered JIT code, and
+ * through signal handlers. A frame that it cannot step from is the last.
+ *
+ * Async-signal-safe and lock-free; uses no heap, and leaves errno alone.
+ *
+ * Each frame is an address within the instruction that it is executing: for a caller, the return
+ * address less one. The return address itself may belong to the next function or the next line.
+ * Every module that a frame lies in is listed (modules.h) by the time a walk returns. */
+#ifndef TL_UNWIND_UNWIND_H
+#define TL_UNWIND_UNWIND_H
+
+#include "unwind/peek.h"
+
+#include <ucontext.h>
+
+/* Stores the frames from the one that `return_address` leads back to, which must be among the
+ * nearest callers, and returns how many there are. */
+size_t tl_unwind_from_caller(struct tl_own_stack *stack, const void *return_address,
+                             uint64_t *frames, size_t capacity);
+
+/* The same from the registers that a signal handler was given, whatever they hold. */
+size_t tl_unwind_from_context(struct tl_own_stack *stack, const ucontext_t *context,
+                              uint64_t *frames, size_t capacity);
+
+#endif

@@ -1,0 +1,330 @@
+/* unwinding SCENARIO PLUGIN PLUGIN: walks stacks in one situation, and exits with 1 if any is
+ * wrong. ORACLE is another unwinder's backtrace(). This is no cmocka test because it is also
+ * cross-compiled. */
+#include "jit.h"
+#include "plugin.h"
+
+#include "unwind/jit_pages.h"
+#include "unwind/machine.h"
+#include "unwind/modules.h"
+#include "unwind/unwind.h"
+
+#include <alloca.h>
+#include <errno.h>
+#include <linux/seccomp.h>
+#include <pthread.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define CAPACITY 128
+#define STACK_BYTES ((size_t)256 * 1024)
+#define KEEP_FRAME() __asm__ volatile("")
+#define CHECK(condition) \
+    ((condition) ? (void)0 : (fprintf(stderr, "line %d: %s\n", __LINE__, #condition), _exit(1)))
+
+int ORACLE(void **frames, int capacity);
+
+static char **plugins;
+static _Thread_local struct tl_own_stack own_stack;
+static _Thread_local uint64_t frames[CAPACITY];
+static _Thread_local size_t depth;
+
+static TL_NOINLINE void walk(void)
+{
+    errno = EDOM;
+    depth = tl_unwind_from_caller(&own_stack, __builtin_return_address(0), frames, CAPACITY);
+    CHECK(errno == EDOM);
+}
+
+static TL_NOINLINE void compare_with_oracle(void)
+{
+    void *expected[CAPACITY];
+    size_t count = (size_t)ORACLE(expected, CAPACITY);
+    for (int cached = 0; cached < 2; cached++) {
+        walk();
+        CHECK(depth == count && depth >= 3);
+        /* Only a frame that a signal interrupted has the oracle's very address. */
+        for (size_t i = 1; i < depth; i++)
+            CHECK((uint64_t)expected[i] - frames[i] <= 1);
+    }
+}
+
+static int compare_items(const void *a, const void *b)
+{
+    compare_with_oracle();
+    return *(const int *)a - *(const int *)b;
+}
+
+static TL_NOINLINE void with_realigned_stack(size_t size)
+{
+    _Alignas(128) int items[8] = {3, 1, 4, 1, 5, 9, 2, 6};
+    char *extra = alloca(size);
+    __asm__ volatile("" : : "r"(extra) : "memory");
+    qsort(items, TL_COUNT_OF(items), sizeof *items, compare_items);
+}
+
+static TL_NOINLINE void with_large_frame(void)
+{
+    volatile char large[70000];
+    large[0] = 24;
+    with_realigned_stack((size_t)large[0]);
+    KEEP_FRAME();
+}
+
+static void *run_thread(void *unused)
+{
+    with_large_frame();
+    return unused;
+}
+
+static void threads(void)
+{
+    pthread_t others[4];
+    for (size_t i = 0; i < TL_COUNT_OF(others); i++)
+        CHECK(pthread_create(&others[i], NULL, run_thread, NULL) == 0);
+    with_large_frame();
+    for (size_t i = 0; i < TL_COUNT_OF(others); i++)
+        pthread_join(others[i], NULL);
+}
+
+/* Whatever runs past either end of it faults. */
+static char *guarded_stack(void)
+{
+    char *all = mmap(NULL, 3 * STACK_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(mprotect(all + STACK_BYTES, STACK_BYTES, PROT_READ | PROT_WRITE) == 0);
+    return all + STACK_BYTES;
+}
+
+static void handle(int number, void (*handler)(int, siginfo_t *, void *), int flags)
+{
+    struct sigaction action = {.sa_sigaction = handler, .sa_flags = SA_SIGINFO | flags};
+    CHECK(sigaction(number, &action, NULL) == 0);
+}
+
+static void on_nested_signal(int number, siginfo_t *info, void *context)
+{
+    (void)info;
+    if (number == SIGUSR1)
+        raise(SIGUSR2);
+    compare_with_oracle();
+    uint64_t interrupted[CAPACITY];
+    size_t count = tl_unwind_from_context(&own_stack, context, interrupted, CAPACITY);
+    CHECK(count >= 4 && count < depth);
+    CHECK(memcmp(interrupted, frames + depth - count, count * sizeof *frames) == 0);
+}
+
+static void signals(void)
+{
+    stack_t alternate = {.ss_sp = guarded_stack(), .ss_size = STACK_BYTES};
+    CHECK(sigaltstack(&alternate, NULL) == 0);
+    handle(SIGUSR1, on_nested_signal, 0);
+    handle(SIGUSR2, on_nested_signal, SA_ONSTACK);
+    raise(SIGUSR1);
+    alternate.ss_flags = SS_DISABLE;
+    sigaltstack(&alternate, NULL);
+}
+
+static volatile sig_atomic_t ticks;
+static uint64_t outermost;
+
+static void on_tick(int number, siginfo_t *info, void *context)
+{
+    (void)number, (void)info;
+    depth = tl_unwind_from_context(&own_stack, context, frames, CAPACITY);
+    CHECK(depth && frames[depth - 1] == outermost);
+    ticks++;
+}
+
+static int compare_text(const void *a, const void *b)
+{
+    return memcmp(a, b, 4);
+}
+
+/* Signals land in prologues, epilogues, the PLT and libc's assembly. */
+static void interruptions(void)
+{
+    char text[64] = "";
+    walk();
+    outermost = frames[depth - 1];
+    handle(SIGALRM, on_tick, 0);
+    for (int seen = -1; ticks < 2000;) {
+        if (seen != ticks) {
+            seen = ticks;
+            setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 50}, NULL);
+        }
+        snprintf(text, sizeof text, "%d %g %s", seen, seen / 7.0, plugins[0]);
+        qsort(text, sizeof text / 4, 4, compare_text);
+    }
+    signal(SIGALRM, SIG_IGN);
+}
+
+static void in_coroutine(void)
+{
+    volatile char pages[3 * TL_PAGE_BYTES];
+    pages[0] = 0;
+    walk();
+    uint64_t caller = tl_return_address_strip((uint64_t)__builtin_return_address(0));
+    CHECK(depth >= 2 && frames[1] == caller - 1 + (uint64_t)pages[0]);
+}
+
+static void coroutines(void)
+{
+    for (int i = 0; i < 20; i++) {
+        static ucontext_t outside;
+        static ucontext_t inside;
+        getcontext(&inside);
+        inside.uc_stack = (stack_t){.ss_sp = guarded_stack(), .ss_size = STACK_BYTES};
+        inside.uc_link = &outside;
+        makecontext(&inside, in_coroutine, 0);
+        swapcontext(&outside, &inside);
+        munmap(inside.uc_stack.ss_sp, STACK_BYTES);
+        compare_with_oracle();
+    }
+}
+
+static TL_NOINLINE void called_back(void)
+{
+    walk();
+    KEEP_FRAME();
+}
+
+static void jit(void)
+{
+    union jit_function function = jit_compile();
+    walk();
+    size_t outside = depth;
+    for (int round = 0; round < 2; round++) {
+        function.call(called_back);
+        CHECK(depth == 2 && frames[1] - (uint64_t)function.code < sizeof JIT_CODE);
+        CHECK(tl_jit_pages_add((uint64_t)function.code, sizeof JIT_CODE) == 0);
+        function.call(called_back);
+        CHECK(depth == outside + 2);
+        tl_jit_pages_remove((uint64_t)function.code, sizeof JIT_CODE);
+    }
+}
+
+static void reloading(void)
+{
+    size_t first_depth = 0;
+    for (int i = 0; i < 6; i++) {
+        call_through_plugin(plugins[i % 2], called_back);
+        first_depth = i ? first_depth : depth;
+        CHECK(depth == first_depth && depth > 6);
+        const struct tl_module *module = tl_module_newest();
+        while (frames[1] < module->start || frames[1] >= module->end)
+            module = module->older;
+        CHECK(strcmp(module->path, plugins[i % 2]) == 0 && module->build_id.size == 20);
+    }
+}
+
+static atomic_bool done;
+static _Atomic uint64_t plugin_address;
+
+static void note_plugin_address(void)
+{
+    called_back();
+    plugin_address = frames[2];
+}
+
+static void *keep_reloading(void *unused)
+{
+    for (unsigned i = 0; !done; i++)
+        call_through_plugin(plugins[i % 2], note_plugin_address);
+    return unused;
+}
+
+static uint64_t random_word(const char *stack)
+{
+    uint64_t near[] = {0,
+                       (uint64_t)random() << 33,
+                       (uint64_t)qsort,
+                       (uint64_t)walk,
+                       plugin_address,
+                       (uint64_t)stack,
+                       (uint64_t)stack + STACK_BYTES,
+                       (uint64_t)__builtin_frame_address(0)};
+    return near[random() % 8] + (uint64_t)(random() % 8192 - 4096) / 4 * 4;
+}
+
+static void garbage(void)
+{
+    pthread_t loader;
+    CHECK(pthread_create(&loader, NULL, keep_reloading, NULL) == 0);
+    char *stack = guarded_stack();
+    for (size_t i = 0; i < STACK_BYTES / 8; i++)
+        tl_store_u64((uint8_t *)stack + i * 8, random_word(stack));
+    size_t deepest = 0;
+    for (int i = 0; i < 20000; i++) {
+        ucontext_t context;
+        for (unsigned number = 0; number < TL_REGISTER_COUNT; number++)
+            tl_store_u64((uint8_t *)&context + tl_context_offset(number), random_word(stack));
+        depth = tl_unwind_from_context(&own_stack, &context, frames, CAPACITY);
+        deepest = TL_MAX(deepest, depth);
+    }
+    CHECK(deepest > 2);
+    done = true;
+    pthread_join(loader, NULL);
+}
+
+static void expect_success(pid_t child)
+{
+    int status;
+    CHECK(waitpid(child, &status, 0) == child && status == 0);
+}
+
+/* Some of the children start with the loader's lock held. */
+static void forking(void)
+{
+    pthread_t loader;
+    CHECK(pthread_create(&loader, NULL, keep_reloading, NULL) == 0);
+    for (int i = 0; i < 100; i++) {
+        pid_t child = fork();
+        if (child == 0) {
+            walk();
+            syscall(SYS_exit_group, depth < 4);
+        }
+        expect_success(child);
+    }
+    done = true;
+    pthread_join(loader, NULL);
+}
+
+/* The kernel kills it at any system call but exit. */
+static void walk_without_system_calls(void)
+{
+    for (volatile int round = 0; round < 2; round++) {
+        CHECK(round == 0 || prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT) == 0);
+        walk();
+    }
+    syscall(SYS_exit, depth < 7);
+}
+
+static void steady_state(void)
+{
+    pid_t child = fork();
+    if (child == 0)
+        call_through_plugin(plugins[0], walk_without_system_calls);
+    expect_success(child);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } scenarios[] = {
+        {"threads", threads},       {"signals", signals}, {"interruptions", interruptions},
+        {"coroutines", coroutines}, {"jit", jit},         {"reloading", reloading},
+        {"garbage", garbage},       {"forking", forking}, {"steady_state", steady_state}};
+    plugins = argv + 2;
+    for (size_t i = 0; argc == 4 && i < TL_COUNT_OF(scenarios); i++) {
+        if (strcmp(argv[1], scenarios[i].name) == 0) {
+            scenarios[i].run();
+            return 0;
+        }
+    }
+    return 2;
+}
