@@ -1,3 +1,5 @@
 find_package(ZLIB REQUIRED)
-tl_add_layer(reader USES tl_stream ZLIB::ZLIB)
-tl_add_public_library(tapline-reader LAYERS base model format stream reader LINKS ZLIB::ZLIB)
+pkg_check_modules(TRACEEVENT REQUIRED IMPORTED_TARGET GLOBAL libtraceevent)
+tl_add_layer(reader USES tl_stream ZLIB::ZLIB PkgConfig::TRACEEVENT)
+tl_add_public_library(tapline-reader LAYERS base model format stream reader
+    LINKS ZLIB::ZLIB PkgConfig::TRACEEVENT)

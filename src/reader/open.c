@@ -5,6 +5,7 @@
 #include "format/nettrace/layout.h"
 #include "format/nettrace/read.h"
 #include "reader/input.h"
+#include "reader/perf/source.h"
 #include "stream/merge.h"
 
 #include <errno.h>
@@ -47,7 +48,7 @@ static const struct format formats[] = {
     {MAGIC(TL_NETTRACE_MAGIC), open_nettrace, NULL},
     {MAGIC("\x14\0\0\0!Fas"), NULL,
      "a NetPerf or ETLX file, which Tapline does not read; record in the nettrace format"},
-    {MAGIC("PERFILE2"), NULL, "a perf.data file, which Tapline does not read"},
+    {MAGIC("PERFILE2"), tl_perf_open, NULL},
     {MAGIC("\xc1\x1f\xfc\xc1"), NULL, "part of a CTF trace; read its folder with babeltrace2"},
     {MAGIC("PK\3\4"), NULL, "a zip archive; unpack it first"},
     {MAGIC("\x28\xb5\x2f\xfd"), NULL, "compressed with zstd; pipe it through zstdcat"},

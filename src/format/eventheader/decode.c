@@ -96,8 +96,9 @@ static void read_field(struct tl_eh_decoder *decoder, struct tl_scan *metadata, 
         tl_scan_fail(metadata);
         return;
     }
+    /* The reference writers may promise more members than there are fields left. */
     for (unsigned i = 0; field.encoding == TL_EH_STRUCT && i < field.format; i++)
-        if (!metadata->failed)
+        if (i == 0 || tl_scan_left(metadata))
             read_field(decoder, metadata, depth + 1, field.is_repeated);
     field.extent = field_count(decoder) - index;
     *field_at(decoder, index) = field;

@@ -1,0 +1,134 @@
+"""Reading perf.data, checked against an independent decoder's output for the same file."""
+
+import gzip
+import json
+import random
+import re
+import struct
+from pathlib import Path
+
+import pytest
+
+from harness import dump, outside_data, stats, tapline
+
+SAMPLE, LOST, LOST_SAMPLES, COUNTER, FINISHED_ROUND, COMPRESSED = 9, 2, 13, 64, 68, 81
+
+
+@pytest.fixture
+def recording():
+    return outside_data("eventheader/perf.data")
+
+
+def parse(text):
+    """Keeps objects as tuples of pairs, because some events repeat a field's name."""
+    return json.loads(text, object_pairs_hook=tuple)
+
+
+def same_value(ours, theirs):
+    """The two decoders spell some values differently."""
+    if isinstance(theirs, tuple):
+        names = [(re.sub(r"_\d+$", "", a), b) for (a, _), (b, _) in zip(ours, theirs)]
+        values = [same_value(a, b) for (_, a), (_, b) in zip(ours, theirs)]
+        return len(ours) == len(theirs) and all(a == b for a, b in names) and all(values)
+    if isinstance(theirs, list):
+        return len(ours) == len(theirs) and all(map(same_value, ours, theirs))
+    if not isinstance(theirs, str) or ours == theirs:
+        return ours == theirs and isinstance(ours, bool) == isinstance(theirs, bool)
+    if theirs.startswith("0x"):
+        return int(str(ours), 0) == int(theirs, 16)
+    if errno := re.fullmatch(r"E[A-Z]+\((-?\d+)\)", theirs):
+        return ours == int(errno[1])
+    if set(theirs) == {"\ufffd"}:
+        return ours == "\ufffd"
+    return ours == {"-nan": "NaN", "-inf": "-Infinity"}.get(theirs, theirs.replace(" ", ""))
+
+
+def test_every_event_has_the_reference_decoders_values(recording):
+    text = outside_data("eventheader/perf.data.linux.json").read_text("utf-8-sig", "replace")
+    reference = sorted(parse(text[text.index("[") :]), key=lambda event: event[-1][1][0])
+    lines = tapline("dump", "--format", "jsonl", recording).stdout.split("\n")[:-1]
+    assert len(lines) == len(reference) == 539
+
+    offsets = set()
+    for line, ((_, name), *fields, (_, meta)) in zip(lines, reference):
+        event, meta = dict(parse(line)), dict(meta)
+        assert f"{event['provider']}:{event['event']}" == name
+        assert same_value(event["fields"], tuple(fields)), (event, fields)
+        assert (event["pid"], event["tid"]) == (meta["pid"], meta["tid"])
+        assert event.get("activity") == meta.get("activity")
+        if "level" in meta:
+            assert (event["id"], event["version"]) == (meta.get("id", 0), meta.get("version", 0))
+        offsets.add(event["time_ns"] - round(float(meta["time"][17:-1]) * 1e9))
+    assert len(offsets) == 1
+
+
+def test_a_file_reads_the_same_gzipped_or_through_a_pipe(recording):
+    expected = tapline("dump", recording, encoding=None).stdout
+    Path("perf.data.gz").write_bytes(gzip.compress(recording.read_bytes()))
+    assert tapline("dump", "perf.data.gz", encoding=None).stdout == expected
+    assert tapline("dump", "-", input=recording.read_bytes(), encoding=None).stdout == expected
+
+
+def test_a_file_cut_before_its_descriptions_is_explained(recording):
+    Path("cut.data").write_bytes(recording.read_bytes()[:100_000])
+    assert "cut short" in tapline("stats", "cut.data", status=1).stderr
+
+
+def test_damage_never_crashes_the_reader(recording):
+    original = recording.read_bytes()
+    chance = random.Random(1)
+    for _ in range(40):
+        damaged = bytearray(original)
+        start, end = chance.choice([(8, 4000), (60_000, 142_000), (142_000, len(original))])
+        for _ in range(20):
+            damaged[chance.randrange(start, end)] = chance.choice([0, 1, 0x81, 0xFF])
+        Path("damaged.data").write_bytes(damaged)
+        result = tapline("dump", "damaged.data", status=None)
+        assert result.returncode in (0, 1) and "Sanitizer" not in result.stderr, result.stderr
+
+
+def record(kind, body=b""):
+    return struct.pack("<IHH", kind, 0, 8 + len(body)) + body
+
+
+def sample(time, *callchain):
+    body = struct.pack(f"<IIQQ{len(callchain)}Q", 7, 8, time, len(callchain), *callchain)
+    return record(SAMPLE, body)
+
+
+def write_pipe(*records):
+    """One software counter whose records have a thread, a time and a callchain."""
+    counter = struct.pack("<IIQQQQQ16x", 1, 64, 0, 1, 0b100110, 0, 1 << 18)
+    header = b"PERFILE2" + struct.pack("<Q", 16) + record(COUNTER, counter)
+    Path("pipe.data").write_bytes(header + b"".join(records))
+    return "pipe.data"
+
+
+def test_processors_are_merged_by_time_across_rounds():
+    chance = random.Random(2)
+    rounds = [[n * 100 + chance.randrange(1, 190) for _ in range(50)] for n in range(30)]
+    records = [b"".join(map(sample, times)) + record(FINISHED_ROUND) for times in rounds]
+    assert [event["time_ns"] for event in dump(write_pipe(*records))] == sorted(sum(rounds, []))
+
+
+def test_a_callchain_becomes_a_stack_without_its_markers():
+    user_frames_follow = 2**64 - 512
+    (event,) = dump(write_pipe(sample(1, user_frames_follow, 0x1234, 0x5678)))
+    assert [int(frame, 16) for frame in event["stack"]] == [0x1234, 0x5678]
+
+
+@pytest.mark.parametrize("final_total, lost", [(0, 5), (5, 5), (9, 9)])
+def test_each_lost_event_counts_once(final_total, lost):
+    loss = record(LOST, struct.pack("<QQIIQ", 0, 5, 7, 8, 2))
+    total = record(LOST_SAMPLES, struct.pack("<Q16x", final_total))
+    summary = stats(write_pipe(sample(1), loss, sample(3), total))
+    assert (summary["events"], summary["lost"], summary["complete"]) == (2, lost, True)
+
+
+def test_a_pipe_cut_within_a_record_keeps_the_earlier_ones():
+    summary = stats(write_pipe(sample(1), sample(2), sample(3)[:-1]))
+    assert (summary["events"], summary["complete"]) == (2, False)
+
+
+def test_compressed_records_are_refused_with_the_remedy():
+    assert "perf inject" in tapline("dump", write_pipe(record(COMPRESSED)), status=1).stderr
