@@ -1,21 +1,35 @@
 cmake_minimum_required(VERSION 3.18)
 project(tapline VERSION 0.1.0 LANGUAGES C DESCRIPTION "Event tracing for Linux programs, in .NET's formats")
 
+string(COMPARE EQUAL ${CMAKE_SOURCE_DIR} ${PROJECT_SOURCE_DIR} is_top_level)
+if(is_top_level AND NOT CMAKE_CROSSCOMPILING)
+    set(wants_tools ON)
+endif()
+
+option(TAPLINE_TOOLS "Build everything, not only libtapline and tapline-gen" ${wants_tools})
 option(TAPLINE_TESTS "Build the tests and examples" OFF)
 option(TAPLINE_WERROR "Treat warnings as errors" OFF)
 set(TAPLINE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
-if(NOT CMAKE_BUILD_TYPE AND CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
+if(is_top_level AND NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
 endif()
 
 include(GNUInstallDirs)
 find_package(PkgConfig REQUIRED)
 include(cmake/compiler.cmake)
+include(cmake/install.cmake)
 include(cmake/layers.cmake)
 
 # Each layer may use only those that it names, which come before it here.
-foreach(layer base model format manifest gen unwind stream tracer preload reader client analysis export cli)
+set(wanted_layers base model format manifest gen unwind stream tracer)
+if(TAPLINE_TOOLS)
+    list(APPEND wanted_layers preload reader client analysis export cli)
+elseif(CMAKE_CROSSCOMPILING)
+    list(REMOVE_ITEM wanted_layers manifest gen)
+    include(cmake/host-generator.cmake)
+endif()
+foreach(layer ${wanted_layers})
     if(EXISTS ${PROJECT_SOURCE_DIR}/src/${layer}/CMakeLists.txt)
         add_subdirectory(src/${layer})
     endif()

@@ -21,9 +21,9 @@ endfunction()
 
 # tl_add_public_library(NAME LAYERS layer... [LINKS target...])
 #
-# Makes lib/libNAME.so (target NAME) and lib/libNAME.a (target NAME_static) from whole layers.
-# Both show only the public tapline_ names: the archive is one object in which the internal ones
-# are local, so they cannot clash with a host's.
+# Makes and installs lib/libNAME.so (target NAME) and lib/libNAME.a (target NAME_static) from whole
+# layers. Both show only the public tapline_ names: the archive is one object in which the internal
+# ones are local, so they cannot clash with a host's.
 function(tl_add_public_library name)
     cmake_parse_arguments(PARSE_ARGV 1 library "" "" "LAYERS;LINKS")
     foreach(layer ${library_LAYERS})
@@ -50,10 +50,11 @@ function(tl_add_public_library name)
     foreach(target ${name} ${name}_static)
         add_dependencies(${target} ${library_LAYERS})
         set_target_properties(${target} PROPERTIES LINKER_LANGUAGE C)
-        target_link_libraries(${target} PRIVATE ${library_LINKS})
+        target_link_libraries(${target} PRIVATE "$<BUILD_INTERFACE:${library_LINKS}>")
         target_include_directories(${target} INTERFACE
             $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
             $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
         add_library(tapline::${target} ALIAS ${target})
     endforeach()
+    tl_install_public_library(${name} ${library_LINKS})
 endfunction()

@@ -20,7 +20,7 @@ function(tapline_generate target)
     else()
         # This file is installed in PREFIX/lib/cmake/tapline or PREFIX/lib/ARCH/cmake/tapline.
         set(above ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../../..)
-        find_program(TAPLINE_GENERATOR tapline HINTS ${above}/bin ${above}/../bin REQUIRED)
+        find_program(TAPLINE_GENERATOR tapline-gen HINTS ${above}/bin ${above}/../bin REQUIRED)
         set(generator ${TAPLINE_GENERATOR})
     endif()
 

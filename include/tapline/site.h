@@ -7,7 +7,7 @@
 #ifndef TAPLINE_SITE_H
 #define TAPLINE_SITE_H
 
-#include "fire.h"
+#include "generated.h"
 
 struct tapline_site {
     struct tapline_probe probe;
@@ -61,20 +61,18 @@ TAPLINE_FUNCTION void tapline_scope_leave(const struct tapline_scope *scope) TAP
      (type) == TAPLINE_TYPE_CHAR || (type) == TAPLINE_TYPE_BOOL ? 1U : 8U)
 /* clang-format on */
 
-#define TAPLINE_INLINE_ static inline __attribute__((always_inline, unused))
-
 /* These have the compiler check a value's type. */
-TAPLINE_INLINE_ struct tapline_value tapline_value_float_(float number)
+TAPLINE_INLINE struct tapline_value tapline_value_float_(float number)
 {
     return tapline_value_real((double)number);
 }
 
-TAPLINE_INLINE_ struct tapline_value tapline_value_string_(const char *text)
+TAPLINE_INLINE struct tapline_value tapline_value_string_(const char *text)
 {
     return tapline_value_pointer(text);
 }
 
-TAPLINE_INLINE_ struct tapline_value tapline_value_guid_(const struct tapline_guid *guid)
+TAPLINE_INLINE struct tapline_value tapline_value_guid_(const struct tapline_guid *guid)
 {
     return tapline_value_pointer(guid);
 }
@@ -258,7 +256,7 @@ struct tapline_call_ {
     const struct tapline_activity *activity;
 };
 
-TAPLINE_INLINE_ void tapline_call_pack_(struct tapline_call_ *call, uint64_t bits, unsigned size)
+TAPLINE_INLINE void tapline_call_pack_(struct tapline_call_ *call, uint64_t bits, unsigned size)
 {
     uint64_t *word = &call->words[call->packed_size / 8];
     unsigned shift = call->packed_size % 8 * 8;
@@ -269,17 +267,14 @@ TAPLINE_INLINE_ void tapline_call_pack_(struct tapline_call_ *call, uint64_t bit
     call->packed_size += size;
 }
 
-TAPLINE_INLINE_ void tapline_call_add_(struct tapline_call_ *call, enum tapline_type type,
-                                       enum tapline_shape shape, struct tapline_value value)
+TAPLINE_INLINE void tapline_call_add_(struct tapline_call_ *call, enum tapline_type type,
+                                      enum tapline_shape shape, struct tapline_value value)
 {
     *call->next_value++ = value;
     if (shape != TAPLINE_SHAPE_SINGLE || type == TAPLINE_TYPE_STRING || type == TAPLINE_TYPE_GUID) {
         call->is_packed = false;
     } else if (type == TAPLINE_TYPE_FLOAT) {
-        float number = (float)value.as.f64;
-        uint32_t bits;
-        __builtin_memcpy(&bits, &number, sizeof bits);
-        tapline_call_pack_(call, bits, sizeof bits);
+        tapline_call_pack_(call, tapline_float_bits((float)value.as.f64), 4);
     } else {
         tapline_call_pack_(call, value.as.u64,
                            type == TAPLINE_TYPE_BOOL ? 4 : TAPLINE_C_SIZE_(type));
@@ -290,7 +285,7 @@ TAPLINE_INLINE_ void tapline_call_add_(struct tapline_call_ *call, enum tapline_
     tapline_call_add_(&tapline_args_, type, shape, __VA_ARGS__),
 
 /* Evaluating the values and firing are one expression, so that C++ temporaries last until the
- * event is written. The empty asm prevents a tail call, which would hide the caller from stacks. */
+ * event is written. */
 #define TAPLINE_SEND_(probe, prepare, ...)                                                       \
     TAPLINE_EACH_(TAPLINE_CHECK_, __VA_ARGS__)                                                   \
     if (tapline_enabled(probe)) {                                                                \
@@ -304,7 +299,7 @@ TAPLINE_INLINE_ void tapline_call_add_(struct tapline_call_ *call, enum tapline_
                  : tapline_args_.packed_size > 16                                                \
                      ? tapline_fire_packed(probe, tapline_words_)                                \
                      : tapline_fire_words(probe, tapline_words_[0], tapline_words_[1]);          \
-        __asm__ volatile("");                                                                    \
+        TAPLINE_KEEP_FRAME();                                                                    \
     }
 
 #define TAPLINE_FIRE_(flags, ids, provider, event, level, ...)                                  \
@@ -314,7 +309,7 @@ TAPLINE_INLINE_ void tapline_call_add_(struct tapline_call_ *call, enum tapline_
         TAPLINE_SEND_(tapline_probe_, tapline_args_.activity = (ids), __VA_ARGS__)              \
     } while (0)
 
-TAPLINE_INLINE_ void tapline_scope_end_(const struct tapline_scope *scope)
+TAPLINE_INLINE void tapline_scope_end_(const struct tapline_scope *scope)
 {
     if (__builtin_expect(scope->stop != NULL, 0))
         tapline_scope_leave(scope);
