@@ -33,7 +33,7 @@ static const struct rule rules[] = {
      "name symbol stack guid message resourceFileName messageFileName parameterFileName helpLink "
      "source warnOnApplicationCompatibilityError controlGuid namespace"},
     {"event", KEEP, "provider",
-     "symbol name value version level keywords task opcode template message stack channel "
+     "symbol name value version level keywords task opcode template extends message stack channel "
      "notLogged attributes suppressProjection"},
     {"keyword", KEEP, "provider", "name mask symbol message"},
     {"level", KEEP, "provider", "name value symbol message"},

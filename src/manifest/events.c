@@ -130,21 +130,35 @@ static bool read_stack(struct tl_scope *scope, const struct tl_element *element,
     return wanted;
 }
 
+/* The event whose fields come first in this one: an earlier one, of this provider if it has it. */
+static struct tl_declaration find_base(struct tl_scope *scope, const struct tl_element *event)
+{
+    const char *name = tl_element_get(event, "extends");
+    if (!name)
+        return (struct tl_declaration){0};
+    struct tl_declaration base = tl_scope_find(scope, scope->provider, "event", name);
+    for (const struct tl_element *other = scope->document.root.children; other && !base.element;
+         other = other->next)
+        base = tl_scope_find(scope, other, "event", name);
+    if (!base.element)
+        tl_document_fail(&scope->document, event->line,
+                         "extends=\"%s\" must be the symbol of an event that comes earlier", name);
+    return base;
+}
+
 static void read_payload(struct tl_scope *scope, const struct tl_element *element,
                          struct tl_manifest_event *event)
 {
-    event->template_name = tl_element_get(element, "template");
-    if (!event->template_name) {
-        event->template_name = event->schema.name;
-        event->schema.fields = tl_fields_read(scope, element, &event->schema.field_count);
-        return;
-    }
-    if (element->children)
+    const char *template_name = tl_element_get(element, "template");
+    if (template_name && (element->children || tl_element_get(element, "extends")))
         tl_document_fail(&scope->document, element->line,
-                         "the event has both a template and fields of its own; keep one");
-    struct tl_declaration found = tl_scope_need(scope, element, "template", event->template_name);
-    event->schema.fields = found.data;
-    event->schema.field_count = (uint32_t)found.number;
+                         "the event has both a template and other fields; keep one or the other");
+    struct tl_declaration base = template_name
+                                     ? tl_scope_need(scope, element, "template", template_name)
+                                     : find_base(scope, element);
+    event->template_name = template_name ? template_name : event->schema.name;
+    event->schema.field_count = (uint32_t)base.number;
+    event->schema.fields = tl_fields_read(scope, element, base.data, &event->schema.field_count);
 }
 
 static void read_event(struct tl_scope *scope, const struct tl_element *element,
@@ -167,7 +181,7 @@ static void read_event(struct tl_scope *scope, const struct tl_element *element,
         schema->flags |= TAPLINE_SCHEMA_RAW_LAYOUT;
     read_payload(scope, element, event);
 
-    struct tl_declaration declaration = {.element = element};
+    struct tl_declaration declaration = {element, schema->field_count, schema->fields};
     tl_scope_declare(scope, "event", schema->name, declaration);
     tl_scope_declare(scope, "event value",
                      tl_scope_format(scope, "%" PRIu32 ", version %d", schema->id, schema->version),

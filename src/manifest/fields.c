@@ -63,17 +63,25 @@ static const struct input_type *find_input_type(struct tl_scope *scope,
     return &input_types[0];
 }
 
+static const struct tapline_field *find_sibling(const struct tapline_field *siblings,
+                                                const struct tapline_field *end, const char *name)
+{
+    for (; siblings < end; siblings++)
+        if (strcmp(siblings->name, name) == 0)
+            return siblings;
+    return NULL;
+}
+
 /* Sets the shape from `count` or `length`: a number, "*", or the name of an earlier sibling. */
 static void read_extent(struct tl_scope *scope, const struct tl_element *element,
                         const char *attribute, const struct tapline_field *siblings,
                         struct tapline_field *field)
 {
     const char *text = tl_element_get(element, attribute);
-    struct tl_declaration source = tl_scope_find(scope, element->parent, "field", text);
-    if (source.element && siblings[source.number].shape == TAPLINE_SHAPE_SINGLE &&
-        tl_type_is_integer(siblings[source.number].type)) {
+    const struct tapline_field *source = find_sibling(siblings, field, text);
+    if (source && source->shape == TAPLINE_SHAPE_SINGLE && tl_type_is_integer(source->type)) {
         field->shape = TAPLINE_SHAPE_COUNTED;
-        field->count = (uint32_t)source.number;
+        field->count = (uint32_t)(source - siblings);
     } else if (strcmp(text, "*") == 0) {
         field->shape = TAPLINE_SHAPE_LIST;
     } else if (text[0] >= '0' && text[0] <= '9') {
@@ -172,7 +180,7 @@ static void read_field(struct tl_scope *scope, const struct tl_element *element,
         read_data(scope, element, siblings, field);
     } else {
         field->type = TAPLINE_TYPE_STRUCT;
-        field->members = tl_fields_read(scope, element, &field->member_count);
+        field->members = tl_fields_read(scope, element, NULL, &field->member_count);
         if (!field->members)
             tl_document_fail(&scope->document, element->line, "a <struct> needs <data> inside it");
     }
@@ -181,19 +189,25 @@ static void read_field(struct tl_scope *scope, const struct tl_element *element,
             wrap_in_struct(scope, element, field);
         read_extent(scope, element, "count", siblings, field);
     }
-    tl_scope_declare(scope, "field", field->name,
-                     (struct tl_declaration){element, .number = index});
+    if (find_sibling(siblings, field, field->name))
+        tl_document_fail(&scope->document, element->line,
+                         "there is already a field '%s'; rename one of them", field->name);
 }
 
 const struct tapline_field *tl_fields_read(struct tl_scope *scope, const struct tl_element *holder,
-                                           uint32_t *count)
+                                           const struct tapline_field *inherited, uint32_t *count)
 {
-    size_t room = 0;
+    if (!holder->children)
+        return inherited;
+    size_t room = *count;
     for (const struct tl_element *child = holder->children; child; child = child->next)
-        room++;
-    struct tapline_field *fields =
-        room ? tl_document_alloc(&scope->document, room, sizeof *fields) : NULL;
-    *count = 0;
+        if (++room > TAPLINE_MAX_FIELDS)
+            tl_document_fail(&scope->document, child->line,
+                             "more than %d fields; use arrays or several events",
+                             TAPLINE_MAX_FIELDS);
+    struct tapline_field *fields = tl_document_alloc(&scope->document, room, sizeof *fields);
+    if (fields && inherited)
+        memcpy(fields, inherited, *count * sizeof *fields);
     for (const struct tl_element *child = holder->children; fields && child; child = child->next)
         read_field(scope, child, fields, (*count)++);
     return fields;

@@ -4,8 +4,9 @@
 
 #include "manifest/scope.h"
 
-/* Returns the fields of a template, event or struct, or NULL if it has none. */
+/* Returns the *count inherited fields followed by those of the template, event or struct, and
+ * updates *count. Returns NULL if there are none. */
 const struct tapline_field *tl_fields_read(struct tl_scope *scope, const struct tl_element *holder,
-                                           uint32_t *count);
+                                           const struct tapline_field *inherited, uint32_t *count);
 
 #endif

@@ -97,8 +97,8 @@ static void read_map(struct tl_scope *scope, const struct tl_element *element,
 
 static void read_template(struct tl_scope *scope, const struct tl_element *element)
 {
-    uint32_t count;
-    const struct tapline_field *fields = tl_fields_read(scope, element, &count);
+    uint32_t count = 0;
+    const struct tapline_field *fields = tl_fields_read(scope, element, NULL, &count);
     tl_scope_declare(scope, "template", tl_scope_required(scope, element, "tid"),
                      (struct tl_declaration){element, count, fields});
 }

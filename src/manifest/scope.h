@@ -9,8 +9,8 @@
 
 struct tl_declaration {
     const struct tl_element *element;
-    uint64_t number;  /* a value, a mask, or a template's field count */
-    const void *data; /* a struct tapline_map, or a template's fields */
+    uint64_t number;  /* a value, a mask, or a count of fields */
+    const void *data; /* a struct tapline_map, or the fields of a template or an event */
 };
 
 struct tl_scope {
