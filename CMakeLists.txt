@@ -34,6 +34,7 @@ foreach(layer ${wanted_layers})
         add_subdirectory(src/${layer})
     endif()
 endforeach()
+add_subdirectory(manifests)
 
 if(TAPLINE_TESTS)
     enable_testing()

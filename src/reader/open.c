@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "format/nettrace/layout.h"
 #include "format/nettrace/read.h"
+#include "reader/dotnet_layouts.h"
 #include "reader/input.h"
 #include "reader/perf/source.h"
 #include "stream/merge.h"
@@ -37,7 +38,8 @@ struct format {
 static int open_nettrace(struct tl_input *input, struct tl_source **out,
                          struct tapline_error *error)
 {
-    struct tl_nettrace_input stream = {tl_input_read, input, input->options->layouts,
+    struct tl_nettrace_input stream = {tl_input_read, input,
+                                       tl_layouts_with_dotnet(&input->options->layouts),
                                        input->options->any_order};
     return tl_nettrace_open(&stream, out, error);
 }

@@ -1,0 +1,12 @@
+# libtapline-dotnet-runtime.a holds the probes behind <tapline/dotnet_runtime.h>. It is an archive
+# alone, because probes are hidden from other modules.
+add_library(tapline-dotnet-runtime STATIC)
+add_library(tapline::dotnet_runtime ALIAS tapline-dotnet-runtime)
+tapline_generate(tapline-dotnet-runtime MANIFEST dotnet_runtime.man PREFIX dotnet CORECLR)
+target_include_directories(tapline-dotnet-runtime PRIVATE ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(tapline-dotnet-runtime INTERFACE tapline)
+set_target_properties(tapline-dotnet-runtime PROPERTIES
+    EXPORT_NAME dotnet_runtime ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/tapline-dotnet-runtime.tapline/dotnet.h
+    DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/tapline)
+install(FILES dotnet_runtime.man DESTINATION ${CMAKE_INSTALL_DATADIR}/tapline)
