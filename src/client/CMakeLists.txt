@@ -1,1 +1,1 @@
-tl_add_layer(client USES tl_format)
+tl_add_layer(client USES tl_reader)

@@ -1,0 +1,154 @@
+/* tapline run: records a command from its start. */
+#include "base/clock.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "client/launch.h"
+#include "client/recording.h"
+#include "model/selection.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+
+/* As a shell reports them. */
+enum {
+    EXIT_CANNOT_RUN = 126,
+    EXIT_NOT_FOUND = 127
+};
+
+static const struct tl_option options[] = {
+    {"output", 'o', "FILE", "the trace (default: named after the command)"},
+    {"force", 0, NULL, "replace FILE if it exists"},
+    {"providers", 0, "SPEC", "what to record: name[:keywords[:level]],... (default: everything)"},
+    {"buffer-mb", 0, "N", "the most that may wait to be written (default: 256)"},
+    {"when-full", 0, "MODE", "at that limit: wait (default), drop or block"},
+    {0}};
+
+static int check_providers(const char *text, struct tapline_error *error)
+{
+    struct tl_selection selection = {0};
+    int result = tl_selection_parse(&selection, text, TL_SYNTAX_TAPLINE, error);
+    tl_selection_free(&selection);
+    return result;
+}
+
+static int check_arguments(const struct tl_arguments *arguments)
+{
+    const char *output = tl_option_value(arguments, "output");
+    const char *providers = tl_option_value(arguments, "providers");
+    const char *size = tl_option_value(arguments, "buffer-mb");
+    const char *mode = tl_option_value(arguments, "when-full");
+    struct tapline_error error;
+    uint64_t megabytes;
+
+    if (arguments->operand_count == 0)
+        return tl_cli_misuse(arguments, "name the command to run");
+    if (output && (!output[0] || strcmp(output, "-") == 0))
+        return tl_cli_misuse(arguments, "-o needs the name of a file or a pipe");
+    if (providers && check_providers(providers, &error) < 0)
+        return tl_cli_misuse(arguments, "--providers: %s", error.message);
+    if (size && (!tl_text_to_unsigned(size, 10, &megabytes) || megabytes == 0))
+        return tl_cli_misuse(arguments, "--buffer-mb: '%s' is not a number above 0", size);
+    if (mode && !tl_text_same(mode, "wait") && !tl_text_same(mode, "drop") &&
+        !tl_text_same(mode, "block"))
+        return tl_cli_misuse(arguments, "--when-full: '%s' is not wait, drop or block", mode);
+    return TL_EXIT_SUCCESS;
+}
+
+static void describe_totals(struct tl_bytes *line, const struct tl_recording_totals *totals)
+{
+    tl_bytes_printf(line, "recorded %" PRIu64 " event%s to %s", totals->events,
+                    totals->events == 1 ? "" : "s", totals->first_file);
+    if (totals->file_count > 1)
+        tl_bytes_printf(line, " and %zu more beside it, one for each process",
+                        totals->file_count - 1);
+    if (totals->lost)
+        tl_bytes_printf(line, "; %" PRIu64 " lost (try --when-full block or a larger --buffer-mb)",
+                        totals->lost);
+    else if (totals->complete)
+        tl_bytes_text(line, "; none lost");
+    if (totals->shortened)
+        tl_bytes_printf(line, "; %" PRIu64 " shortened", totals->shortened);
+    if (totals->waited_ns >= TL_MILLISECOND)
+        tl_bytes_printf(line, "; threads waited %" PRIu64 " ms for the output",
+                        totals->waited_ns / TL_MILLISECOND);
+    if (!totals->complete)
+        tl_bytes_text(line, "; the trace is unfinished, so the last events may be missing");
+    else if (totals->events == 0)
+        tl_bytes_text(line, "; the program fired nothing that was selected");
+}
+
+static void report(struct tl_recording *recording, const char *program, int wait_status)
+{
+    struct tl_bytes line = {0};
+    struct tl_recording_totals totals;
+    struct tapline_error error;
+    if (WIFSIGNALED(wait_status))
+        tl_bytes_printf(&line, "%s ended by signal %d (%s); ", program, WTERMSIG(wait_status),
+                        strsignal(WTERMSIG(wait_status)));
+    if (recording->is_stream)
+        tl_bytes_printf(&line, "any events went to %s", recording->name);
+    else if (tl_recording_count(recording, &totals, &error) < 0)
+        tl_bytes_text(&line, error.message);
+    else if (totals.file_count == 0)
+        tl_bytes_printf(
+            &line,
+            "no trace was written: %s has no Tapline events, or did not get the TAPLINE_ settings",
+            program);
+    else
+        describe_totals(&line, &totals);
+    tl_cli_note("%s", tl_bytes_string(&line));
+    tl_bytes_free(&line);
+}
+
+static int record(const struct tl_arguments *arguments, struct tl_recording *recording)
+{
+    const struct tl_launch_setting settings[] = {
+        {"TAPLINE_OUTPUT", recording->path},
+        {"TAPLINE_PROVIDERS", tl_option_value(arguments, "providers")},
+        {"TAPLINE_BUFFER_MB", tl_option_value(arguments, "buffer-mb")},
+        {"TAPLINE_WHEN_FULL", tl_option_value(arguments, "when-full")},
+        {"TAPLINE_ATTACH", getenv("TAPLINE_ATTACH") ? NULL : "1"},
+    };
+    struct tl_launch launch;
+    struct tapline_error error;
+    int result =
+        tl_launch_start(&launch, arguments->operands, settings, TL_COUNT_OF(settings), &error);
+    if (result < 0) {
+        tl_cli_note("%s", error.message);
+        return result == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+    }
+    int wait_status = tl_launch_wait(&launch);
+    report(recording, arguments->operands[0], wait_status);
+    return tl_launch_exit_like(wait_status);
+}
+
+static int run(const struct tl_arguments *arguments)
+{
+    int status = check_arguments(arguments);
+    if (status != TL_EXIT_SUCCESS)
+        return status;
+
+    struct tl_recording recording;
+    struct tapline_error error;
+    int result =
+        tl_recording_open(&recording, tl_option_value(arguments, "output"), arguments->operands[0],
+                          tl_option_value(arguments, "force") != NULL, &error);
+    if (result == -EEXIST)
+        status = tl_cli_fail("%s exists; choose another name, or pass --force", recording.name);
+    else
+        status = result < 0 ? tl_cli_fail("%s", error.message) : record(arguments, &recording);
+    tl_recording_close(&recording);
+    return status;
+}
+
+const struct tl_command tl_command_run = {
+    .name = "run",
+    .operands = "-- COMMAND [ARGUMENT...]",
+    .summary = "Run a command and record its events",
+    .example = "tapline run -o shop.nettrace --providers Shop:orders:info -- ./shop",
+    .options = {options},
+    .runs_program = true,
+    .run = run,
+};
