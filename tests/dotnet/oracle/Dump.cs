@@ -3,6 +3,7 @@ using System.Globalization;
 using System.Reflection;
 using System.Text.Json;
 using Microsoft.Diagnostics.Tracing;
+using Microsoft.Diagnostics.Tracing.Parsers;
 using Microsoft.Diagnostics.Tracing.Parsers.Clr;
 
 static class Dump
@@ -31,6 +32,7 @@ static class Dump
         // A parser decodes events only once something has subscribed to it.
         source.Clr.All += _ => { };
         new ClrRundownTraceEventParser(source).All += _ => { };
+        new ClrPrivateTraceEventParser(source).All += _ => { };
         source.Dynamic.All += _ => { };
         source.AllEvents += data => WriteLine(Describe(data, frequency));
         string? error = null;
