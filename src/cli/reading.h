@@ -2,6 +2,7 @@
 #ifndef TL_CLI_READING_H
 #define TL_CLI_READING_H
 
+#include "analysis/symbols.h"
 #include "base/arena.h"
 #include "cli/command.h"
 #include "cli/progress.h"
@@ -17,6 +18,8 @@ struct tl_reading {
     /* For a command that prints as it reads: its pending output. That is written before each wait
      * for input, and no progress bar gets in its way. */
     struct tl_bytes *live_output;
+
+    struct tl_symbols *symbols; /* borrowed; it is fed with every event, whatever the filter */
 
     struct tl_source *source; /* filtered as the options ask */
     struct tl_progress progress;

@@ -3,10 +3,8 @@
 #ifndef TL_CLIENT_DOTNET_H
 #define TL_CLIENT_DOTNET_H
 
+#include "model/runtime.h"
 #include "model/selection.h"
-
-#define TL_DOTNET_RUNTIME "Microsoft-Windows-DotNETRuntime"
-#define TL_DOTNET_SAMPLER "Microsoft-DotNETCore-SampleProfiler"
 
 /* Fills `out`, which starts empty, with one rule for each provider and keywords as masks.
  *

@@ -16,6 +16,7 @@ void tl_event_printer_free(struct tl_event_printer *printer)
 {
     tl_bytes_free(&printer->out);
     tl_bytes_free(&printer->forms);
+    tl_bytes_free(&printer->frames);
     tl_bytes_free(&printer->cell);
     tl_arena_free(&printer->arena);
 }
@@ -68,27 +69,37 @@ static bool prepare(struct tl_event_printer *printer, const struct tapline_schem
     return form->title != NULL;
 }
 
-/* The one place where a frame gets its name. */
-static void put_frame(struct tl_event_printer *printer, const struct tapline_event *event,
-                      uint32_t index, struct tl_bytes *out)
+/* Returns NULL if memory ran out. */
+static const char *frame_text(struct tl_event_printer *printer, const struct tapline_event *event,
+                              uint64_t address)
 {
-    bool is_json = printer->format == TL_EVENTS_JSONL;
-    if (is_json)
-        tl_bytes_u8(out, '"');
-    tl_put_hex(out, event->stack[index]);
-    if (is_json)
-        tl_bytes_u8(out, '"');
+    const struct tl_symbol *symbol =
+        tl_symbols_find(printer->symbols, event->pid, event->time_ns, address);
+    const char **text =
+        symbol ? tl_bytes_element(&printer->frames, symbol->index, sizeof *text) : NULL;
+    if (text && !*text) {
+        struct tl_bytes escaped = {0};
+        if (printer->format == TL_EVENTS_JSONL)
+            tl_put_json_string(&escaped, symbol->name);
+        else
+            tl_put_printable(&escaped, symbol->name);
+        *text = escaped.failed ? NULL : tl_arena_copy(&printer->arena, escaped.data, escaped.size);
+        tl_bytes_free(&escaped);
+    }
+    return text ? *text : NULL;
 }
 
 static TL_ALWAYS_INLINE void put_stack(struct tl_event_printer *printer,
                                        const struct tapline_event *event, const char *before,
                                        const char *between, const char *after, struct tl_bytes *out)
 {
-    if (event->stack_depth == 0 || printer->omits_stacks)
+    if (event->stack_depth == 0 || !printer->symbols)
         return;
     for (uint32_t i = 0; i < event->stack_depth; i++) {
         tl_bytes_text(out, i == 0 ? before : between);
-        put_frame(printer, event, i, out);
+        const char *text = frame_text(printer, event, event->stack[i]);
+        tl_bytes_text(out, text ? text : "");
+        out->failed |= !text;
     }
     tl_bytes_text(out, after);
 }

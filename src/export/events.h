@@ -2,6 +2,7 @@
 #ifndef TL_EXPORT_EVENTS_H
 #define TL_EXPORT_EVENTS_H
 
+#include "analysis/symbols.h"
 #include "base/arena.h"
 #include "base/bytes.h"
 
@@ -16,11 +17,12 @@ enum tl_event_format {
 /* Zeroed and given the first three, it is ready for the events of one source. */
 struct tl_event_printer {
     enum tl_event_format format;
-    uint64_t start_ns; /* text shows times since this */
-    bool omits_stacks;
+    uint64_t start_ns;          /* text shows times since this */
+    struct tl_symbols *symbols; /* borrowed; NULL leaves out stacks */
 
     struct tl_bytes out; /* the lines so far, for the caller to take */
     struct tl_bytes forms;
+    struct tl_bytes frames; /* const char *: each symbol's name as it is printed */
     struct tl_bytes cell;
     struct tl_arena arena;
 };

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "model/runtime.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -161,12 +162,30 @@ void tl_selection_format(const struct tl_selection *selection, struct tl_bytes *
     }
 }
 
+static bool is_glob(const struct tl_rule *rule)
+{
+    return strchr(rule->filter.provider, '*');
+}
+
+static bool applies(const struct tl_rule *rule, const char *provider)
+{
+    return tl_text_matches(rule->filter.provider, provider) &&
+           !(is_glob(rule) && tl_text_same(provider, TL_DOTNET_SAMPLER));
+}
+
+static bool is_allocation(const char *provider, uint32_t id)
+{
+    return (id == TL_RUNTIME_ALLOCATION_TICK || id == TL_RUNTIME_OBJECT_ALLOCATION_HIGH ||
+            id == TL_RUNTIME_OBJECT_ALLOCATION_LOW || id == TL_RUNTIME_ALLOCATION_SAMPLED) &&
+           tl_text_same(provider, TL_DOTNET_RUNTIME);
+}
+
 const struct tl_rule *tl_selection_next_rule(const struct tl_selection *selection,
                                              const char *provider, const struct tl_rule *previous)
 {
     size_t index = previous ? (size_t)(previous - tl_selection_rule(selection, 0)) + 1 : 0;
     for (; index < tl_selection_count(selection); index++)
-        if (tl_text_matches(tl_selection_rule(selection, index)->filter.provider, provider))
+        if (applies(tl_selection_rule(selection, index), provider))
             return tl_selection_rule(selection, index);
     return NULL;
 }
@@ -221,6 +240,7 @@ bool tl_selection_matches(const struct tl_selection *selection,
     for (const struct tl_rule *rule = NULL;
          (rule = tl_selection_next_rule(selection, provider->name, rule));)
         if (schema->level <= rule->filter.level && passes_id(&rule->filter, schema->id) &&
+            !(is_glob(rule) && is_allocation(provider->name, schema->id)) &&
             (!schema->keywords || schema->keywords & tl_rule_keywords(rule, provider, NULL)))
             return true;
     return false;

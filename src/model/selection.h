@@ -22,7 +22,10 @@ struct tl_rule {
     size_t argument_count;
 };
 
-/* An event is selected if any rule selects it. Zeroed, it selects nothing. It owns copies of all
+/* An event is selected if any rule selects it. A rule with a glob never selects the sampler or the
+ * runtime's allocation events, which slow a program that fires nothing.
+ *
+ * Zeroed, it selects nothing. It owns copies of all
  * that it was given. */
 struct tl_selection {
     struct tl_bytes rules; /* struct tl_rule */

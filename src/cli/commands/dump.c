@@ -2,6 +2,9 @@
 #include "cli/reading.h"
 #include "export/events.h"
 #include "export/units.h"
+#include "reader/open.h"
+
+#include <sys/stat.h>
 
 enum {
     OUTPUT_BYTES = 64 * 1024,
@@ -17,6 +20,8 @@ static const struct tl_option options[] = {
 struct dump {
     struct tl_reading reading;
     struct tl_event_printer printer;
+    const struct tl_arguments *arguments;
+    bool has_read_ahead;
     uint64_t lost;
     uint64_t losses;
 };
@@ -54,6 +59,26 @@ static void note_totals(const struct dump *dump)
                     tl_format_count(shortened).text);
 }
 
+/* .NET names its methods at the end of a trace, so each file that can be read twice is. Whatever is
+ * wrong with one is reported when the printing gets there. */
+static void read_names_ahead(struct dump *dump)
+{
+    const struct tl_read_options any_order = {.any_order = true};
+    for (char **path = dump->arguments->operands; *path; path++) {
+        struct stat status;
+        struct tl_source *source;
+        if (strcmp(*path, "-") == 0 || stat(*path, &status) < 0 || !S_ISREG(status.st_mode) ||
+            tl_trace_open((const char *const *)path, 1, &any_order, &source, NULL) < 0)
+            continue;
+        const struct tapline_event *event;
+        for (int kind; (kind = source->next(source, &event, NULL)) > 0;)
+            if (kind == TAPLINE_READ_EVENT && !tl_symbols_feed(dump->printer.symbols, event))
+                dump->printer.out.failed = true;
+        source->close(source);
+    }
+    dump->has_read_ahead = true;
+}
+
 static int print_all(struct dump *dump)
 {
     struct tl_source *source = dump->reading.source;
@@ -65,6 +90,9 @@ static int print_all(struct dump *dump)
     struct tapline_error error;
     int result;
     while ((result = source->next(source, &event, &error)) > 0) {
+        if (result == TAPLINE_READ_EVENT && event->stack_depth && dump->printer.symbols &&
+            !dump->has_read_ahead)
+            read_names_ahead(dump);
         if (result == TAPLINE_READ_EVENT)
             tl_print_event(&dump->printer, event);
         else
@@ -80,7 +108,12 @@ static int print_all(struct dump *dump)
 
 static int run(const struct tl_arguments *arguments)
 {
-    struct dump dump = {.printer.omits_stacks = tl_option_value(arguments, "no-stacks") != NULL};
+    struct dump dump = {.arguments = arguments};
+    if (!tl_option_value(arguments, "no-stacks")) {
+        dump.printer.symbols = dump.reading.symbols = tl_symbols_open();
+        if (!dump.printer.symbols)
+            return tl_cli_fail("out of memory");
+    }
     dump.reading.live_output = &dump.printer.out;
     setbuf(stdout, NULL); /* the printer has its own buffer */
     int status = choose_format(arguments, &dump.printer.format);
@@ -90,6 +123,7 @@ static int run(const struct tl_arguments *arguments)
     if (!status)
         status = print_all(&dump);
     tl_reading_close(&dump.reading);
+    tl_symbols_close(dump.printer.symbols);
     tl_event_printer_free(&dump.printer);
     return status;
 }

@@ -1,0 +1,45 @@
+/* What a trace has said about ranges of addresses, which may overlap, and when it said so. */
+#ifndef TL_ANALYSIS_CODE_RANGES_H
+#define TL_ANALYSIS_CODE_RANGES_H
+
+#include "base/bytes.h"
+#include "base/table.h"
+
+enum tl_sighting_kind {
+    TL_SIGHTING_LOAD,    /* it is there from now on */
+    TL_SIGHTING_PRESENT, /* it is there, and has been */
+    TL_SIGHTING_UNLOAD   /* it was there until now */
+};
+
+struct tl_sighting {
+    uint64_t start;
+    uint64_t size;
+    uint64_t time_ns;
+    uint32_t pid;
+    enum tl_sighting_kind kind;
+    void *what;
+};
+
+/* Zeroed, it is empty. */
+struct tl_code_ranges {
+    struct tl_table cells; /* the first link of each list */
+    struct tl_bytes links;
+    uint64_t shifts; /* a bit for each cell size in use */
+};
+
+void tl_code_ranges_free(struct tl_code_ranges *ranges);
+
+/* False if memory ran out. */
+bool tl_code_ranges_add(struct tl_code_ranges *ranges, const struct tl_sighting *sighting);
+
+/* A span of time, with both ends. */
+struct tl_period {
+    uint64_t from_ns;
+    uint64_t to_ns;
+};
+
+/* Returns `what` was at the address then, or NULL, and narrows *same to when that answer holds. */
+void *tl_code_ranges_find(const struct tl_code_ranges *ranges, uint32_t pid, uint64_t time_ns,
+                          uint64_t address, struct tl_period *same);
+
+#endif
