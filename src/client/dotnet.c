@@ -55,7 +55,7 @@ static const struct tapline_named_value runtime_keywords[] = {
 static const struct tl_provider_names known_providers[] = {
     {TL_DOTNET_RUNTIME, runtime_keywords, TL_COUNT_OF(runtime_keywords)},
     {.name = TL_DOTNET_RUNTIME "Private"},
-    {.name = TL_DOTNET_RUNTIME "Rundown"},
+    {.name = TL_DOTNET_RUNDOWN},
     {.name = TL_DOTNET_SAMPLER}};
 
 /* The runtime's verbose events that come once for each object, allocation tick or work item. */

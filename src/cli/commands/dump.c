@@ -1,5 +1,5 @@
-#include "base/text.h"
 #include "cli/reading.h"
+#include "cli/values.h"
 #include "export/events.h"
 #include "export/units.h"
 #include "reader/open.h"
@@ -25,17 +25,6 @@ struct dump {
     uint64_t lost;
     uint64_t losses;
 };
-
-static int choose_format(const struct tl_arguments *arguments, enum tl_event_format *format)
-{
-    static const char *const names[] = {
-        [TL_EVENTS_TEXT] = "text", [TL_EVENTS_JSONL] = "jsonl", [TL_EVENTS_CSV] = "csv"};
-    const char *name = tl_option_value(arguments, "format");
-    for (*format = TL_EVENTS_TEXT; *format < TL_COUNT_OF(names); ++*format)
-        if (!name || tl_text_same(name, names[*format]))
-            return TL_EXIT_SUCCESS;
-    return tl_cli_misuse(arguments, "--format is text, jsonl or csv, not '%s'", name);
-}
 
 static void show_loss(struct dump *dump, const struct tapline_event *loss)
 {
@@ -116,7 +105,7 @@ static int run(const struct tl_arguments *arguments)
     }
     dump.reading.live_output = &dump.printer.out;
     setbuf(stdout, NULL); /* the printer has its own buffer */
-    int status = choose_format(arguments, &dump.printer.format);
+    int status = tl_option_event_format(arguments, &dump.printer.format);
     if (!status)
         status = tl_reading_open(&dump.reading, arguments, arguments->operands,
                                  arguments->operand_count);

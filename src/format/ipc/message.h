@@ -43,6 +43,7 @@ enum tl_ipc_command {
 #define TL_IPC_UNKNOWN_MAGIC 0x80131386U
 #define TL_IPC_NOT_SUPPORTED 0x80131515U
 #define TL_IPC_FAILED 0x80004005U
+#define TL_IPC_ACCESS_DENIED 0x80070005U
 
 struct tl_ipc_message {
     enum tl_ipc_command command;

@@ -1,0 +1,43 @@
+/* What every command that attaches to a process shares: its options, and acting on them. Each
+ * function returns an exit status, having explained any failure. */
+#ifndef TL_CLI_ATTACH_H
+#define TL_CLI_ATTACH_H
+
+#include "cli/command.h"
+#include "client/live.h"
+
+extern const struct tl_option tl_target_options[];  /* -p, -n, --tracer */
+extern const struct tl_option tl_session_options[]; /* --providers, --profile, --duration, ... */
+
+/* Zero it. It must not move while it is open. */
+struct tl_attachment {
+    struct tl_target target;
+    struct tl_selection selection;
+    struct tl_ipc_collect collect;
+    uint64_t duration_ns;
+    struct tl_live live;
+    struct tl_source *source;
+};
+
+/* Finds the process that tl_target_options name. */
+int tl_attachment_find(struct tl_attachment *attachment, const struct tl_arguments *arguments);
+
+/* Then sets `selection`, `collect` and `duration_ns` as tl_session_options ask. Where those select
+ * nothing, it takes `profiles` or, if that is NULL, the default for the target. */
+int tl_attachment_choose(struct tl_attachment *attachment, const struct tl_arguments *arguments,
+                         const char *profiles);
+
+/* Then starts the session, which signals stop from now on. The caller may now set the rest of
+ * `live`. */
+int tl_attachment_start(struct tl_attachment *attachment);
+
+/* Then opens `source`. */
+int tl_attachment_open(struct tl_attachment *attachment);
+
+/* Once the source has ended: says so if the target did not finish the stream. */
+void tl_attachment_note_cut(const struct tl_attachment *attachment);
+
+/* At any stage. */
+void tl_attachment_close(struct tl_attachment *attachment);
+
+#endif

@@ -1,0 +1,190 @@
+/* tapline counters: a running process's counters, as a live table or as JSON Lines. */
+#include "client/counters.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "cli/attach.h"
+#include "cli/counter_table.h"
+#include "cli/reading.h"
+#include "cli/values.h"
+#include "export/escape.h"
+#include "export/numbers.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#define LEAST_INTERVAL_NS (100 * TL_MILLISECOND) /* .NET publishes no faster */
+#define MOST_INTERVAL_NS (86400 * TL_SECOND)
+
+enum {
+    USUAL_HEIGHT = 24
+};
+
+static const struct tl_option options[] = {
+    {"counters", 0, "LIST", "which to show: Provider,Provider[counter,counter] (default: all)"},
+    {"refresh-interval", 0, "TIME", "how often (default: 1s)"},
+    {"duration", 0, "TIME", "stop after 10s, 00:01:30 or the like (default: at Ctrl-C)"},
+    {"json", 0, NULL, "JSON Lines, as when the output is not a terminal"},
+    {0}};
+
+struct watch {
+    struct tl_attachment attachment;
+    struct tl_counters counters;
+    bool is_json;
+    struct tl_counter_table table;
+    struct tl_bytes out;
+    struct tl_intern complaints; /* those made already */
+    int status;
+};
+
+static void put_text(struct tl_bytes *out, const char *key, const char *text)
+{
+    tl_bytes_printf(out, ",\"%s\":", key);
+    tl_put_json_string(out, text);
+}
+
+static void put_number(struct tl_bytes *out, const char *key, double number)
+{
+    tl_bytes_printf(out, ",\"%s\":", key);
+    if (isfinite(number))
+        tl_put_real(out, number, false);
+    else
+        tl_bytes_text(out, "null");
+}
+
+static void on_reading(void *context, const struct tl_counter_reading *reading)
+{
+    struct watch *watch = context;
+    if (!watch->is_json) {
+        tl_counter_table_update(&watch->table, reading);
+        return;
+    }
+    struct tl_bytes *out = &watch->out;
+    tl_bytes_printf(out, "{\"time_ns\":%" PRIu64, reading->time_ns);
+    put_text(out, "provider", reading->provider);
+    put_text(out, "name", reading->name);
+    put_text(out, "tags", reading->tags);
+    put_text(out, "unit", reading->unit);
+    put_text(out, "kind", reading->is_sum ? "sum" : "gauge");
+    put_number(out, "value", reading->value);
+    if (reading->is_sum) {
+        put_number(out, "increment", reading->increment);
+        put_number(out, "total", reading->total);
+    }
+    tl_bytes_text(out, "}\n");
+}
+
+static void on_complaint(void *context, const char *message)
+{
+    struct watch *watch = context;
+    if (tl_intern_find(&watch->complaints, message, strlen(message)) >= 0)
+        return;
+    tl_intern_add(&watch->complaints, message, strlen(message));
+    tl_cli_note("%s", message);
+    watch->table.drawn_lines = 0; /* the next table goes below it */
+}
+
+static void show(void *context)
+{
+    struct watch *watch = context;
+    struct winsize window = {0};
+    if (watch->table.has_changed) {
+        ioctl(STDOUT_FILENO, TIOCGWINSZ, &window);
+        tl_counter_table_draw(&watch->table, window.ws_row ? window.ws_row : USUAL_HEIGHT,
+                              &watch->out);
+    }
+    if (!watch->status && watch->out.size && (watch->status = tl_cli_write(&watch->out)))
+        tl_remote_stop(&watch->attachment.live.remote);
+}
+
+static int read_options(struct watch *watch, const struct tl_arguments *arguments)
+{
+    struct tl_counters *counters = &watch->counters;
+    if (tl_option_duration(arguments, "refresh-interval", &counters->interval_ns) ||
+        tl_option_duration(arguments, "duration", &watch->attachment.duration_ns))
+        return TL_EXIT_USAGE;
+    if (counters->interval_ns < LEAST_INTERVAL_NS || counters->interval_ns > MOST_INTERVAL_NS)
+        return tl_cli_misuse(arguments, "--refresh-interval is from 100ms to a day");
+    if (tl_option_value(arguments, "duration") &&
+        watch->attachment.duration_ns < counters->interval_ns)
+        return tl_cli_misuse(arguments, "--duration must be at least one --refresh-interval");
+    /* The reading that is due just as the time is up should still arrive. */
+    if (watch->attachment.duration_ns)
+        watch->attachment.duration_ns += LEAST_INTERVAL_NS;
+
+    struct tapline_error error;
+    const char *text;
+    for (size_t i = 0; (text = tl_option_value_at(arguments, "counters", i)); i++)
+        if (tl_counters_want(counters, text, &error) < 0)
+            return tl_cli_misuse(arguments, "%s", error.message);
+    return TL_EXIT_SUCCESS;
+}
+
+static int start(struct watch *watch, const struct tl_arguments *arguments)
+{
+    struct tl_attachment *attachment = &watch->attachment;
+    struct tapline_error error;
+    if (tl_target_has_both(&attachment->target) && !tl_option_value(arguments, "tracer"))
+        tl_cli_note("these are Tapline's counters; --tracer dotnet shows the runtime's");
+    if (tl_counters_select(&watch->counters, attachment->target.kind, &attachment->selection,
+                           &error) < 0)
+        return tl_cli_fail("%s", error.message);
+    attachment->collect.stacks = TAPLINE_SWITCH_OFF;
+    int status = tl_attachment_start(attachment);
+    signal(SIGPIPE, SIG_DFL); /* there is no file to finish */
+    attachment->live.any_order = true;
+    attachment->live.remote.on_wait = show;
+    attachment->live.remote.context = watch;
+    return status ? status : tl_attachment_open(attachment);
+}
+
+static int follow(struct watch *watch)
+{
+    struct tl_source *source = watch->attachment.source;
+    const struct tapline_event *event;
+    struct tapline_error error;
+    int result;
+    while ((result = source->next(source, &event, &error)) > 0)
+        if (result == TAPLINE_READ_EVENT)
+            tl_counters_take(&watch->counters, event);
+        else
+            on_complaint(watch, "some readings were lost; read the output faster");
+    show(watch);
+    tl_counters_report_missing(&watch->counters);
+    if (result == 0 && watch->attachment.live.remote.state == TL_REMOTE_RUNNING)
+        tl_cli_note("%s has ended", watch->attachment.target.name);
+    return result < 0 ? tl_cli_fail("%s", error.message) : watch->status;
+}
+
+static int run(const struct tl_arguments *arguments)
+{
+    struct watch watch = {.is_json = tl_option_value(arguments, "json") || !isatty(STDOUT_FILENO),
+                          .counters = {.interval_ns = TL_SECOND,
+                                       .on_reading = on_reading,
+                                       .on_complaint = on_complaint,
+                                       .context = &watch}};
+    int status = read_options(&watch, arguments);
+    if (!status)
+        status = tl_attachment_find(&watch.attachment, arguments);
+    if (!status)
+        status = start(&watch, arguments);
+    if (!status)
+        status = follow(&watch);
+    tl_attachment_close(&watch.attachment);
+    tl_counters_free(&watch.counters);
+    tl_counter_table_free(&watch.table);
+    tl_bytes_free(&watch.out);
+    tl_intern_free(&watch.complaints);
+    return status;
+}
+
+const struct tl_command tl_command_counters = {
+    .name = "counters",
+    .operands = "-p PROCESS",
+    .summary = "Watch the counters of a running Tapline program or .NET process",
+    .example = "tapline counters -p shop --counters 'Shop,System.Runtime[cpu-usage]'",
+    .options = {tl_target_options, options},
+    .run = run,
+};

@@ -1,0 +1,24 @@
+/* The latest reading of each counter, as a table that is redrawn in place on a terminal. */
+#ifndef TL_CLI_COUNTER_TABLE_H
+#define TL_CLI_COUNTER_TABLE_H
+
+#include "base/intern.h"
+#include "client/counters.h"
+
+/* Zeroed, it is empty. */
+struct tl_counter_table {
+    struct tl_intern series; /* provider, name, tags and unit, each with its NUL */
+    struct tl_bytes rows;
+    size_t drawn_lines;
+    bool has_changed;
+};
+
+void tl_counter_table_update(struct tl_counter_table *table,
+                             const struct tl_counter_reading *reading);
+
+/* Appends what replaces the last drawing. It takes fewer than `height` lines, which do not wrap. */
+void tl_counter_table_draw(struct tl_counter_table *table, size_t height, struct tl_bytes *out);
+
+void tl_counter_table_free(struct tl_counter_table *table);
+
+#endif

@@ -1,0 +1,37 @@
+/* Finding the processes that can be attached to, without connecting to any.
+ *
+ * The kernel's table of listening sockets is the source, not a folder. So a stale file never
+ * counts, and a process is found whatever its TMPDIR and its namespaces. */
+#ifndef TL_CLIENT_PROCESS_H
+#define TL_CLIENT_PROCESS_H
+
+#include "base/arena.h"
+#include "base/bytes.h"
+#include "format/ipc/address.h"
+
+struct tl_process {
+    uint32_t pid;
+    const char *name; /* the program's; for `dotnet App.dll`, App */
+    const char *command_line;
+    const char
+        *sockets[TL_TRACER_KINDS]; /* paths as seen from here, or NULL; at least one is set */
+};
+
+/* Zeroed, it is empty. */
+struct tl_processes {
+    struct tl_bytes items; /* struct tl_process, by rising pid */
+    struct tl_arena arena;
+};
+
+void tl_processes_free(struct tl_processes *processes);
+
+/* Adds every process that listens. */
+int tl_processes_list(struct tl_processes *processes, struct tapline_error *error);
+
+/* Adds this process, or fails and says why it cannot be attached to. */
+int tl_processes_add(struct tl_processes *processes, uint32_t pid, struct tapline_error *error);
+
+/* Is this the process's name, or that of its executable, in any letter case? */
+bool tl_process_is_named(const struct tl_process *process, const char *name);
+
+#endif

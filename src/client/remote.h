@@ -1,0 +1,54 @@
+/* A session in another process: starting it, receiving its bytes and stopping it. */
+#ifndef TL_CLIENT_REMOTE_H
+#define TL_CLIENT_REMOTE_H
+
+#include "client/target.h"
+#include "format/ipc/collect.h"
+
+#include <sys/types.h>
+
+enum tl_remote_state {
+    TL_REMOTE_RUNNING,
+    TL_REMOTE_STOPPING, /* the rest of the buffer and the rundown are still to come */
+    TL_REMOTE_ABANDONED /* the target did not finish, and we have given up on it */
+};
+
+struct tl_remote {
+    /* The caller may set these at any time after the start. Each may stay 0. */
+    uint64_t duration_ns;
+    void (*on_wait)(void *context); /* before each wait for bytes, and at least 4 times a second */
+    void *context;
+
+    const struct tl_target *target;
+    enum tl_remote_state state;
+    uint64_t start_ns;
+    uint64_t stop_ns;
+    uint64_t give_up_ns;
+    uint64_t id;
+    int stream_fd;
+    int stop_fd;   /* the connection that asked for the stop, or -1 */
+    int signal_fd; /* or -1 */
+};
+
+/* Starts the session; the target is borrowed until it is closed. Fails with -ENOSYS if a .NET
+ * runtime is too old for `when_full` or `stacks`, and with -EINVAL for a selection that it cannot
+ * take. */
+int tl_remote_start(struct tl_remote *remote, const struct tl_target *target,
+                    const struct tl_ipc_collect *collect, const struct tl_selection *selection,
+                    struct tapline_error *error);
+
+/* From now on SIGINT, SIGTERM and SIGHUP stop the session rather than end this process, and a
+ * later one abandons it. SIGPIPE is ignored. */
+int tl_remote_stop_on_signals(struct tl_remote *remote, struct tapline_error *error);
+
+/* Asks the target to finish the stream. Keep reading: .NET stops only as fast as it is read. */
+void tl_remote_stop(struct tl_remote *remote);
+
+/* Waits for bytes, and returns how many it stored: 0 once the stream has ended for any reason. */
+ssize_t tl_remote_read(struct tl_remote *remote, void *buffer, size_t size,
+                       struct tapline_error *error);
+
+/* Hangs up, which also ends a session that is still running. */
+void tl_remote_close(struct tl_remote *remote);
+
+#endif

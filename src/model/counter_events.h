@@ -1,0 +1,17 @@
+/* What the publisher of counters and their reader agree on, following .NET's EventCounters. */
+#ifndef TL_MODEL_COUNTER_EVENTS_H
+#define TL_MODEL_COUNTER_EVENTS_H
+
+#define TL_COUNTER_EVENT "EventCounters"
+#define TL_COUNTER_INTERVAL_ARGUMENT "EventCounterIntervalSec"
+
+/* The provider of the counters that every process has; dotnet-counters shows it by default. */
+#define TL_COUNTER_BUILT_IN_PROVIDER "System.Runtime"
+
+/* Tapline's ids for the event. Being fixed, they let a session ask for counters alone. */
+enum {
+    TL_COUNTER_GAUGE_ID = 65534,
+    TL_COUNTER_SUM_ID = 65535
+};
+
+#endif
