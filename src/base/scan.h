@@ -11,18 +11,20 @@
 /* An unsigned integer of 1 to 8 bytes. */
 static inline uint64_t tl_load_unsigned(const void *at, size_t size)
 {
-    uint64_t value = 0;
-    /* Constant sizes make each copy one load. */
+    /* Each usual size is one load into a variable of that size. A narrow store into a wide variable
+     * would stall the processor when that is read. */
+    uint16_t u16;
+    uint32_t u32;
+    uint64_t u64;
     if (size == 4)
-        memcpy(&value, at, 4);
-    else if (size == 8)
-        memcpy(&value, at, 8);
-    else if (size == 2)
-        memcpy(&value, at, 2);
-    else if (size == 1)
-        memcpy(&value, at, 1);
-    else
-        memcpy(&value, at, size);
+        return *(uint32_t *)memcpy(&u32, at, 4);
+    if (size == 8)
+        return *(uint64_t *)memcpy(&u64, at, 8);
+    if (size == 2)
+        return *(uint16_t *)memcpy(&u16, at, 2);
+    uint64_t value = 0;
+    while (size--)
+        value = value << 8 | ((const uint8_t *)at)[size];
     return value;
 }
 

@@ -1,6 +1,6 @@
 #include "export/numbers.h"
 
-#include "base/scan.h"
+#include "base/decimal.h"
 
 #include <math.h>
 #include <time.h>
@@ -11,34 +11,39 @@ enum {
 
 static const char hex_digits[] = "0123456789abcdef";
 
-/* Stores the digits so that they end at `end`, and returns their start. */
-static char *store_digits(char *end, uint64_t value)
+static const uint64_t powers_of_ten[MOST_DIGITS] = {
+    (uint64_t)1e0,  (uint64_t)1e1,  (uint64_t)1e2,  (uint64_t)1e3,  (uint64_t)1e4,
+    (uint64_t)1e5,  (uint64_t)1e6,  (uint64_t)1e7,  (uint64_t)1e8,  (uint64_t)1e9,
+    (uint64_t)1e10, (uint64_t)1e11, (uint64_t)1e12, (uint64_t)1e13, (uint64_t)1e14,
+    (uint64_t)1e15, (uint64_t)1e16, (uint64_t)1e17, (uint64_t)1e18, (uint64_t)1e19};
+
+static unsigned count_digits(uint64_t value)
+{
+    /* 1233 / 4096 is the logarithm of 2, so this is exact or one too few. */
+    unsigned count = (unsigned)(64 - __builtin_clzll(value | 1)) * 1233 >> 12;
+    return count + ((value | 1) >= powers_of_ten[count]);
+}
+
+/* Appends the value as `count` digits, two at a time from the last. */
+static void put_digits(struct tl_bytes *out, uint64_t value, unsigned count)
 {
     static const char pairs[] = "00010203040506070809101112131415161718192021222324"
                                 "25262728293031323334353637383940414243444546474849"
                                 "50515253545556575859606162636465666768697071727374"
                                 "75767778798081828384858687888990919293949596979899";
-    for (; value >= 100; value /= 100)
-        memcpy(end -= 2, pairs + value % 100 * 2, 2);
-    memcpy(end - 2, pairs + value * 2, 2);
-    return end - (value < 10 ? 1 : 2);
-}
-
-/* Copies a constant size, which is much the faster, so `text` has that many readable bytes. */
-static void put_short(struct tl_bytes *out, const char *text, size_t length)
-{
     uint8_t *at = tl_bytes_reserve(out, MOST_DIGITS);
-    if (at) {
-        memcpy(at, text, MOST_DIGITS);
-        out->size += length;
-    }
+    if (!at)
+        return;
+    out->size += count;
+    for (; count >= 2; count -= 2, value /= 100)
+        memcpy(at + count - 2, pairs + value % 100 * 2, 2);
+    if (count)
+        *at = (uint8_t)('0' + value);
 }
 
 void tl_put_unsigned(struct tl_bytes *out, uint64_t value)
 {
-    char digits[2 * MOST_DIGITS] = "";
-    const char *start = store_digits(digits + MOST_DIGITS, value);
-    put_short(out, start, (size_t)(digits + MOST_DIGITS - start));
+    put_digits(out, value, count_digits(value));
 }
 
 void tl_put_signed(struct tl_bytes *out, int64_t value)
@@ -50,16 +55,10 @@ void tl_put_signed(struct tl_bytes *out, int64_t value)
 
 void tl_put_fixed(struct tl_bytes *out, uint64_t value, unsigned decimals)
 {
-    char digits[2 * MOST_DIGITS];
-    memset(digits, '0', sizeof digits);
-    const char *point = digits + MOST_DIGITS - decimals;
-    const char *start = store_digits(digits + MOST_DIGITS, value);
-    start = TL_MIN(start, point - 1);
-    put_short(out, start, (size_t)(point - start));
-    if (decimals) {
+    tl_put_unsigned(out, value / powers_of_ten[decimals]);
+    if (decimals)
         tl_bytes_u8(out, '.');
-        put_short(out, point, decimals);
-    }
+    put_digits(out, value % powers_of_ten[decimals], decimals);
 }
 
 void tl_put_hex(struct tl_bytes *out, uint64_t value)
@@ -97,36 +96,13 @@ void tl_put_guid(struct tl_bytes *out, const void *guid)
     }
 }
 
-/* Tries ever more decimals. The digits and the power of ten are both exact doubles, so dividing
- * them rounds just as reading the text will. */
-static bool put_short_real(struct tl_bytes *out, double value, bool is_float)
-{
-    double scale = 1;
-    for (unsigned decimals = 0; decimals < MOST_DIGITS && value * scale < 0x1p53; decimals++) {
-        int64_t digits = (int64_t)(value * scale + 0.5);
-        double read_back = (double)digits / scale;
-        if (is_float ? (float)read_back == (float)value : read_back == value) {
-            tl_put_fixed(out, (uint64_t)digits, decimals);
-            return true;
-        }
-        scale *= 10;
-    }
-    return false;
-}
-
 void tl_put_real(struct tl_bytes *out, double value, bool is_float)
 {
-    if (isnan(value)) {
-        tl_bytes_text(out, "NaN");
-        return;
-    }
-    if (signbit(value))
-        tl_bytes_u8(out, '-');
-    value = fabs(value);
-    if (isinf(value))
-        tl_bytes_text(out, "Infinity");
-    else if (!put_short_real(out, value, is_float))
-        tl_bytes_printf(out, "%.*g", is_float ? 9 : 17, value);
+    char *at = (char *)tl_bytes_reserve(out, TL_DECIMAL_CAPACITY);
+    if (!isfinite(value))
+        tl_bytes_text(out, isnan(value) ? "NaN" : value < 0 ? "-Infinity" : "Infinity");
+    else if (at)
+        out->size += (size_t)(tl_decimal_real(at, value, is_float) - at);
 }
 
 void tl_put_utc(struct tl_bytes *out, int64_t seconds, uint32_t fraction, int decimals)
