@@ -89,6 +89,21 @@ static const char *frame_text(struct tl_event_printer *printer, const struct tap
     return text ? *text : NULL;
 }
 
+static void put_frame(struct tl_event_printer *printer, const struct tapline_event *event,
+                      uint64_t address, struct tl_bytes *out)
+{
+    if (printer->shows_addresses) {
+        const char *quote = printer->format == TL_EVENTS_JSONL ? "\"" : "";
+        tl_bytes_text(out, quote);
+        tl_put_hex(out, address);
+        tl_bytes_text(out, quote);
+        return;
+    }
+    const char *text = frame_text(printer, event, address);
+    tl_bytes_text(out, text ? text : "");
+    out->failed |= !text;
+}
+
 static TL_ALWAYS_INLINE void put_stack(struct tl_event_printer *printer,
                                        const struct tapline_event *event, const char *before,
                                        const char *between, const char *after, struct tl_bytes *out)
@@ -97,9 +112,7 @@ static TL_ALWAYS_INLINE void put_stack(struct tl_event_printer *printer,
         return;
     for (uint32_t i = 0; i < event->stack_depth; i++) {
         tl_bytes_text(out, i == 0 ? before : between);
-        const char *text = frame_text(printer, event, event->stack[i]);
-        tl_bytes_text(out, text ? text : "");
-        out->failed |= !text;
+        put_frame(printer, event, event->stack[i], out);
     }
     tl_bytes_text(out, after);
 }

@@ -14,11 +14,12 @@ enum tl_event_format {
     TL_EVENTS_CSV
 };
 
-/* Zeroed and given the first three, it is ready for the events of one source. */
+/* Zeroed and given the first four, it is ready for the events of one source. */
 struct tl_event_printer {
     enum tl_event_format format;
     uint64_t start_ns;          /* text shows times since this */
     struct tl_symbols *symbols; /* borrowed; NULL leaves out stacks */
+    bool shows_addresses;       /* in stacks, instead of names */
 
     struct tl_bytes out; /* the lines so far, for the caller to take */
     struct tl_bytes forms;

@@ -14,6 +14,7 @@ enum {
 static const struct tl_option options[] = {
     {"format", 'f', "FORMAT", "text (the default), jsonl or csv"},
     {"no-stacks", 0, NULL, "leave out stacks"},
+    {"addresses", 0, NULL, "show stacks as addresses, not names"},
     {0},
 };
 
@@ -22,6 +23,7 @@ struct dump {
     struct tl_event_printer printer;
     const struct tl_arguments *arguments;
     bool has_read_ahead;
+    bool has_printed;
     uint64_t lost;
     uint64_t losses;
 };
@@ -80,24 +82,28 @@ static int print_all(struct dump *dump)
     int result;
     while ((result = source->next(source, &event, &error)) > 0) {
         if (result == TAPLINE_READ_EVENT && event->stack_depth && dump->printer.symbols &&
-            !dump->has_read_ahead)
+            !dump->printer.shows_addresses && !dump->has_read_ahead)
             read_names_ahead(dump);
         if (result == TAPLINE_READ_EVENT)
             tl_print_event(&dump->printer, event);
         else
             show_loss(dump, event);
+        dump->has_printed |= result == TAPLINE_READ_EVENT;
         if (out->size >= OUTPUT_BYTES && tl_cli_write(out) != TL_EXIT_SUCCESS)
             return TL_EXIT_FAILURE;
     }
     tl_progress_clear(&dump->reading.progress);
     int status = tl_cli_write(out);
     note_totals(dump);
+    if (result == TAPLINE_READ_END && !dump->has_printed)
+        tl_cli_note("no events to show; 'tapline stats' without filters lists what a trace holds");
     return result < 0 ? tl_cli_fail("%s", error.message) : status;
 }
 
 static int run(const struct tl_arguments *arguments)
 {
     struct dump dump = {.arguments = arguments};
+    dump.printer.shows_addresses = tl_option_value(arguments, "addresses") != NULL;
     if (!tl_option_value(arguments, "no-stacks")) {
         dump.printer.symbols = dump.reading.symbols = tl_symbols_open();
         if (!dump.printer.symbols)
