@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "client/remote.h"
 #include "model/counter_events.h"
 
 #include <errno.h>
@@ -142,6 +143,25 @@ int tl_counters_select(struct tl_counters *counters, enum tl_tracer_kind kind,
     if (result == 0 && kind == TL_TRACER_DOTNET)
         result = select_meters(counters, selection, error);
     return result;
+}
+
+int tl_counters_warm_up(struct tl_counters *counters, const struct tl_target *target,
+                        struct tapline_error *error)
+{
+    struct tl_selection selection = {0};
+    struct tl_remote remote;
+    int result = select_meters(counters, &selection, error);
+    if (result == 0)
+        result = tl_remote_start(&remote, target, &(struct tl_ipc_collect){.buffer_mb = 1},
+                                 &selection, error);
+    tl_selection_free(&selection);
+    if (result < 0)
+        return result;
+    tl_remote_stop(&remote);
+    for (char ignored[4096]; tl_remote_read(&remote, ignored, sizeof ignored, NULL) > 0;)
+        continue;
+    tl_remote_close(&remote);
+    return 0;
 }
 
 static void read_values(const struct tapline_event *event, struct values *values)

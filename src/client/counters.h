@@ -3,7 +3,7 @@
 #ifndef TL_CLIENT_COUNTERS_H
 #define TL_CLIENT_COUNTERS_H
 
-#include "format/ipc/address.h"
+#include "client/target.h"
 #include "model/selection.h"
 
 #include <tapline/event.h>
@@ -40,6 +40,12 @@ int tl_counters_want(struct tl_counters *counters, const char *text, struct tapl
 /* Adds the rules that make a process publish them. */
 int tl_counters_select(struct tl_counters *counters, enum tl_tracer_kind kind,
                        struct tl_selection *selection, struct tapline_error *error);
+
+/* Call this before a .NET process gets that selection. A runtime that has never used its array
+ * pool can deadlock if meters and EventCounters start together (dotnet/runtime#119014), so this
+ * runs a brief session of meters alone. */
+int tl_counters_warm_up(struct tl_counters *counters, const struct tl_target *target,
+                        struct tapline_error *error);
 
 /* Makes the calls that the event calls for, if any. */
 void tl_counters_take(struct tl_counters *counters, const struct tapline_event *event);

@@ -128,6 +128,9 @@ static int start(struct watch *watch, const struct tl_arguments *arguments)
     struct tapline_error error;
     if (tl_target_has_both(&attachment->target) && !tl_option_value(arguments, "tracer"))
         tl_cli_note("these are Tapline's counters; --tracer dotnet shows the runtime's");
+    if (attachment->target.kind == TL_TRACER_DOTNET &&
+        tl_counters_warm_up(&watch->counters, &attachment->target, &error) < 0)
+        return tl_cli_fail("%s", error.message);
     if (tl_counters_select(&watch->counters, attachment->target.kind, &attachment->selection,
                            &error) < 0)
         return tl_cli_fail("%s", error.message);
