@@ -68,6 +68,7 @@ static const char windows_only[] = "UserData EventData binary channels filters n
 struct parse {
     struct tl_document *document;
     XML_Parser parser;
+    unsigned skipped_lines;
     unsigned depth;
     unsigned dropped_depth;                    /* of the elements open within a dropped one */
     struct tl_element *holder[MOST_DEPTH + 1]; /* the nearest kept element at each depth */
@@ -178,11 +179,16 @@ static const char **copy_attributes(struct tl_document *document, const char **p
     return copy;
 }
 
+static unsigned current_line(const struct parse *parse)
+{
+    return parse->skipped_lines + (unsigned)XML_GetCurrentLineNumber(parse->parser);
+}
+
 static void open_element(void *context, const char *name, const char **attributes)
 {
     struct parse *parse = context;
     struct tl_document *document = parse->document;
-    unsigned line = (unsigned)XML_GetCurrentLineNumber(parse->parser);
+    unsigned line = current_line(parse);
     if (parse->depth + parse->dropped_depth == MOST_DEPTH) {
         tl_document_fail(document, line, "elements nest more than %d deep", MOST_DEPTH);
         XML_StopParser(parse->parser, XML_FALSE);
@@ -225,7 +231,7 @@ static void refuse_text(void *context, const char *text, int size)
     struct parse *parse = context;
     for (int i = 0; i < size && !parse->dropped_depth; i++)
         if (!strchr(" \t\r\n", text[i]))
-            tl_document_fail(parse->document, (unsigned)XML_GetCurrentLineNumber(parse->parser),
+            tl_document_fail(parse->document, current_line(parse),
                              "stray text '%.*s'; remove it or put it between <!-- and -->",
                              TL_MIN(size - i, 40), text + i);
 }
@@ -257,11 +263,14 @@ void tl_document_parse(struct tl_document *document)
         document->result = tl_fail_memory(document->error);
         return;
     }
+    /* XML allows nothing before its declaration, but pasted text often starts with a blank line. */
+    for (; *text && strchr(" \t\r\n", *text); text++)
+        parse.skipped_lines += *text == '\n';
     XML_SetUserData(parse.parser, &parse);
     XML_SetElementHandler(parse.parser, open_element, close_element);
     XML_SetCharacterDataHandler(parse.parser, refuse_text);
     if (XML_Parse(parse.parser, text, (int)strlen(text), XML_TRUE) != XML_STATUS_OK)
-        tl_document_fail(document, (unsigned)XML_GetCurrentLineNumber(parse.parser),
+        tl_document_fail(document, current_line(&parse),
                          "%s at column %lu; a manifest is well-formed XML in UTF-8 or UTF-16",
                          XML_ErrorString(XML_GetErrorCode(parse.parser)),
                          XML_GetCurrentColumnNumber(parse.parser) + 1);
