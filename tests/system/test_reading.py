@@ -236,8 +236,10 @@ def test_a_full_disk_is_reported():
 
 
 @plain_build_only
-def test_the_static_reader_links_without_libtapline():
-    source = ROOT / "tests" / "programs" / "count_events" / "count_events.c"
+def test_the_example_in_the_manual_runs_with_the_static_library():
+    manual = (ROOT / "docs" / "reading.md").read_text()
+    Path("example.c").write_text(manual.split("```c\n")[1].split("```")[0])
     libraries = [BUILD / "lib" / "libtapline-reader.a", "-lz", "-ltraceevent"]
-    run("cc", f"-I{ROOT}/include", source, *libraries)
-    assert run("./a.out", counter([1, 2], "two")).stdout == "2 events, complete\n"
+    run("cc", "-Wall", "-Werror", f"-I{ROOT}/include", "example.c", *libraries)
+    assert run("./a.out", counter([1, 2], "two")).stdout == "Event.n = 1\nEvent.n = 2\n"
+    assert "absent" in run("./a.out", "absent", status=1).stderr
