@@ -25,7 +25,7 @@ int tl_input_open(struct tl_input *input, int fd, const struct tl_read_options *
                   struct tapline_error *error);
 void tl_input_close(struct tl_input *input);
 
-/* Reads from the very start, head included, as struct tl_nettrace_input describes. */
-ssize_t tl_input_read(void *input, void *buffer, size_t size, struct tapline_error *error);
+/* Reads the input `context` from its very start, as struct tl_nettrace_input describes. */
+ssize_t tl_input_read(void *context, void *buffer, size_t size, struct tapline_error *error);
 
 #endif

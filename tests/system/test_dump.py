@@ -125,6 +125,30 @@ def test_a_payload_that_its_layout_does_not_explain_keeps_its_bytes(fields, deco
     assert rows_of(trace)[0]["fields"].endswith("payload=010203")
 
 
+@pytest.mark.parametrize("version", [4, 6])
+def test_a_layout_past_the_limits_is_read_as_bytes(version):
+    def nested(depth):
+        return [("s", nested(depth - 1))] if depth else [("n", U8)]
+
+    def wide(count):
+        return [(f"n{index}", U8) for index in range(count)]
+
+    for fields, size, fits in [
+        (nested(16), 1, True),
+        (nested(17), 1, False),
+        (wide(1024), 1024, True),
+        (wide(1025), 1025, False),
+    ]:
+        (event,) = dump(one_event(fields, bytes(size), version))
+        assert (event.get("undecoded"), event["version"]) == (None if fits else "no layout", 2)
+
+
+def test_an_array_within_an_array_is_a_struct():
+    trace = one_event([("a", (ARRAY, (ARRAY, U8)))], pack("HHBH", 2, 1, 7, 0), version=6)
+    assert dump(trace)[0]["fields"] == {"a": [{"items": [7]}, {"items": []}]}
+    assert text_of(trace) == "Test/Event a=[{items=[7]},{items=[]}]"
+
+
 def test_arrays_that_contain_each_other_do_not_run_away():
     kind = (ABSOLUTE, [("x" * 500, (ABSOLUTE, [("y" * 500, (ABSOLUTE, U16))]))])
     trace = one_event([("all", kind)], pack("HH", 0, 4000) * 1000, version=6)
