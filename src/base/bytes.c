@@ -29,6 +29,11 @@ bool tl_bytes_grow(struct tl_bytes *bytes, size_t room)
     return true;
 }
 
+bool tl_bytes_keep_off_heap(struct tl_bytes *bytes)
+{
+    return tl_bytes_reserve(bytes, TL_MEMORY_PAGED_BYTES - 1) != NULL;
+}
+
 void *tl_bytes_extend(struct tl_bytes *bytes, size_t size)
 {
     uint8_t *at = tl_bytes_reserve(bytes, size);

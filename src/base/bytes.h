@@ -54,6 +54,9 @@ struct tl_bytes {
 
 void tl_bytes_free(struct tl_bytes *bytes);
 
+/* Grows it to a size from which it never again uses malloc's heap. False if memory ran out. */
+bool tl_bytes_keep_off_heap(struct tl_bytes *bytes);
+
 bool tl_bytes_grow(struct tl_bytes *bytes, size_t room);
 
 /* Returns the end of the contents, with `room` writable bytes after it, or NULL. The caller adds

@@ -22,6 +22,35 @@ uint64_t tl_clock_utc(void)
     return read_clock(CLOCK_REALTIME);
 }
 
+static unsigned days_in(unsigned year, unsigned month)
+{
+    static const uint8_t days[] = {31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
+    bool is_leap = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
+    return days[month - 1] + (month == 2 && is_leap ? 1U : 0U);
+}
+
+struct tl_date tl_date_of(uint64_t utc_ns)
+{
+    uint64_t seconds = utc_ns / TL_SECOND;
+    uint64_t days = seconds / 86400;
+    struct tl_date date = {
+        .year = 1970,
+        .month = 1,
+        .weekday = (uint16_t)((days + 4) % 7),
+        .hour = (uint16_t)(seconds / 3600 % 24),
+        .minute = (uint16_t)(seconds / 60 % 60),
+        .second = (uint16_t)(seconds % 60),
+        .millisecond = (uint16_t)(utc_ns / TL_MILLISECOND % 1000),
+    };
+    while (days >= days_in(date.year, date.month)) {
+        days -= days_in(date.year, date.month);
+        date.year = (uint16_t)(date.year + date.month / 12);
+        date.month = (uint16_t)(date.month % 12 + 1);
+    }
+    date.day = (uint16_t)(days + 1);
+    return date;
+}
+
 bool tl_clock_has_cycles(void)
 {
     char name[32] = "";

@@ -9,6 +9,7 @@
 
 #define TL_MILLISECOND UINT64_C(1000000)
 #define TL_SECOND UINT64_C(1000000000)
+#define TL_NEVER UINT64_MAX /* as a deadline */
 
 struct tl_anchor {
     uint64_t ticks;
@@ -19,6 +20,14 @@ uint64_t tl_clock_now(void);
 
 /* Nanoseconds since 1970, UTC. */
 uint64_t tl_clock_utc(void);
+
+/* In the order of Windows' SYSTEMTIME, which traces use. */
+struct tl_date {
+    uint16_t year, month, weekday, day, hour, minute, second, millisecond;
+};
+
+/* Unlike gmtime_r(), this takes no lock that a fork could leave held. */
+struct tl_date tl_date_of(uint64_t utc_ns);
 
 /* Does the kernel itself trust the cycle counter? Where it does not, ticks are nanoseconds. */
 bool tl_clock_has_cycles(void);

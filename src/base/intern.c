@@ -9,6 +9,18 @@ void tl_intern_free(struct tl_intern *set)
     tl_arena_free(&set->copies);
 }
 
+void tl_intern_clear(struct tl_intern *set)
+{
+    tl_table_clear(&set->by_hash);
+    set->entries.size = 0;
+    tl_arena_free(&set->copies);
+}
+
+bool tl_intern_keep_off_heap(struct tl_intern *set)
+{
+    return tl_table_keep_off_heap(&set->by_hash) && tl_bytes_keep_off_heap(&set->entries);
+}
+
 /* A string whose hash is taken uses the next free key; on -ENOENT, *key is that key. */
 static int64_t find(const struct tl_intern *set, const void *data, size_t size, uint64_t *key)
 {

@@ -20,6 +20,10 @@ struct tl_intern {
 };
 
 void tl_intern_free(struct tl_intern *set);
+void tl_intern_clear(struct tl_intern *set);
+
+/* As tl_bytes_keep_off_heap(). */
+bool tl_intern_keep_off_heap(struct tl_intern *set);
 
 /* Returns the string's number, which equals the count before the call if it is new, or -ENOMEM. */
 int64_t tl_intern_add(struct tl_intern *set, const void *data, size_t size);

@@ -59,6 +59,11 @@ bool tl_table_reserve(struct tl_table *table, size_t count)
     return true;
 }
 
+bool tl_table_keep_off_heap(struct tl_table *table)
+{
+    return tl_table_reserve(table, TL_MEMORY_PAGED_BYTES / sizeof *table->slots / 2 + 1);
+}
+
 uint64_t *tl_table_get(const struct tl_table *table, uint64_t key)
 {
     struct tl_table_slot *slot = table->count ? find(table, key) : NULL;

@@ -26,6 +26,9 @@ void tl_table_clear(struct tl_table *table);
 /* Makes room for `count` keys in all. False if memory ran out. */
 bool tl_table_reserve(struct tl_table *table, size_t count);
 
+/* As tl_bytes_keep_off_heap(). */
+bool tl_table_keep_off_heap(struct tl_table *table);
+
 /* Returns the key's value, or NULL if it has none. */
 uint64_t *tl_table_get(const struct tl_table *table, uint64_t key);
 

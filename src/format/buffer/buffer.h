@@ -1,0 +1,73 @@
+/* One process's view of a buffer, and the operations on its layout. Unless noted, they are
+ * lock-free and async-signal-safe, and may change errno. */
+#ifndef TL_FORMAT_BUFFER_BUFFER_H
+#define TL_FORMAT_BUFFER_BUFFER_H
+
+#include "format/buffer/layout.h"
+
+/* A part of the mapping that gets its storage as it is needed. */
+struct tl_region {
+    uint8_t *start;
+    size_t size;
+    _Atomic size_t backed; /* bytes that can be stored to without SIGBUS */
+};
+
+struct tl_buffer {
+    struct tl_buffer_header *header;
+    size_t size;
+    size_t page_count;
+    _Atomic uint64_t *pages_taken;
+    _Atomic uint64_t *pages_visible; /* a chunk starts here */
+    struct tl_region lanes;
+    struct tl_region catalog;
+    struct tl_region pages;
+    bool is_sparse_file; /* the disk may have no room for a region to grow */
+};
+
+/* Maps a new buffer with room for about `bytes` of chunks, in the empty `file` or, for -1, in
+ * anonymous memory. The mapping does not pass to a forked child. Not signal-safe. */
+int tl_buffer_create(struct tl_buffer *buffer, int file, uint64_t bytes);
+
+/* Views `size` bytes that hold a buffer which nothing writes to any more. Fails with -EBADMSG, or
+ * with -EPROTONOSUPPORT for a later version. */
+int tl_buffer_view(struct tl_buffer *buffer, void *bytes, size_t size);
+
+void tl_buffer_unmap(struct tl_buffer *buffer);
+
+/* Returns the index of a new live lane, or -1. */
+int64_t tl_buffer_take_lane(struct tl_buffer *buffer, uint32_t tid, bool is_nested);
+
+void tl_buffer_free_lane(struct tl_buffer *buffer, size_t index);
+
+static inline struct tl_lane *tl_buffer_lane(const struct tl_buffer *buffer, size_t index)
+{
+    return (struct tl_lane *)(void *)buffer->lanes.start + index;
+}
+
+/* Returns a new visible chunk of `pages`, a power of two, or NULL. It takes the lowest pages that
+ * are free, which are the likeliest to be in cache and already dirty. */
+struct tl_chunk *tl_buffer_take_chunk(struct tl_buffer *buffer, unsigned pages, uint32_t lane,
+                                      uint64_t first_sequence);
+
+void tl_buffer_free_chunk(struct tl_buffer *buffer, struct tl_chunk *chunk);
+
+static inline struct tl_chunk *tl_buffer_chunk(const struct tl_buffer *buffer, size_t page)
+{
+    return (struct tl_chunk *)(void *)(buffer->pages.start + page * TL_BUFFER_PAGE_BYTES);
+}
+
+/* This release pairs with the reader's acquire, after which it may free the chunk. */
+static inline void tl_chunk_seal(struct tl_chunk *chunk)
+{
+    atomic_store_explicit(&chunk->is_sealed, true, memory_order_release);
+}
+
+/* Appends to the catalog; false if there is no room. One thread at a time. */
+bool tl_buffer_catalog_add(struct tl_buffer *buffer, enum tl_catalog_kind kind, uint64_t id,
+                           const void *data, size_t size);
+
+/* Returns the entry at *offset, which starts as 0, and moves past it; NULL after the last. */
+const struct tl_catalog_entry *tl_buffer_catalog_next(const struct tl_buffer *buffer,
+                                                      size_t *offset);
+
+#endif

@@ -1,0 +1,506 @@
+/* The writer numbers each thread's events itself, and states a loss by skipping numbers.
+ *
+ * TraceEvent sees a gap only after a number other than 0 from the same thread. So a thread that
+ * loses its very first events is announced in a sequence point, at number 1. Where there can be no
+ * sequence point, because unsorted events are pending, the gap follows the thread's first event. */
+#include "format/nettrace/write.h"
+
+#include "base/clock.h"
+#include "base/intern.h"
+#include "base/memory.h"
+#include "format/nettrace/layout.h"
+#include "format/nettrace/write_schema.h"
+
+enum {
+    BLOCK_BYTES = 100 * 1024,
+    HEADER_MOST_BYTES = 96,
+    /* TraceEvent remembers 5,000 threads. Past this many the numbering starts afresh under new
+     * capture ids, which bounds our memory and keeps a reused thread id from stepping back. */
+    THREADS_PER_EPOCH = 4096,
+    UNKNOWN_PROCESSOR = -1
+};
+
+struct thread {
+    uint64_t tid;
+    uint64_t lost;     /* and not yet stated */
+    uint32_t sequence; /* the last number used */
+    bool is_known;     /* to the trace's readers */
+};
+
+/* What a compressed header is relative to. Each block starts from zeros. */
+struct header {
+    uint64_t time_ns;
+    uint64_t tid;
+    uint64_t capture_id;
+    uint32_t metadata_id;
+    uint32_t sequence;
+    uint32_t stack_id;
+    uint32_t payload_size;
+    struct tapline_guid ids[2]; /* activity, related activity */
+    bool has_ids;
+};
+
+struct tl_nettrace_writer {
+    struct tl_bytes *out;
+    uint64_t offset; /* in the trace of the end of `out` */
+
+    struct tl_bytes block; /* the events of the open block */
+    struct header last;
+    uint64_t block_first_ns;
+    uint64_t block_last_ns;
+
+    struct tl_table metadata_ids; /* by schema address: 2 * id + does it widen */
+    const struct tapline_schema *schema;
+    uint64_t schema_entry;
+    struct tl_arena schema_scratch;
+    struct tl_bytes scratch;
+
+    struct tl_table thread_numbers; /* by tid: 1 + index in `threads` */
+    struct tl_bytes threads;
+    uint64_t epoch;
+
+    /* Since the last sequence point. */
+    struct tl_intern stacks;
+    size_t stacks_written;
+    bool has_events;
+    bool has_unsorted;
+    bool has_losses;
+
+    uint64_t stated_shortened;
+    uint64_t stated_waited_ns;
+};
+
+static void emit(struct tl_nettrace_writer *writer, const void *data, size_t size)
+{
+    tl_bytes_append(writer->out, data, size);
+    writer->offset += size;
+}
+
+static void emit_marker(struct tl_nettrace_writer *writer, enum tl_nettrace_marker marker)
+{
+    emit(writer, &(uint8_t){(uint8_t)marker}, 1);
+}
+
+static void emit_u32(struct tl_nettrace_writer *writer, size_t value)
+{
+    emit(writer, &(uint32_t){(uint32_t)value}, 4);
+}
+
+static void emit_name(struct tl_nettrace_writer *writer, const char *name)
+{
+    emit_u32(writer, strlen(name));
+    emit(writer, name, strlen(name));
+}
+
+static void begin_object(struct tl_nettrace_writer *writer, const char *type, uint32_t version)
+{
+    emit_marker(writer, TL_NETTRACE_BEGIN);
+    emit_marker(writer, TL_NETTRACE_BEGIN);
+    emit_marker(writer, TL_NETTRACE_NULL);
+    emit_u32(writer, version);
+    emit_u32(writer, version);
+    emit_name(writer, type);
+    emit_marker(writer, TL_NETTRACE_END);
+}
+
+/* Emits a block of `head` and then `body`, which it empties. */
+static void emit_block(struct tl_nettrace_writer *writer, const char *type, const uint8_t *head,
+                       const uint8_t *head_end, struct tl_bytes *body)
+{
+    begin_object(writer, type, TL_NETTRACE_BLOCK_VERSION);
+    emit_u32(writer, (size_t)(head_end - head) + body->size);
+    emit(writer, "\0\0\0", -writer->offset % 4);
+    emit(writer, head, (size_t)(head_end - head));
+    emit(writer, body->data, body->size);
+    emit_marker(writer, TL_NETTRACE_END);
+    writer->out->failed |= body->failed;
+    body->size = 0;
+}
+
+static uint8_t *store_block_header(uint8_t *at, uint64_t first_ns, uint64_t last_ns)
+{
+    at = tl_store_u16(at, TL_NETTRACE_BLOCK_HEADER_BYTES);
+    at = tl_store_u16(at, TL_NETTRACE_BLOCK_COMPRESSED);
+    return tl_store_u64(tl_store_u64(at, first_ns), last_ns);
+}
+
+static void emit_trace_object(struct tl_nettrace_writer *writer, const struct tl_trace_info *info)
+{
+    struct tl_date date = tl_date_of(info->start_utc_ns);
+    emit(writer, TL_NETTRACE_MAGIC, strlen(TL_NETTRACE_MAGIC));
+    emit_name(writer, TL_NETTRACE_SERIALIZER);
+    begin_object(writer, TL_NETTRACE_TRACE_OBJECT, TL_NETTRACE_TRACE_VERSION);
+    emit(writer, &date, sizeof date);
+    emit(writer, (uint64_t[]){info->start_ns, TL_SECOND}, 16);
+    emit_u32(writer, sizeof(uint64_t)); /* stacks are written 64 bits wide, whatever they were */
+    emit_u32(writer, info->pid);
+    emit_u32(writer, info->processors);
+    emit_u32(writer, TL_MILLISECOND); /* the sampling interval */
+    emit_marker(writer, TL_NETTRACE_END);
+}
+
+static void emit_new_stacks(struct tl_nettrace_writer *writer)
+{
+    size_t first = writer->stacks_written;
+    writer->stacks_written = tl_intern_count(&writer->stacks);
+    if (first == writer->stacks_written)
+        return;
+    for (size_t i = first; i < writer->stacks_written; i++) {
+        struct tl_interned stack = tl_intern_at(&writer->stacks, i);
+        tl_bytes_u32(&writer->scratch, (uint32_t)stack.size);
+        tl_bytes_append(&writer->scratch, stack.data, stack.size);
+    }
+    uint8_t head[8];
+    uint8_t *end = tl_store_u32(tl_store_u32(head, (uint32_t)first + 1),
+                                (uint32_t)(writer->stacks_written - first));
+    emit_block(writer, TL_NETTRACE_STACK_BLOCK, head, end, &writer->scratch);
+}
+
+static void end_event_block(struct tl_nettrace_writer *writer)
+{
+    if (writer->block.size == 0)
+        return;
+    emit_new_stacks(writer);
+    uint8_t head[TL_NETTRACE_BLOCK_HEADER_BYTES];
+    uint8_t *end = store_block_header(head, writer->block_first_ns, writer->block_last_ns);
+    emit_block(writer, TL_NETTRACE_EVENT_BLOCK, head, end, &writer->block);
+    writer->last = (struct header){0};
+}
+
+/* The metadata goes out at once, and so before the open block. */
+static TL_NOINLINE void switch_schema(struct tl_nettrace_writer *writer,
+                                      const struct tapline_schema *schema)
+{
+    uint64_t *entry = tl_table_put(&writer->metadata_ids, (uintptr_t)schema);
+    if (entry && *entry == 0) {
+        uint32_t id = (uint32_t)writer->metadata_ids.count;
+        *entry = 2 * (uint64_t)id + tl_nettrace_schema_widens(schema);
+        tl_nettrace_write_metadata(schema, id, &writer->schema_scratch, &writer->scratch);
+        uint8_t head[TL_NETTRACE_BLOCK_HEADER_BYTES + HEADER_MOST_BYTES];
+        uint8_t *end = store_block_header(head, 0, 0);
+        *end++ = TL_NETTRACE_IS_SORTED | TL_NETTRACE_HAS_PAYLOAD_SIZE;
+        end = tl_store_varint(tl_store_varint(end, 0), writer->scratch.size);
+        emit_block(writer, TL_NETTRACE_METADATA_BLOCK, head, end, &writer->scratch);
+    }
+    writer->out->failed |= !entry;
+    writer->schema = schema;
+    writer->schema_entry = entry ? *entry : 0;
+}
+
+static uint64_t capture_id(const struct tl_nettrace_writer *writer, const struct thread *thread)
+{
+    return thread->tid + (writer->epoch << TL_NETTRACE_CAPTURE_TID_BITS);
+}
+
+/* A gap of 2^31 would read as a step back, so a greater loss is stated in parts. */
+static void skip_lost_numbers(struct thread *thread)
+{
+    uint32_t part = (uint32_t)TL_MIN(thread->lost, INT32_MAX / 2);
+    thread->sequence += part;
+    thread->lost -= part;
+}
+
+/* Lists the threads with losses: it announces those that are new, and states the others'. */
+static void emit_sequence_point(struct tl_nettrace_writer *writer, uint64_t time_ns)
+{
+    end_event_block(writer);
+    struct thread *threads = TL_BYTES_ITEMS(&writer->threads, struct thread);
+    size_t count = writer->has_losses ? TL_BYTES_COUNT(&writer->threads, struct thread) : 0;
+    uint32_t listed = 0;
+    writer->has_losses = false;
+    for (struct thread *thread = threads; count--; thread++) {
+        if (!thread->lost)
+            continue;
+        if (thread->is_known)
+            skip_lost_numbers(thread);
+        else
+            thread->sequence = 1;
+        thread->is_known = true;
+        writer->has_losses |= thread->lost > 0;
+        tl_bytes_u64(&writer->scratch, capture_id(writer, thread));
+        tl_bytes_u32(&writer->scratch, thread->sequence);
+        listed++;
+    }
+    uint8_t head[12];
+    emit_block(writer, TL_NETTRACE_SEQUENCE_BLOCK, head,
+               tl_store_u32(tl_store_u64(head, time_ns), listed), &writer->scratch);
+    tl_intern_clear(&writer->stacks);
+    writer->stacks_written = 0;
+    writer->has_events = writer->has_unsorted = false;
+}
+
+static void state_all_losses(struct tl_nettrace_writer *writer, uint64_t time_ns)
+{
+    while (writer->has_losses && !writer->out->failed)
+        emit_sequence_point(writer, time_ns);
+}
+
+/* Returns NULL if memory ran out. */
+static struct thread *find_thread(struct tl_nettrace_writer *writer, uint64_t tid)
+{
+    uint64_t *number = tl_table_put(&writer->thread_numbers, tid);
+    if (number && *number == 0) {
+        tl_bytes_append(&writer->threads, &(struct thread){.tid = tid}, sizeof(struct thread));
+        *number = TL_BYTES_COUNT(&writer->threads, struct thread);
+    }
+    if (number && !writer->threads.failed)
+        return &TL_BYTES_ITEMS(&writer->threads, struct thread)[*number - 1];
+    writer->out->failed = true;
+    return NULL;
+}
+
+static uint32_t stack_id(struct tl_nettrace_writer *writer, const struct tapline_event *event)
+{
+    if (event->stack_depth == 0)
+        return 0;
+    int64_t number =
+        tl_intern_add(&writer->stacks, event->stack, event->stack_depth * sizeof *event->stack);
+    writer->out->failed |= number < 0;
+    return (uint32_t)(number + 1);
+}
+
+static uint8_t *store_changed(uint8_t *at, uint8_t *flags, uint8_t flag, uint32_t *last,
+                              uint32_t value)
+{
+    if (*last == value)
+        return at;
+    *flags |= flag;
+    *last = value;
+    return tl_store_varint(at, value);
+}
+
+static uint8_t *store_changed_id(uint8_t *at, uint8_t *flags, uint8_t flag,
+                                 struct tapline_guid *last, const struct tapline_guid *id)
+{
+    static const struct tapline_guid none;
+    if (memcmp(last, id ? id : &none, sizeof none) == 0)
+        return at;
+    *flags |= flag;
+    memcpy(last, id ? id : &none, sizeof none);
+    return tl_store(at, last, sizeof none);
+}
+
+static uint8_t *store_thread(struct tl_nettrace_writer *writer, uint8_t *at, uint8_t *flags,
+                             const struct thread *thread)
+{
+    struct header *last = &writer->last;
+    if (writer->block.size == 0 || last->capture_id != capture_id(writer, thread) ||
+        last->sequence + 1 != thread->sequence) {
+        *flags |= TL_NETTRACE_HAS_SEQUENCE;
+        at = tl_store_varint(at, thread->sequence - last->sequence - 1);
+        at = tl_store_varint(at, last->capture_id = capture_id(writer, thread));
+        at = tl_store_varint(at, (uint32_t)UNKNOWN_PROCESSOR);
+    }
+    last->sequence = thread->sequence;
+    if (last->tid != thread->tid) {
+        *flags |= TL_NETTRACE_HAS_THREAD;
+        at = tl_store_varint(at, last->tid = thread->tid);
+    }
+    return at;
+}
+
+static uint8_t *store_header(struct tl_nettrace_writer *writer, uint8_t *flags,
+                             const struct thread *thread, const struct tapline_event *event,
+                             uint32_t payload_size)
+{
+    struct header *last = &writer->last;
+    uint8_t *at = store_changed(flags + 1, flags, TL_NETTRACE_HAS_METADATA_ID, &last->metadata_id,
+                                (uint32_t)(writer->schema_entry / 2));
+    at = store_thread(writer, at, flags, thread);
+    at = store_changed(at, flags, TL_NETTRACE_HAS_STACK, &last->stack_id, stack_id(writer, event));
+    at = tl_store_varint(at, event->time_ns - last->time_ns);
+    last->time_ns = event->time_ns;
+    if (last->has_ids || event->activity || event->related_activity) {
+        at = store_changed_id(at, flags, TL_NETTRACE_HAS_ACTIVITY, &last->ids[0], event->activity);
+        at = store_changed_id(at, flags, TL_NETTRACE_HAS_RELATED_ACTIVITY, &last->ids[1],
+                              event->related_activity);
+        last->has_ids = event->activity || event->related_activity;
+    }
+    return store_changed(at, flags, TL_NETTRACE_HAS_PAYLOAD_SIZE, &last->payload_size,
+                         payload_size);
+}
+
+/* Returns the payload as the trace holds it. */
+static struct tl_interned payload_in_trace(struct tl_nettrace_writer *writer,
+                                           const struct tapline_event *event)
+{
+    if (writer->schema_entry % 2 == 0)
+        return (struct tl_interned){event->payload, event->payload_size};
+    uint8_t *wide =
+        tl_bytes_reserve(&writer->scratch, tl_nettrace_widened_most(event->payload_size));
+    writer->out->failed |= !wide;
+    return (struct tl_interned){wide,
+                                wide ? (size_t)(tl_nettrace_widen_payload(wide, event) - wide) : 0};
+}
+
+static void write_event(struct tl_nettrace_writer *writer, struct thread *thread,
+                        const struct tapline_event *event, bool is_sorted)
+{
+    if (event->schema != writer->schema)
+        switch_schema(writer, event->schema);
+    if (thread->lost && thread->is_known)
+        skip_lost_numbers(thread);
+    thread->sequence++;
+    thread->is_known = true;
+
+    struct tl_interned payload = payload_in_trace(writer, event);
+    uint8_t *start = tl_bytes_reserve(&writer->block, HEADER_MOST_BYTES + payload.size);
+    if (!start) {
+        writer->out->failed = true;
+        return;
+    }
+    if (writer->block.size == 0)
+        writer->block_first_ns = writer->block_last_ns = event->time_ns;
+    writer->block_first_ns = TL_MIN(writer->block_first_ns, event->time_ns);
+    *start = is_sorted ? TL_NETTRACE_IS_SORTED : 0;
+    uint8_t *at = store_header(writer, start, thread, event, (uint32_t)payload.size);
+    if (payload.size)
+        at = tl_store(at, payload.data, payload.size);
+    writer->block.size += (size_t)(at - start);
+}
+
+/* Most payloads are too small to be worth a call to memcpy(). */
+static inline uint8_t *store_payload(uint8_t *at, const uint8_t *payload, size_t size)
+{
+    if (size >= 8 && size <= 16) {
+        memcpy(at, payload, 8);
+        memcpy(at + size - 8, payload + size - 8, 8);
+    } else if (size) {
+        memcpy(at, payload, size);
+    }
+    return at + size;
+}
+
+/* The hot loop: writes the leading events that differ from the last one in time and payload alone,
+ * and returns how many. */
+static size_t write_repeats(struct tl_nettrace_writer *writer, struct thread *thread,
+                            const struct tapline_event *events, size_t count)
+{
+    struct header *last = &writer->last;
+    if (last->has_ids || last->stack_id || thread->lost || writer->schema_entry % 2 ||
+        writer->block.size >= BLOCK_BYTES)
+        return 0;
+    const struct tapline_schema *schema = writer->schema;
+    size_t size = last->payload_size;
+    uint64_t time_ns = last->time_ns;
+    /* The block has twice this capacity, so an event that starts before `limit` fits. */
+    const uint8_t *limit = writer->block.data + (size < BLOCK_BYTES / 2 ? BLOCK_BYTES : 0);
+    uint8_t *at = writer->block.data + writer->block.size;
+    const struct tapline_event *event = events;
+    for (; event < events + count && at < limit; event++) {
+        if (event->schema != schema || event->payload_size != size || event->stack_depth ||
+            event->activity || event->related_activity)
+            break;
+        *at = 0;
+        at = tl_store_varint(at + 1, event->time_ns - time_ns);
+        at = store_payload(at, event->payload, size);
+        time_ns = event->time_ns;
+    }
+    writer->block.size = (size_t)(at - writer->block.data);
+    last->time_ns = time_ns;
+    last->sequence = thread->sequence += (uint32_t)(event - events);
+    return (size_t)(event - events);
+}
+
+void tl_nettrace_write_events(struct tl_nettrace_writer *writer, const struct tapline_event *events,
+                              size_t count, bool is_sorted)
+{
+    struct thread *thread = find_thread(writer, events->tid);
+    for (size_t done = 0; done < count && !writer->out->failed;) {
+        write_event(writer, thread, &events[done], is_sorted && done == 0);
+        done++;
+        done += write_repeats(writer, thread, events + done, count - done);
+        writer->block_last_ns = TL_MAX(writer->block_last_ns, writer->last.time_ns);
+        if (writer->block.size >= BLOCK_BYTES)
+            end_event_block(writer);
+    }
+    writer->has_events = true;
+    writer->has_unsorted |= count > 1 || !is_sorted;
+}
+
+void tl_nettrace_write_loss(struct tl_nettrace_writer *writer, const struct tapline_event *loss)
+{
+    struct thread *thread = find_thread(writer, loss->tid);
+    if (!thread)
+        return;
+    thread->lost += loss->lost;
+    writer->has_losses = true;
+    if (!thread->is_known && !writer->has_unsorted)
+        state_all_losses(writer, loss->time_ns);
+}
+
+static void write_totals(struct tl_nettrace_writer *writer, uint64_t time_ns,
+                         const struct tl_trace_info *info)
+{
+    static const struct tapline_field fields[] = {
+        {.name = "Shortened", .type = TAPLINE_TYPE_UINT64},
+        {.name = "WaitedNs", .type = TAPLINE_TYPE_UINT64},
+    };
+    static const struct tapline_schema schema = {
+        .provider = TL_NETTRACE_OWN_PROVIDER,
+        .name = "Totals",
+        .id = TL_NETTRACE_TOTALS_ID,
+        .field_count = TL_COUNT_OF(fields),
+        .fields = fields,
+    };
+    if (info->shortened == writer->stated_shortened && info->waited_ns == writer->stated_waited_ns)
+        return;
+    writer->stated_shortened = info->shortened;
+    writer->stated_waited_ns = info->waited_ns;
+    const uint64_t totals[] = {info->shortened, info->waited_ns};
+    struct tapline_event event = {.schema = &schema,
+                                  .time_ns = time_ns,
+                                  .payload = (const uint8_t *)totals,
+                                  .payload_size = sizeof totals};
+    tl_nettrace_write_events(writer, &event, 1, true);
+}
+
+void tl_nettrace_write_flush(struct tl_nettrace_writer *writer, uint64_t time_ns,
+                             const struct tl_trace_info *info)
+{
+    write_totals(writer, time_ns, info);
+    if (writer->has_events)
+        emit_sequence_point(writer, time_ns);
+    state_all_losses(writer, time_ns);
+    if (writer->thread_numbers.count >= THREADS_PER_EPOCH) {
+        tl_table_clear(&writer->thread_numbers);
+        writer->threads.size = 0;
+        writer->epoch++;
+    }
+    if (info->complete)
+        emit_marker(writer, TL_NETTRACE_NULL);
+}
+
+struct tl_nettrace_writer *tl_nettrace_writer_open(const struct tl_trace_info *info,
+                                                   struct tl_bytes *out)
+{
+    struct tl_nettrace_writer *writer = tl_memory_grow(NULL, 0, sizeof *writer);
+    if (!writer)
+        return NULL;
+    writer->out = out;
+    if (!tl_bytes_reserve(&writer->block, (size_t)2 * BLOCK_BYTES) ||
+        !tl_bytes_keep_off_heap(out) || !tl_bytes_keep_off_heap(&writer->scratch) ||
+        !tl_bytes_keep_off_heap(&writer->threads) ||
+        !tl_table_keep_off_heap(&writer->metadata_ids) ||
+        !tl_table_keep_off_heap(&writer->thread_numbers) ||
+        !tl_intern_keep_off_heap(&writer->stacks)) {
+        tl_nettrace_writer_close(writer);
+        return NULL;
+    }
+    emit_trace_object(writer, info);
+    return writer;
+}
+
+void tl_nettrace_writer_close(struct tl_nettrace_writer *writer)
+{
+    if (!writer)
+        return;
+    tl_bytes_free(&writer->block);
+    tl_bytes_free(&writer->scratch);
+    tl_bytes_free(&writer->threads);
+    tl_table_free(&writer->metadata_ids);
+    tl_table_free(&writer->thread_numbers);
+    tl_arena_free(&writer->schema_scratch);
+    tl_intern_free(&writer->stacks);
+    tl_memory_free(writer, sizeof *writer);
+}

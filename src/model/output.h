@@ -1,0 +1,27 @@
+/* An output consumes what a source yields: it writes a trace, or is a stage in front of one. */
+#ifndef TL_MODEL_OUTPUT_H
+#define TL_MODEL_OUTPUT_H
+
+#include "model/source.h"
+
+/* Each kind of output embeds this. After a failure, only close() may be called. Schemas must
+ * outlive the output. */
+struct tl_output {
+    /* Takes events of one thread, in time order; `count` is not 0.
+     *
+     * Between two flushes, threads need not be interleaved by time. With `is_sorted`, the caller
+     * promises that nothing still to come is earlier than events[0]. It must be able to promise
+     * that whenever the thread differs from the last call's. */
+    int (*events)(struct tl_output *output, const struct tapline_event *events, size_t count,
+                  bool is_sorted);
+
+    int (*loss)(struct tl_output *output, const struct tapline_event *loss);
+
+    /* Says that everything up to `time_ns` has been given, and nothing later. Once it returns, all
+     * of it has left the process. With info->complete, it also ends the trace. */
+    int (*flush)(struct tl_output *output, uint64_t time_ns, const struct tl_trace_info *info);
+
+    void (*close)(struct tl_output *output);
+};
+
+#endif

@@ -1,0 +1,120 @@
+#include "stream/buffer_file.h"
+
+#include "base/error.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+/* On a network or copy-on-write file system, a store to a page that has its block can still stall
+ * for long or raise SIGBUS. Btrfs can be told to write this file in place. */
+static bool is_safe_to_map(int descriptor)
+{
+    struct statfs status;
+    if (fstatfs(descriptor, &status) < 0)
+        return false;
+    switch ((uint32_t)status.f_type) {
+    case BTRFS_SUPER_MAGIC:
+        return ioctl(descriptor, FS_IOC_SETFLAGS, &(int){FS_NOCOW_FL}) == 0;
+    case EXT4_SUPER_MAGIC:
+    case XFS_SUPER_MAGIC:
+    case F2FS_SUPER_MAGIC:
+    case TMPFS_MAGIC:
+    case RAMFS_MAGIC:
+    case OVERLAYFS_SUPER_MAGIC:
+        return true;
+    default:
+        return false;
+    }
+}
+
+static int open_beside(struct tl_buffer_file *file, const char *trace_path)
+{
+    if (snprintf(file->path, sizeof file->path, "%s" TL_BUFFER_FILE_SUFFIX, trace_path) >= PATH_MAX)
+        return -ENAMETOOLONG;
+    unlink(file->path); /* the trace is new, so any buffer of this name has lost its own */
+    file->descriptor = open(file->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return file->descriptor < 0 ? -errno : 0;
+}
+
+static int open_within(struct tl_buffer_file *file, const char *trace_path, const char *directory)
+{
+    char absolute[PATH_MAX];
+    if (!realpath(directory, absolute))
+        return -errno;
+    if (snprintf(file->path, sizeof file->path, "%s%s.XXXXXX" TL_BUFFER_FILE_SUFFIX, absolute,
+                 strrchr(trace_path, '/')) >= PATH_MAX ||
+        snprintf(file->link, sizeof file->link, "%s" TL_BUFFER_FILE_SUFFIX, trace_path) >= PATH_MAX)
+        return -ENAMETOOLONG;
+    file->descriptor = mkostemps(file->path, strlen(TL_BUFFER_FILE_SUFFIX), O_CLOEXEC);
+    if (file->descriptor < 0)
+        return -errno;
+    unlink(file->link);
+    if (symlink(file->path, file->link) < 0)
+        file->link[0] = '\0';
+    return 0;
+}
+
+static int create_mapped(struct tl_buffer_file *file, struct tl_buffer *buffer, uint64_t bytes,
+                         const char *trace_path, const char *directory)
+{
+    int result =
+        directory ? open_within(file, trace_path, directory) : open_beside(file, trace_path);
+    if (result == 0 && !is_safe_to_map(file->descriptor))
+        result = -EOPNOTSUPP;
+    if (result == 0 && flock(file->descriptor, LOCK_EX) < 0)
+        result = -errno;
+    if (result == 0)
+        result = tl_buffer_create(buffer, file->descriptor, bytes);
+    if (result < 0)
+        tl_buffer_file_close(file, true);
+    return result;
+}
+
+int tl_buffer_file_create(struct tl_buffer_file *file, struct tl_buffer *buffer, uint64_t bytes,
+                          const char *trace_path, const char *directory,
+                          struct tapline_error *error)
+{
+    file->descriptor = -1;
+    file->link[0] = '\0';
+    if (trace_path) {
+        int result = create_mapped(file, buffer, bytes, trace_path, directory);
+        if (result == 0)
+            return 0;
+        if (directory)
+            return tl_fail_system(error, result, "cannot keep a buffer in '%.300s'", directory);
+    }
+    int result = tl_buffer_create(buffer, -1, bytes);
+    return result < 0 ? tl_fail_system(error, result, "cannot reserve the buffer") : 0;
+}
+
+/* By now the name may lead to a newer session's buffer. */
+static void unlink_own(const struct tl_buffer_file *file, const char *path)
+{
+    struct stat own;
+    struct stat named;
+    if (fstat(file->descriptor, &own) == 0 && stat(path, &named) == 0 &&
+        own.st_dev == named.st_dev && own.st_ino == named.st_ino)
+        unlink(path);
+}
+
+void tl_buffer_file_close(struct tl_buffer_file *file, bool remove)
+{
+    if (file->descriptor < 0)
+        return;
+    if (remove && file->link[0])
+        unlink_own(file, file->link);
+    if (remove)
+        unlink_own(file, file->path);
+    close(file->descriptor);
+    file->descriptor = -1;
+}

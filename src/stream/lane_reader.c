@@ -1,0 +1,187 @@
+#include "stream/lane_reader.h"
+
+#include "model/schema_codec.h"
+
+/* Ids number a process's distinct schemas; far more than the catalog can hold is damage. */
+enum {
+    MOST_SCHEMA_IDS = 1 << 22
+};
+
+void tl_lane_reader_add_chunk(struct tl_lane_context *context, struct tl_lane_reader *lane,
+                              uint32_t chunk)
+{
+    context->next_chunk[chunk - 1] = 0;
+    *(lane->first_chunk ? &context->next_chunk[lane->last_chunk - 1] : &lane->first_chunk) = chunk;
+    lane->last_chunk = chunk;
+}
+
+static struct tl_chunk *first_chunk(const struct tl_lane_context *context,
+                                    const struct tl_lane_reader *lane)
+{
+    return tl_buffer_chunk(context->buffer, lane->first_chunk - 1);
+}
+
+static const struct tl_record *record_at(const struct tl_chunk *chunk, uint32_t offset)
+{
+    return (const void *)((const uint8_t *)chunk + offset);
+}
+
+static bool is_whole(const struct tl_chunk *chunk, uint32_t offset, uint32_t end)
+{
+    return offset + sizeof(struct tl_record) <= end &&
+           offset + tl_record_size(record_at(chunk, offset)->extent) <= end;
+}
+
+static void find_end(const struct tl_lane_context *context, struct tl_lane_reader *lane)
+{
+    struct tl_chunk *chunk = first_chunk(context, lane);
+    /* Pairs with the owner's release, which follows its stores to the records. */
+    uint32_t used = atomic_load_explicit(&chunk->used, memory_order_acquire);
+    size_t pages_left = context->buffer->page_count - (lane->first_chunk - 1);
+    lane->end =
+        (uint32_t)TL_MIN(used, TL_MIN(pages_left, TL_CHUNK_MOST_PAGES) * TL_BUFFER_PAGE_BYTES);
+}
+
+/* After a crash, a chunk may begin with events that the trace already has. */
+static void enter_chunk(const struct tl_lane_context *context, struct tl_lane_reader *lane)
+{
+    const struct tl_chunk *chunk = first_chunk(context, lane);
+    lane->offset = sizeof *chunk;
+    find_end(context, lane);
+    uint64_t sequence = chunk->first_sequence;
+    for (; sequence < lane->sequence && is_whole(chunk, lane->offset, lane->end); sequence++)
+        lane->offset += tl_record_size(record_at(chunk, lane->offset)->extent);
+    if (sequence > lane->sequence) {
+        lane->lost += sequence - lane->sequence;
+        lane->sequence = sequence;
+    }
+}
+
+static void leave_chunk(struct tl_lane_context *context, struct tl_lane_reader *lane)
+{
+    uint32_t chunk = lane->first_chunk;
+    lane->first_chunk = context->next_chunk[chunk - 1];
+    lane->offset = 0;
+    context->next_chunk[chunk - 1] = context->finished_chunks;
+    context->finished_chunks = chunk;
+}
+
+static const struct tl_record *find_record(struct tl_lane_context *context,
+                                           struct tl_lane_reader *lane)
+{
+    for (; lane->first_chunk; leave_chunk(context, lane)) {
+        struct tl_chunk *chunk = first_chunk(context, lane);
+        /* Read before `used`, so that a sealed chunk's last records are not missed. */
+        bool is_final =
+            !context->is_live || atomic_load_explicit(&chunk->is_sealed, memory_order_acquire);
+        if (lane->offset == 0)
+            enter_chunk(context, lane);
+        else if (lane->offset >= lane->end)
+            find_end(context, lane);
+        if (is_whole(chunk, lane->offset, lane->end))
+            return record_at(chunk, lane->offset);
+        if (!is_final)
+            break;
+    }
+    return NULL;
+}
+
+bool tl_lane_reader_peek(struct tl_lane_context *context, struct tl_lane_reader *lane)
+{
+    const struct tl_record *record = find_record(context, lane);
+    if (!record)
+        return false;
+    uint64_t time_ns = tl_timeline_ns(&context->timeline, record->ticks);
+    if (time_ns > context->end_ns) {
+        /* A time well in the future means that the counter has jumped; it would never be due. */
+        if (time_ns - context->end_ns < TL_SECOND || time_ns < tl_clock_now() + TL_SECOND)
+            return false;
+        time_ns = 0;
+    }
+    lane->time_ns = TL_MAX(time_ns, TL_MAX(lane->time_ns, context->start_ns));
+    return true;
+}
+
+static const struct tapline_schema *known_schema(const struct tl_lane_context *context, uint32_t id)
+{
+    if (id >= TL_BYTES_COUNT(&context->schemas, const struct tapline_schema *))
+        return NULL;
+    return TL_BYTES_ITEMS(&context->schemas, const struct tapline_schema *)[id];
+}
+
+/* A schema enters the catalog before its first event can be fired. */
+static TL_NOINLINE const struct tapline_schema *learn_schemas(struct tl_lane_context *context,
+                                                              uint32_t id)
+{
+    for (const struct tl_catalog_entry *entry;
+         (entry = tl_buffer_catalog_next(context->buffer, &context->catalog_offset));) {
+        if (entry->kind != TL_CATALOG_SCHEMA || entry->id >= MOST_SCHEMA_IDS)
+            continue;
+        struct tapline_schema *schema = TL_ARENA_NEW(context->arena, struct tapline_schema, 1);
+        const struct tapline_schema **slot =
+            tl_bytes_element(&context->schemas, entry->id, sizeof(void *));
+        if (schema && slot && tl_schema_decode(entry + 1, entry->size, context->arena, schema) == 0)
+            *slot = schema;
+    }
+    return known_schema(context, id);
+}
+
+static TL_NOINLINE void read_extras(struct tl_lane_context *context, const struct tl_record *record,
+                                    struct tapline_event *event)
+{
+    const struct tapline_guid *id = (const void *)(record + 1);
+    if (record->extent & TL_RECORD_HAS_ACTIVITY)
+        event->activity = id++;
+    if (record->extent & TL_RECORD_HAS_RELATED)
+        event->related_activity = id++;
+    event->stack = (const void *)id;
+    event->stack_depth = tl_record_frames(record->extent);
+    context->shortened += (record->extent & TL_RECORD_SHORTENED) != 0;
+}
+
+size_t tl_lane_reader_read(struct tl_lane_context *context, struct tl_lane_reader *lane,
+                           struct tapline_event *events, size_t most)
+{
+    /* The hot loop works on copies, which the stores to `events` cannot alias. */
+    struct tl_lane_reader at = *lane;
+    const struct tl_chunk *chunk = first_chunk(context, lane);
+    const struct tl_record *record = record_at(chunk, at.offset);
+    const uint32_t id = record->schema;
+    const struct tapline_schema *schema = known_schema(context, id);
+    if (!schema && !(schema = learn_schemas(context, id))) {
+        lane->offset += tl_record_size(record->extent);
+        lane->sequence++;
+        lane->lost++;
+        return 0;
+    }
+
+    const uint32_t pid = context->buffer->header->pid;
+    const uint64_t end_ns = context->end_ns;
+    struct tapline_event *event = events;
+    for (;;) {
+        uint32_t extent = record->extent;
+        *event = (struct tapline_event){
+            .schema = schema,
+            .schema_index = record->schema,
+            .pid = pid,
+            .tid = at.tid,
+            .time_ns = at.time_ns,
+            .sequence = ++at.sequence,
+            .payload = (const uint8_t *)record + tl_record_payload_offset(extent),
+            .payload_size = extent & TL_RECORD_PAYLOAD_MASK,
+        };
+        if (TL_UNLIKELY(extent > TL_RECORD_PAYLOAD_MASK))
+            read_extras(context, record, event);
+        at.offset += tl_record_size(extent);
+        if (++event == events + most || !is_whole(chunk, at.offset, at.end))
+            break;
+        record = record_at(chunk, at.offset);
+        uint64_t time_ns = tl_timeline_ns(&context->timeline, record->ticks);
+        schema = known_schema(context, record->schema);
+        if (time_ns > end_ns || !schema)
+            break;
+        at.time_ns = TL_MAX(at.time_ns, time_ns);
+    }
+    *lane = at;
+    return (size_t)(event - events);
+}

@@ -1,0 +1,139 @@
+#include "stream/sink.h"
+
+#include "base/error.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define OPEN_FLAGS (O_WRONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK)
+
+enum {
+    RETRY_MS = 50,
+    MOST_NAMES = 100000
+};
+
+static int expand_pid(const char *pattern, char path[PATH_MAX])
+{
+    size_t length = 0;
+    for (const char *mark; length < PATH_MAX && (mark = strstr(pattern, "{pid}"));
+         pattern = mark + strlen("{pid}"))
+        length += (size_t)snprintf(path + length, PATH_MAX - length, "%.*s%d",
+                                   (int)(mark - pattern), pattern, getpid());
+    if (length + strlen(pattern) >= PATH_MAX)
+        return -ENAMETOOLONG;
+    memcpy(path + length, pattern, strlen(pattern) + 1);
+    return 0;
+}
+
+/* An empty file of our own, such as mktemp makes, holds no recording. The lock, held until the
+ * sink closes, settles a race for it. */
+static bool claim(int descriptor, bool is_new)
+{
+    struct stat status;
+    if (flock(descriptor, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
+        return false;
+    if (fstat(descriptor, &status) < 0 || status.st_size > 0)
+        return false;
+    return is_new || (status.st_uid == geteuid() && fchmod(descriptor, 0600) == 0);
+}
+
+/* Fails with -EEXIST if the name is taken. */
+static int open_name(struct tl_sink *sink, const char *path)
+{
+    struct stat status = {.st_mode = S_IFREG};
+    bool is_new = stat(path, &status) < 0;
+    if (S_ISREG(status.st_mode) && status.st_size > 0)
+        return -EEXIST;
+    int descriptor = open(path, OPEN_FLAGS | (is_new ? O_CREAT | O_EXCL : 0), 0600);
+    if (descriptor < 0 && !(S_ISFIFO(status.st_mode) && errno == ENXIO))
+        return -errno;
+    if (S_ISREG(status.st_mode) && !claim(descriptor, is_new)) {
+        close(descriptor);
+        return -EEXIST;
+    }
+    tl_sink_adopt(sink, descriptor);
+    if (!realpath(path, sink->path))
+        snprintf(sink->path, sizeof sink->path, "%s", path);
+    return 0;
+}
+
+static int open_beside(struct tl_sink *sink, const char *path, int attempt)
+{
+    const char *slash = strrchr(path, '/');
+    const char *name = slash ? slash + 1 : path;
+    const char *dot = name[0] ? strrchr(name + 1, '.') : NULL;
+    int stem = (int)(dot ? (size_t)(dot - path) : strlen(path));
+    char other[PATH_MAX];
+    int length = attempt == 1
+                     ? snprintf(other, sizeof other, "%.*s.%d%s", stem, path, getpid(), path + stem)
+                     : snprintf(other, sizeof other, "%.*s.%d.%d%s", stem, path, getpid(), attempt,
+                                path + stem);
+    return length < PATH_MAX ? open_name(sink, other) : -ENAMETOOLONG;
+}
+
+int tl_sink_open(struct tl_sink *sink, const char *path, struct tapline_error *error)
+{
+    char expanded[PATH_MAX];
+    int result = expand_pid(path, expanded);
+    if (result == 0)
+        result = open_name(sink, expanded);
+    for (int attempt = 1; result == -EEXIST && attempt < MOST_NAMES; attempt++)
+        result = open_beside(sink, expanded, attempt);
+    return result < 0 ? tl_fail_system(error, result, "cannot write '%.300s'", path) : 0;
+}
+
+void tl_sink_adopt(struct tl_sink *sink, int descriptor)
+{
+    struct stat status = {0};
+    if (descriptor >= 0)
+        fstat(descriptor, &status);
+    sink->descriptor = descriptor;
+    sink->is_file = S_ISREG(status.st_mode);
+    sink->is_socket = S_ISSOCK(status.st_mode);
+    sink->written = 0;
+    sink->path[0] = '\0';
+}
+
+static ssize_t write_some(struct tl_sink *sink, const void *data, size_t size)
+{
+    if (sink->descriptor < 0 && (sink->descriptor = open(sink->path, OPEN_FLAGS)) < 0)
+        return errno == ENXIO ? 0 : -errno;
+    ssize_t done = sink->is_socket ? send(sink->descriptor, data, size, MSG_DONTWAIT | MSG_NOSIGNAL)
+                                   : write(sink->descriptor, data, size);
+    if (done >= 0)
+        return done;
+    return errno == EAGAIN || errno == EINTR ? 0 : -errno;
+}
+
+int tl_sink_write(struct tl_sink *sink, const void *data, size_t size)
+{
+    for (const uint8_t *at = data; size;) {
+        ssize_t done = write_some(sink, at, size);
+        if (done < 0)
+            return (int)done;
+        at += done;
+        size -= (size_t)done;
+        sink->written += (uint64_t)done;
+        int result = sink->on_progress ? sink->on_progress(sink->context, done > 0) : 0;
+        if (result < 0)
+            return result;
+        if (done == 0)
+            poll(&(struct pollfd){.fd = sink->descriptor, .events = POLLOUT}, 1, RETRY_MS);
+    }
+    return 0;
+}
+
+int tl_sink_close(struct tl_sink *sink)
+{
+    int descriptor = sink->descriptor;
+    sink->descriptor = -1;
+    return descriptor >= 0 && close(descriptor) < 0 ? -errno : 0;
+}

@@ -1,0 +1,39 @@
+/* Where a trace's bytes go: a file, a pipe, a device or a socket. Writing never raises SIGPIPE on a
+ * socket, and never blocks in a way that the owner cannot end, a hung disk aside. */
+#ifndef TL_STREAM_SINK_H
+#define TL_STREAM_SINK_H
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <tapline/api.h>
+
+struct tl_sink {
+    int descriptor; /* -1 while a named pipe has no reader */
+    bool is_file;   /* a regular one */
+    bool is_socket;
+    uint64_t written;
+    char path[PATH_MAX]; /* absolute for a file; empty for an adopted descriptor */
+
+    /* Optional. Called after each write that moved, and every 50 ms while none does. A negative
+     * result fails the write. */
+    int (*on_progress)(void *context, bool moved);
+    void *context;
+};
+
+/* Opens `path`, after expanding each {pid}. No recording replaces another: where a file that is not
+ * empty has the name, the sink is NAME.PID.nettrace, then NAME.PID.2.nettrace and so on. New files
+ * have mode 0600. Sets all members but the last two. */
+int tl_sink_open(struct tl_sink *sink, const char *path, struct tapline_error *error);
+
+/* The same for a descriptor, which the sink then owns. */
+void tl_sink_adopt(struct tl_sink *sink, int descriptor);
+
+/* Writes everything, or fails. */
+int tl_sink_write(struct tl_sink *sink, const void *data, size_t size);
+
+/* Returns what close() reports, which may be an earlier write's failure. */
+int tl_sink_close(struct tl_sink *sink);
+
+#endif
