@@ -5,6 +5,7 @@
 #include "client/launch.h"
 #include "client/recording.h"
 #include "model/selection.h"
+#include "model/when_full.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -50,9 +51,8 @@ static int check_arguments(const struct tl_arguments *arguments)
         return tl_cli_misuse(arguments, "--providers: %s", error.message);
     if (size && (!tl_text_to_unsigned(size, 10, &megabytes) || megabytes == 0))
         return tl_cli_misuse(arguments, "--buffer-mb: '%s' is not a number above 0", size);
-    if (mode && !tl_text_same(mode, "wait") && !tl_text_same(mode, "drop") &&
-        !tl_text_same(mode, "block"))
-        return tl_cli_misuse(arguments, "--when-full: '%s' is not wait, drop or block", mode);
+    if (mode && !tl_when_full_parse(mode, &(enum tapline_when_full){0}))
+        return tl_cli_misuse(arguments, "--when-full: '%s' is not " TL_WHEN_FULL_CHOICES, mode);
     return TL_EXIT_SUCCESS;
 }
 

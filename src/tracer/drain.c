@@ -1,0 +1,241 @@
+#include "tracer/drain.h"
+
+#include "base/error.h"
+#include "base/futex.h"
+#include "format/buffer/timeline.h"
+#include "stream/trace_output.h"
+#include "tracer/library_thread.h"
+#include "tracer/process.h"
+
+#include <errno.h>
+
+#define DEFAULT_BUFFER_BYTES (UINT64_C(256) << 20)
+
+enum {
+    PASS_INTERVAL_MS = 50
+};
+
+enum phase {
+    STARTING,
+    RUNNING,
+    ENDED
+};
+
+static void enter_phase(struct tl_drain *drain, enum phase phase)
+{
+    atomic_store_explicit(&drain->phase, phase, memory_order_release);
+    tl_futex_wake(&drain->phase, 1); /* harmless if the drain has been freed by now */
+}
+
+static uint64_t finish_asked_ns(struct tl_drain *drain)
+{
+    return atomic_load_explicit(&drain->finish_asked_ns, memory_order_acquire);
+}
+
+/* When to give up on an output that is finishing, unless it moves again. */
+static uint64_t finish_deadline(struct tl_drain *drain)
+{
+    uint64_t asked_ns = finish_asked_ns(drain);
+    uint64_t moved_ns = atomic_load_explicit(&drain->moved_ns, memory_order_relaxed);
+    return asked_ns ? TL_MAX(asked_ns, moved_ns) + TL_DRAIN_PATIENCE_MS * TL_MILLISECOND : TL_NEVER;
+}
+
+static int on_progress(void *context, bool moved)
+{
+    struct tl_drain *drain = context;
+    if (!moved)
+        return tl_clock_now() > finish_deadline(drain) ? -ETIMEDOUT : 0;
+    atomic_store_explicit(&drain->moved_ns, tl_clock_now(), memory_order_relaxed);
+    tl_recorder_note_progress(drain->recorder);
+    return 0;
+}
+
+static uint64_t add_anchor(struct tl_drain *drain)
+{
+    struct tl_anchor anchor = tl_clock_anchor(tl_process.has_cycles);
+    tl_timeline_add_anchor(drain->recorder->buffer.header, anchor);
+    return anchor.ns;
+}
+
+static struct tl_trace_info *info_of(struct tl_drain *drain)
+{
+    return &tl_buffer_source_base(drain->source)->info;
+}
+
+static int open_sink(struct tl_drain *drain)
+{
+    const struct tl_drain_plan *plan = drain->plan;
+    int descriptor = tl_library_thread_leave_host_descriptors(plan->path ? -1 : plan->descriptor);
+    tl_sink_adopt(&drain->sink, descriptor);
+    drain->sink.on_progress = on_progress;
+    drain->sink.context = drain;
+    if (plan->path)
+        return tl_sink_open(&drain->sink, plan->path, &drain->error);
+    return descriptor < 0 ? tl_fail_system(&drain->error, -errno, "cannot keep the connection") : 0;
+}
+
+static int describe_failure(struct tl_drain *drain, int result)
+{
+    if (result == -ETIMEDOUT)
+        return tl_fail(&drain->error, result, "nobody is reading '%.300s'", drain->sink.path);
+    return tl_fail_system(&drain->error, result, "cannot write '%.300s'", drain->sink.path);
+}
+
+static int open_all(struct tl_drain *drain)
+{
+    const struct tl_drain_plan *plan = drain->plan;
+    struct tl_buffer *buffer = &drain->recorder->buffer;
+    int result = open_sink(drain);
+    if (result == 0)
+        result = tl_buffer_file_create(
+            &drain->file, buffer, plan->buffer_bytes ? plan->buffer_bytes : DEFAULT_BUFFER_BYTES,
+            drain->sink.is_file && plan->path ? drain->sink.path : NULL, plan->buffer_directory,
+            &drain->error);
+    if (result < 0)
+        return result;
+    add_anchor(drain);
+    drain->source = tl_buffer_source_open(buffer, true);
+    if (!drain->source || !(drain->output = tl_trace_output_open(&drain->sink, info_of(drain))))
+        return tl_fail_memory(&drain->error);
+    /* A file gets its header now, so that a full disk fails the start. Anything else might block.
+     */
+    if (drain->sink.is_file && (result = drain->output->flush(
+                                    drain->output, info_of(drain)->start_ns, info_of(drain))) < 0)
+        return describe_failure(drain, result);
+    tl_buffer_source_release(drain->source, drain->sink.written);
+    add_anchor(drain); /* two give the clock's rate, should the process die before the first pass */
+    tl_recorder_install(drain->recorder);
+    return 0;
+}
+
+static int run_pass(struct tl_drain *drain)
+{
+    tl_recorder_tidy(drain->recorder);
+    int result = tl_buffer_source_begin_pass(drain->source, add_anchor(drain));
+    while (result == 0 && (result = tl_buffer_source_open_window(drain->source)) > 0) {
+        result = tl_buffer_source_drain_window(drain->source, drain->output);
+        if (result < 0)
+            break;
+        drain->totals.recorded = tl_buffer_source_recorded(drain->source);
+        tl_recorder_note_release(drain->recorder,
+                                 tl_buffer_source_release(drain->source, drain->sink.written));
+    }
+    return result;
+}
+
+static int run_until_asked(struct tl_drain *drain)
+{
+    for (;;) {
+        bool is_last = finish_asked_ns(drain) != 0;
+        uint64_t next_ns = tl_clock_now() + PASS_INTERVAL_MS * TL_MILLISECOND;
+        int result = run_pass(drain);
+        if (result < 0)
+            return result;
+        if (is_last)
+            break;
+        tl_recorder_sleep(drain->recorder, next_ns);
+    }
+    info_of(drain)->complete = true;
+    int result = drain->output->flush(drain->output, tl_clock_now(), info_of(drain));
+    return result < 0 ? result : tl_sink_close(&drain->sink);
+}
+
+/* After a failure, so that the totals include what never went out. */
+static void count_the_rest(struct tl_drain *drain)
+{
+    struct tl_source *source = tl_buffer_source_base(drain->source);
+    const struct tapline_event *event;
+    while (source->next(source, &event, NULL) > 0)
+        continue;
+    if (tl_buffer_source_begin_pass(drain->source, add_anchor(drain)) < 0)
+        return;
+    while (tl_buffer_source_open_window(drain->source) > 0)
+        while (source->next(source, &event, NULL) > 0)
+            continue;
+}
+
+static void record(struct tl_drain *drain)
+{
+    drain->result = run_until_asked(drain);
+    if (drain->result < 0) {
+        describe_failure(drain, drain->result);
+        drain->on_failure(drain, drain->error.message);
+        count_the_rest(drain);
+    }
+    drain->totals.lost = tl_buffer_source_lost(drain->source) +
+                         tl_buffer_source_recorded(drain->source) - drain->totals.recorded;
+    drain->totals.shortened = info_of(drain)->shortened;
+    drain->totals.waited_ns = info_of(drain)->waited_ns;
+}
+
+static void close_all(struct tl_drain *drain, bool keep_buffer)
+{
+    if (drain->output)
+        drain->output->close(drain->output);
+    if (drain->source)
+        tl_buffer_source_base(drain->source)->close(tl_buffer_source_base(drain->source));
+    tl_buffer_file_close(&drain->file, !keep_buffer);
+    tl_sink_close(&drain->sink);
+}
+
+static void *run(void *context)
+{
+    struct tl_drain *drain = context;
+    tl_library_thread_begin("tapline-drain");
+    drain->result = open_all(drain);
+    if (drain->result == 0) {
+        drain->has_started = true;
+        enter_phase(drain, RUNNING);
+        record(drain);
+    }
+    close_all(drain, drain->has_started && drain->result < 0);
+    enter_phase(drain, ENDED);
+    return NULL;
+}
+
+int tl_drain_start(struct tl_drain *drain, struct tl_recorder *recorder,
+                   const struct tl_drain_plan *plan, tl_drain_failure *on_failure,
+                   struct tapline_error *error)
+{
+    drain->recorder = recorder;
+    drain->plan = plan;
+    drain->on_failure = on_failure;
+    drain->file.descriptor = -1;
+    int result = tl_library_thread_start(&drain->thread, run, drain);
+    if (result < 0)
+        return tl_fail_system(error, result, "cannot start the session's thread");
+    while (atomic_load_explicit(&drain->phase, memory_order_acquire) == STARTING)
+        tl_futex_wait(&drain->phase, STARTING, TL_NEVER);
+    if (drain->has_started)
+        return 0;
+    pthread_join(drain->thread, NULL);
+    return tl_fail(error, drain->result, "%s", drain->error.message);
+}
+
+void tl_drain_ask_to_finish(struct tl_drain *drain)
+{
+    /* A release, so that the last pass sees all that was fired before. */
+    atomic_store_explicit(&drain->finish_asked_ns, tl_clock_now(), memory_order_release);
+    tl_recorder_wake_drain(drain->recorder);
+}
+
+bool tl_drain_has_ended(struct tl_drain *drain)
+{
+    return atomic_load_explicit(&drain->phase, memory_order_acquire) == ENDED;
+}
+
+/* The thread gives up on a stalled pipe by itself. This waits a little longer, for a hung disk. */
+int tl_drain_wait(struct tl_drain *drain, struct tapline_session_totals *totals)
+{
+    const uint64_t grace_ns = 200 * TL_MILLISECOND;
+    while (!tl_drain_has_ended(drain) && tl_clock_now() < finish_deadline(drain) + grace_ns)
+        tl_futex_wait(&drain->phase, RUNNING, finish_deadline(drain) + grace_ns);
+    if (!tl_drain_has_ended(drain)) {
+        *totals = (struct tapline_session_totals){0};
+        pthread_detach(drain->thread);
+        return -ETIMEDOUT;
+    }
+    pthread_join(drain->thread, NULL);
+    *totals = drain->totals;
+    return drain->result;
+}

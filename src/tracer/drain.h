@@ -1,0 +1,62 @@
+/* A session's own thread. It creates the output and the buffer, moves events from the one to the
+ * other, and closes both. While it runs it takes no lock that a firing thread could hold. */
+#ifndef TL_TRACER_DRAIN_H
+#define TL_TRACER_DRAIN_H
+
+#include "stream/buffer_file.h"
+#include "stream/buffer_source.h"
+#include "stream/sink.h"
+#include "tracer/recorder.h"
+
+#include <pthread.h>
+
+/* How long a finishing output may stand still. */
+#define TL_DRAIN_PATIENCE_MS 1500
+
+/* Borrowed until tl_drain_start() returns. */
+struct tl_drain_plan {
+    const char *path; /* or NULL, and then: */
+    int descriptor;   /* the session gets its own copy */
+    uint64_t buffer_bytes;
+    const char *buffer_directory;
+};
+
+struct tl_drain;
+
+/* Called on the drain's thread. */
+typedef void tl_drain_failure(struct tl_drain *drain, const char *reason);
+
+struct tl_drain {
+    struct tl_recorder *recorder;
+    tl_drain_failure *on_failure;
+    pthread_t thread;
+    _Atomic uint32_t phase;           /* a release of it publishes the members below */
+    _Atomic uint64_t finish_asked_ns; /* or 0 */
+    _Atomic uint64_t moved_ns;        /* when the output last did */
+
+    /* The thread's own. */
+    const struct tl_drain_plan *plan;
+    struct tapline_error error;
+    int result;
+    bool has_started;
+    struct tl_sink sink;
+    struct tl_buffer_file file;
+    struct tl_buffer_source *source;
+    struct tl_output *output;
+    struct tapline_session_totals totals;
+};
+
+/* Returns once the trace has its header and the recorder its buffer. */
+int tl_drain_start(struct tl_drain *drain, struct tl_recorder *recorder,
+                   const struct tl_drain_plan *plan, tl_drain_failure *on_failure,
+                   struct tapline_error *error);
+
+void tl_drain_ask_to_finish(struct tl_drain *drain);
+
+/* Call once, after asking. Returns what tapline_session_close() does. If the thread hangs in the
+ * kernel it is left behind, and ends when it can. */
+int tl_drain_wait(struct tl_drain *drain, struct tapline_session_totals *totals);
+
+bool tl_drain_has_ended(struct tl_drain *drain);
+
+#endif

@@ -1,0 +1,273 @@
+/* The fire calls. The fast path serves a fixed-size event that one session alone wants, on a thread
+ * that has room in its chunk. Everything else takes the general path. */
+#include "base/guid.h"
+#include "tracer/activity.h"
+#include "tracer/process.h"
+#include "tracer/recorder.h"
+#include "tracer/registry.h"
+
+/* One call on the general path. */
+struct firing {
+    const struct tapline_registered_schema *schema;
+    const struct tapline_value *values; /* or NULL, and then: */
+    const void *packed;
+    const struct tapline_activity *activity;
+    const uint64_t *stack;
+    uint32_t stack_depth;
+};
+
+/* The compiler must not move the caller's check of the session above this store. The processor may;
+ * tl_threads_barrier() makes up for that. */
+static TL_ALWAYS_INLINE void enter(struct tl_thread *thread, unsigned level, uint32_t slot_plus_one)
+{
+    atomic_store_explicit(&thread->inside[level], slot_plus_one, memory_order_release);
+    atomic_signal_fence(memory_order_seq_cst);
+}
+
+static TL_ALWAYS_INLINE void leave(struct tl_thread *thread, unsigned level)
+{
+    atomic_store_explicit(&thread->inside[level], 0, memory_order_release);
+}
+
+static TL_ALWAYS_INLINE uint32_t used_of(struct tl_chunk *chunk)
+{
+    return atomic_load_explicit(&chunk->used, memory_order_relaxed);
+}
+
+static TL_ALWAYS_INLINE struct tl_record *record_at(struct tl_chunk *chunk, uint32_t offset)
+{
+    return (void *)((uint8_t *)chunk + offset);
+}
+
+/* This release pairs with the drain's acquire of `used`; without it the drain could read a stale
+ * record. */
+static TL_ALWAYS_INLINE void commit(struct tl_writer *writer, struct tl_chunk *chunk, uint32_t end)
+{
+    writer->sequence++;
+    atomic_store_explicit(&chunk->used, end, memory_order_release);
+}
+
+static uint32_t extras_of(const struct firing *firing)
+{
+    uint32_t extent = firing->stack_depth << TL_RECORD_FRAMES_SHIFT;
+    if (firing->activity && !tl_guid_is_zero(&firing->activity->id))
+        extent |= TL_RECORD_HAS_ACTIVITY;
+    if (firing->activity && !tl_guid_is_zero(&firing->activity->related))
+        extent |= TL_RECORD_HAS_RELATED;
+    return extent;
+}
+
+static void store_extras(uint8_t *at, const struct firing *firing, uint32_t extent)
+{
+    if (extent & TL_RECORD_HAS_ACTIVITY)
+        at = tl_store(at, &firing->activity->id, sizeof(struct tapline_guid));
+    if (extent & TL_RECORD_HAS_RELATED)
+        at = tl_store(at, &firing->activity->related, sizeof(struct tapline_guid));
+    if (firing->stack_depth)
+        tl_store(at, firing->stack, firing->stack_depth * sizeof *firing->stack);
+}
+
+/* Returns the payload's size, and has stored it if that is at most `room`. */
+static size_t store_payload(uint8_t *at, size_t room, const struct firing *firing,
+                            struct tl_packing *packing)
+{
+    if (firing->values)
+        return tl_pack(packing, at, room);
+    size_t size = firing->schema->plan.packed_size;
+    if (size && size <= room)
+        memcpy(at, firing->packed, size);
+    return size;
+}
+
+/* The payload goes straight into the chunk, so its size is known only after a first try. */
+static void record_event(struct tl_thread *thread, unsigned level, unsigned slot,
+                         const struct firing *firing)
+{
+    const struct tapline_registered_schema *schema = firing->schema;
+    struct tl_packing packing = {
+        .plan = &schema->plan,
+        .values = firing->values,
+        .limit = TAPLINE_MAX_PAYLOAD,
+        .raw_layout = schema->schema.flags & TAPLINE_SCHEMA_RAW_LAYOUT,
+        .as_utf16 = true,
+    };
+    uint32_t extent = extras_of(firing);
+    uint32_t front = tl_record_payload_offset(extent);
+    struct tl_writer *writer = &thread->writers[level][slot];
+    struct tl_chunk *chunk = atomic_load_explicit(&writer->chunk, memory_order_relaxed);
+    do {
+        uint32_t used = chunk ? used_of(chunk) : 0;
+        bool has_front = chunk && used + front <= chunk->capacity;
+        size_t room = has_front ? chunk->capacity - used - front : 0;
+        size_t size = store_payload(has_front ? (uint8_t *)chunk + used + front : NULL, room,
+                                    firing, &packing);
+        if (has_front && size <= room) {
+            struct tl_record *record = record_at(chunk, used);
+            store_extras((uint8_t *)(record + 1), firing, extent);
+            extent |= (uint32_t)size | (packing.shortened ? TL_RECORD_SHORTENED : 0);
+            *record =
+                (struct tl_record){tl_clock_ticks(tl_process.has_cycles), schema->index, extent};
+            commit(writer, chunk, used + front + (uint32_t)tl_round_up(size, 8));
+            return;
+        }
+        chunk = tl_recorder_next_chunk(thread, level, slot, front + TL_MIN(size, UINT32_MAX));
+    } while (chunk);
+}
+
+static uint64_t sessions_of(const struct tapline_registered_schema *schema)
+{
+    /* Pairs with the registry's release, which follows the session's set-up. */
+    return atomic_load_explicit(&schema->sessions, memory_order_acquire);
+}
+
+static unsigned free_level(struct tl_thread *thread)
+{
+    unsigned level = 0;
+    while (level < TL_FIRE_LEVELS &&
+           atomic_load_explicit(&thread->inside[level], memory_order_relaxed))
+        level++;
+    return level;
+}
+
+static void fire_into_sessions(const struct firing *firing)
+{
+    uint64_t sessions = sessions_of(firing->schema) & ~tl_local.muted_sessions;
+    struct tl_thread *thread = atomic_load_explicit(&tl_local.thread, memory_order_relaxed);
+    if (TL_UNLIKELY(!thread) && sessions)
+        thread = tl_threads_claim();
+    unsigned level = thread ? free_level(thread) : TL_FIRE_LEVELS;
+    TL_EACH_BIT (slot, sessions) {
+        if (TL_UNLIKELY(level == TL_FIRE_LEVELS)) {
+            tl_recorder_lose_unattributed((unsigned)slot);
+            continue;
+        }
+        enter(thread, level, (uint32_t)slot + 1);
+        if (sessions_of(firing->schema) & TL_BIT(slot))
+            record_event(thread, level, (unsigned)slot, firing);
+        leave(thread, level);
+    }
+}
+
+/* Pairs with the release with which a probe is enabled, after its schema is set. */
+static TL_ALWAYS_INLINE uint64_t listeners_of(const struct tapline_probe *probe)
+{
+    return __atomic_load_n(&probe->listeners, __ATOMIC_ACQUIRE);
+}
+
+static TL_ALWAYS_INLINE const struct tapline_registered_schema *
+schema_of(const struct tapline_probe *probe)
+{
+    return __atomic_load_n(&probe->schema, __ATOMIC_ACQUIRE);
+}
+
+/* `packed` has `packed_most` bytes, if there are no `values`. */
+static void fire_generally(const struct tapline_probe *probe, const struct tapline_value *values,
+                           const void *packed, size_t packed_most,
+                           const struct tapline_activity *activity)
+{
+    uint64_t listeners = listeners_of(probe);
+    if (!listeners)
+        return;
+    struct firing firing = {
+        .schema = schema_of(probe),
+        .values = values,
+        .packed = packed,
+        .activity = activity ? activity : tl_activity_current(),
+    };
+    if (!values && firing.schema->plan.packed_size > packed_most)
+        return;
+    if (listeners & TL_LISTENER_SESSIONS)
+        fire_into_sessions(&firing);
+}
+
+/* A place for one record, on the fast path. */
+struct reservation {
+    struct tl_thread *thread;
+    const struct tapline_registered_schema *schema;
+    struct tl_writer *writer;
+    struct tl_chunk *chunk;
+    uint32_t offset;
+};
+
+/* On success the thread is inside, with room for the record; with `is_words`, for both words. */
+static TL_ALWAYS_INLINE bool reserve_quickly(const struct tapline_probe *probe, bool is_words,
+                                             struct reservation *place)
+{
+    struct tl_thread *thread = atomic_load_explicit(&tl_local.quick, memory_order_relaxed);
+    if (TL_UNLIKELY(listeners_of(probe) != TL_LISTENER_SESSIONS || !thread))
+        return false;
+    const struct tapline_registered_schema *schema = schema_of(probe);
+    uint32_t only = atomic_load_explicit(&schema->only_session, memory_order_relaxed);
+    uint32_t room = is_words ? sizeof(struct tl_record) + 16 : schema->record_size;
+    if (TL_UNLIKELY(!only || schema->record_size > room ||
+                    atomic_load_explicit(&thread->inside[0], memory_order_relaxed)))
+        return false;
+
+    enter(thread, 0, only);
+    if (TL_LIKELY(atomic_load_explicit(&schema->only_session, memory_order_acquire) == only)) {
+        struct tl_writer *writer = &thread->writers[0][only - 1];
+        struct tl_chunk *chunk = atomic_load_explicit(&writer->chunk, memory_order_relaxed);
+        if (TL_LIKELY(chunk && used_of(chunk) + room <= chunk->capacity)) {
+            *place = (struct reservation){thread, schema, writer, chunk, used_of(chunk)};
+            return true;
+        }
+    }
+    leave(thread, 0);
+    return false;
+}
+
+static TL_ALWAYS_INLINE uint8_t *payload_of(const struct reservation *place)
+{
+    return (uint8_t *)(record_at(place->chunk, place->offset) + 1);
+}
+
+static TL_ALWAYS_INLINE void commit_quickly(const struct reservation *place)
+{
+    const struct tapline_registered_schema *schema = place->schema;
+    *record_at(place->chunk, place->offset) =
+        (struct tl_record){tl_clock_cycles(), schema->index, schema->plan.packed_size};
+    commit(place->writer, place->chunk, place->offset + schema->record_size);
+    leave(place->thread, 0);
+}
+
+/* Apart, so that the fast path needs no stack frame. */
+static TL_NOINLINE void fire_words_generally(const struct tapline_probe *probe, uint64_t low,
+                                             uint64_t high)
+{
+    const uint64_t words[] = {low, high};
+    fire_generally(probe, NULL, words, sizeof words, NULL);
+}
+
+void tapline_fire_words(const struct tapline_probe *probe, uint64_t bytes_0_to_7,
+                        uint64_t bytes_8_to_15)
+{
+    struct reservation place;
+    if (!reserve_quickly(probe, true, &place)) {
+        fire_words_generally(probe, bytes_0_to_7, bytes_8_to_15);
+        return;
+    }
+    tl_store_u64(tl_store_u64(payload_of(&place), bytes_0_to_7), bytes_8_to_15);
+    commit_quickly(&place);
+}
+
+void tapline_fire_packed(const struct tapline_probe *probe, const void *payload)
+{
+    struct reservation place;
+    if (!payload || !reserve_quickly(probe, false, &place)) {
+        fire_generally(probe, NULL, payload, payload ? TAPLINE_MAX_PAYLOAD : 0, NULL);
+        return;
+    }
+    memcpy(payload_of(&place), payload, place.schema->plan.packed_size);
+    commit_quickly(&place);
+}
+
+void tapline_fire(const struct tapline_probe *probe, const struct tapline_value *values,
+                  const struct tapline_activity *activity)
+{
+    fire_generally(probe, values, NULL, 0, activity);
+}
+
+bool tapline_probe_is_enabled(const struct tapline_probe *probe)
+{
+    return tapline_enabled(probe);
+}

@@ -1,0 +1,30 @@
+/* What the library keeps in each thread's own storage. */
+#ifndef TL_TRACER_LOCAL_H
+#define TL_TRACER_LOCAL_H
+
+#include <stdatomic.h>
+#include <tapline/activity.h>
+
+/* Initial-exec storage is the only kind that a first access cannot malloc, but a library that is
+ * loaded late has to share a few hundred bytes of it. So this stays small, and the rest is behind
+ * `thread`. Members are atomic where the thread's signal handlers also write them. */
+struct tl_local {
+    struct tl_thread *_Atomic quick; /* `thread` while the fast path may be used, or NULL */
+    struct tl_thread *_Atomic thread;
+    uint64_t muted_sessions; /* those that this thread's events do not go to */
+    struct tapline_activity activity;
+    _Atomic uint32_t activity_changes;
+    _Atomic bool has_activity;
+    bool never_waits; /* for room in a buffer */
+    bool has_private_descriptors;
+};
+
+extern _Thread_local struct tl_local tl_local __attribute__((tls_model("initial-exec")));
+
+/* Call after changing `thread`, `muted_sessions` or `has_activity`. */
+void tl_local_update_quick(void);
+
+/* Sets `muted_sessions`, and returns what it was. */
+uint64_t tl_local_mute(uint64_t sessions);
+
+#endif

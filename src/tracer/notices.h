@@ -1,0 +1,20 @@
+/* Calls providers' callbacks. What is due follows from the state of the provider and the session,
+ * so it does not matter which thread gets there first. Everything here needs the registry's lock,
+ * and drops it around each call. */
+#ifndef TL_TRACER_NOTICES_H
+#define TL_TRACER_NOTICES_H
+
+#include "tracer/registry.h"
+
+/* Delivers all that is due about the session in `slot`, and waits for calls about it on other
+ * threads. Gives up on callbacks that are still busy there at the deadline. */
+void tl_notices_deliver_for_session(unsigned slot, uint64_t deadline_ns);
+
+void tl_notices_deliver_for_provider(const struct tapline_provider *provider);
+
+/* Takes a provider out of the registry, and frees it once its callback has returned. */
+void tl_notices_free_provider(struct tapline_provider *provider);
+
+void tl_notices_after_fork(void);
+
+#endif

@@ -1,0 +1,26 @@
+/* The library's place in its process: start, fork and exit. */
+#ifndef TL_TRACER_PROCESS_H
+#define TL_TRACER_PROCESS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct tl_process {
+    uint32_t pid;    /* set by tl_process_start(), and again in a forked child */
+    bool has_cycles; /* set before the first session; see tl_clock_has_cycles() */
+};
+
+extern struct tl_process tl_process;
+
+/* Each acts the first time only. */
+void tl_process_start(void); /* acts on the environment's settings */
+void tl_process_prepare_for_sessions(void);
+void tl_process_expect_callbacks(void);
+
+/* False in a child that our fork handlers have not run in, such as that of vfork(). */
+bool tl_process_is_ours(void);
+
+/* How long to wait for another thread's callback: for good, but only briefly during exit. */
+uint64_t tl_process_deadline(void);
+
+#endif

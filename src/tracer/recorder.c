@@ -1,0 +1,354 @@
+#include "tracer/recorder.h"
+
+#include "base/futex.h"
+#include "tracer/local.h"
+
+#include <errno.h>
+#include <limits.h>
+
+enum {
+    /* A thread starts with one page, so that thousands of quiet ones hold little, and doubles that
+     * each time it fills a chunk this quickly. */
+    GROWTH_MS = 100,
+    USUAL_MOST_PAGES = 16,
+
+    WAKE_BYTES = 512 * 1024, /* handed out between two wake-ups of the drain */
+
+    /* A stall is counted in naps, not by the clock, so that a pause of the whole process is none.
+     */
+    NAP_MS = 50,
+    STALL_NAPS = 5,
+
+    TIDY_CLAIMS = 64, /* new threads after which to look for ended ones early */
+    REVOKE_BATCH = 256
+};
+
+enum doorbell {
+    QUIET,
+    RUNG,
+    SLEEPING
+};
+
+/* Stored before any schema's release of the slot's bit, which firing threads acquire. */
+static struct tl_recorder *recorders[TAPLINE_MAX_SESSIONS];
+
+static _Atomic uint64_t unattributed[TAPLINE_MAX_SESSIONS];
+
+/* Stands in for a chunk that the drain is taking back. It has no room. */
+static struct tl_chunk revoking;
+
+void tl_recorder_install(struct tl_recorder *recorder)
+{
+    atomic_store_explicit(&unattributed[recorder->slot], 0, memory_order_relaxed);
+    recorder->tidied_ns = tl_clock_now();
+    tl_threads_lock();
+    recorders[recorder->slot] = recorder;
+    tl_threads_unlock();
+}
+
+bool tl_recorder_catalog_add(struct tl_recorder *recorder, enum tl_catalog_kind kind, uint64_t id,
+                             const void *data, size_t size)
+{
+    tl_threads_lock();
+    bool is_added = tl_buffer_catalog_add(&recorder->buffer, kind, id, data, size);
+    tl_threads_unlock();
+    return is_added;
+}
+
+void tl_recorder_wake_drain(struct tl_recorder *recorder)
+{
+    if (atomic_exchange(&recorder->doorbell, RUNG) == SLEEPING)
+        tl_futex_wake(&recorder->doorbell, 1);
+}
+
+void tl_recorder_sleep(struct tl_recorder *recorder, uint64_t deadline_ns)
+{
+    uint32_t quiet = QUIET;
+    if (atomic_compare_exchange_strong(&recorder->doorbell, &quiet, SLEEPING))
+        tl_futex_wait(&recorder->doorbell, SLEEPING, deadline_ns);
+    atomic_exchange(&recorder->doorbell, QUIET);
+}
+
+void tl_recorder_note_progress(struct tl_recorder *recorder)
+{
+    atomic_fetch_add_explicit(&recorder->progress, 1, memory_order_relaxed);
+}
+
+/* `releases` and `waiters` are sequentially consistent: a waiter is seen here or sees the change.
+ */
+static void wake_waiters(struct tl_recorder *recorder, size_t count)
+{
+    if (count && atomic_load(&recorder->waiters))
+        tl_futex_wake(&recorder->releases, (int)TL_MIN(count, INT_MAX));
+}
+
+void tl_recorder_note_release(struct tl_recorder *recorder, size_t chunks_freed)
+{
+    if (chunks_freed)
+        tl_recorder_note_progress(recorder);
+    atomic_fetch_add(&recorder->releases, 1);
+    wake_waiters(recorder, chunks_freed);
+}
+
+void tl_recorder_end_waits(struct tl_recorder *recorder)
+{
+    atomic_store(&recorder->is_closing, true);
+    atomic_fetch_add(&recorder->releases, 1);
+    wake_waiters(recorder, INT_MAX);
+}
+
+static unsigned pages_for(size_t record_size)
+{
+    unsigned pages = 1;
+    while ((size_t)pages * TL_BUFFER_PAGE_BYTES < sizeof(struct tl_chunk) + record_size)
+        pages *= 2;
+    return pages;
+}
+
+static void let_go_of_chunk(const struct tl_recorder *recorder, struct tl_writer *writer)
+{
+    struct tl_chunk *chunk = atomic_exchange(&writer->chunk, NULL);
+    if (chunk && chunk != &revoking) {
+        bool is_busy = tl_clock_now() - chunk->opened_ns < GROWTH_MS * TL_MILLISECOND;
+        size_t most = TL_MIN(recorder->buffer.page_count / 16, USUAL_MOST_PAGES);
+        if (is_busy && 2 * (size_t)writer->pages <= most)
+            writer->pages *= 2;
+        tl_chunk_seal(chunk);
+    } else {
+        writer->pages = TL_MAX(writer->pages / 2, 1);
+    }
+}
+
+static struct tl_chunk *try_for_chunk(struct tl_recorder *recorder, const struct tl_writer *writer,
+                                      unsigned least_pages, uint32_t releases)
+{
+    if (atomic_load_explicit(&recorder->full_at, memory_order_relaxed) == releases + UINT64_C(1))
+        return NULL;
+    for (unsigned pages = TL_MAX(writer->pages, least_pages); pages >= least_pages; pages /= 2) {
+        struct tl_chunk *chunk =
+            tl_buffer_take_chunk(&recorder->buffer, pages, writer->lane - 1, writer->sequence);
+        if (!chunk)
+            continue;
+        uint64_t step = TL_MIN(recorder->buffer.pages.size / 8, WAKE_BYTES);
+        if (chunk->serial / step != (chunk->serial + chunk->capacity) / step)
+            tl_recorder_wake_drain(recorder);
+        return chunk;
+    }
+    if (least_pages == 1)
+        atomic_store_explicit(&recorder->full_at, releases + UINT64_C(1), memory_order_relaxed);
+    atomic_store_explicit(&recorder->is_starved, true, memory_order_relaxed);
+    tl_recorder_wake_drain(recorder);
+    return NULL;
+}
+
+static bool should_wait(struct tl_recorder *recorder)
+{
+    if (atomic_load(&recorder->is_closing))
+        return false;
+    uint32_t when_full = atomic_load_explicit(&recorder->when_full, memory_order_relaxed);
+    if (when_full != TAPLINE_WHEN_FULL_WAIT)
+        return when_full == TAPLINE_WHEN_FULL_BLOCK;
+    return atomic_load_explicit(&recorder->stalled_at, memory_order_relaxed) !=
+           atomic_load_explicit(&recorder->progress, memory_order_relaxed) + UINT64_C(1);
+}
+
+struct stall_watch {
+    uint32_t progress;
+    unsigned naps; /* that have ended without any */
+    uint64_t nap_end_ns;
+};
+
+static void nap(struct tl_recorder *recorder, uint32_t releases, struct stall_watch *watch)
+{
+    if (tl_futex_wait(&recorder->releases, releases, watch->nap_end_ns))
+        return;
+    uint32_t progress = atomic_load_explicit(&recorder->progress, memory_order_relaxed);
+    *watch = (struct stall_watch){progress, progress == watch->progress ? watch->naps + 1 : 0,
+                                  tl_clock_now() + NAP_MS * TL_MILLISECOND};
+    if (watch->naps >= STALL_NAPS)
+        atomic_store_explicit(&recorder->stalled_at, progress + UINT64_C(1), memory_order_relaxed);
+}
+
+static struct tl_chunk *wait_for_chunk(struct tl_recorder *recorder, const struct tl_writer *writer,
+                                       unsigned least_pages)
+{
+    uint64_t start_ns = tl_clock_now();
+    struct stall_watch watch = {atomic_load_explicit(&recorder->progress, memory_order_relaxed), 0,
+                                start_ns + NAP_MS * TL_MILLISECOND};
+    struct tl_chunk *chunk;
+    atomic_fetch_add(&recorder->waiters, 1);
+    for (;;) {
+        uint32_t releases = atomic_load(&recorder->releases);
+        chunk = try_for_chunk(recorder, writer, least_pages, releases);
+        if (chunk || !should_wait(recorder))
+            break;
+        nap(recorder, releases, &watch);
+    }
+    atomic_fetch_sub(&recorder->waiters, 1);
+    wake_waiters(recorder, chunk != NULL); /* there may be room for one more */
+    atomic_fetch_add_explicit(&recorder->buffer.header->waited_ns, tl_clock_now() - start_ns,
+                              memory_order_relaxed);
+    return chunk;
+}
+
+static struct tl_chunk *next_chunk(struct tl_recorder *recorder, struct tl_writer *writer,
+                                   bool may_wait, size_t record_size)
+{
+    let_go_of_chunk(recorder, writer);
+    struct tl_chunk *chunk = NULL;
+    if (record_size <= (size_t)TL_CHUNK_MOST_PAGES * TL_BUFFER_PAGE_BYTES - sizeof *chunk) {
+        chunk = try_for_chunk(recorder, writer, pages_for(record_size),
+                              atomic_load(&recorder->releases));
+        if (!chunk && may_wait && should_wait(recorder))
+            chunk = wait_for_chunk(recorder, writer, pages_for(record_size));
+    }
+    /* Both are releases: the drain reads the chunk's header after the one, and relies on finding
+     * all earlier chunks after the other. */
+    if (chunk)
+        atomic_store_explicit(&writer->chunk, chunk, memory_order_release);
+    else
+        atomic_store_explicit(&tl_buffer_lane(&recorder->buffer, writer->lane - 1)->fired,
+                              ++writer->sequence, memory_order_release);
+    return chunk;
+}
+
+struct tl_chunk *tl_recorder_next_chunk(struct tl_thread *thread, unsigned level, unsigned slot,
+                                        size_t record_size)
+{
+    uint32_t tid = atomic_load_explicit(&thread->tid, memory_order_relaxed);
+    if (tid == 0) /* wiped by a fork, so the session is the parent's */
+        return NULL;
+    int saved_errno = errno;
+    struct tl_recorder *recorder = recorders[slot];
+    struct tl_writer *writer = &thread->writers[level][slot];
+    if (!writer->lane)
+        writer->lane = (uint32_t)(tl_buffer_take_lane(&recorder->buffer, tid, level > 0) + 1);
+
+    struct tl_chunk *chunk = NULL;
+    if (writer->lane)
+        chunk = next_chunk(recorder, writer, level == 0 && !tl_local.never_waits, record_size);
+    else
+        atomic_fetch_add_explicit(&recorder->buffer.header->unattributed_lost, 1,
+                                  memory_order_relaxed);
+    errno = saved_errno;
+    return chunk;
+}
+
+void tl_recorder_lose_unattributed(unsigned slot)
+{
+    atomic_fetch_add_explicit(&unattributed[slot], 1, memory_order_relaxed);
+}
+
+/* The thread is outside the slot for good. */
+static void detach_writers(struct tl_thread *thread, unsigned slot)
+{
+    for (unsigned level = 0; level < TL_FIRE_LEVELS; level++) {
+        struct tl_writer *writer = &thread->writers[level][slot];
+        if (!writer->lane)
+            continue;
+        let_go_of_chunk(recorders[slot], writer);
+        /* A release, so that the drain finds every chunk of a lane that it sees ended. */
+        atomic_store_explicit(&tl_buffer_lane(&recorders[slot]->buffer, writer->lane - 1)->state,
+                              TL_LANE_ENDED, memory_order_release);
+        writer->sequence = writer->lane = writer->pages = 0;
+    }
+}
+
+bool tl_recorder_detach_threads(struct tl_recorder *recorder)
+{
+    bool is_empty = true;
+    struct tl_thread *thread;
+    tl_threads_lock();
+    for (size_t index = 0; (thread = tl_threads_next(&index));) {
+        if (tl_thread_is_inside(thread, recorder->slot) && !tl_thread_has_ended(thread))
+            is_empty = false;
+        else
+            detach_writers(thread, recorder->slot);
+    }
+    tl_threads_unlock();
+    return is_empty;
+}
+
+static void reap_ended_threads(void)
+{
+    struct tl_thread *thread;
+    for (size_t index = 0; (thread = tl_threads_next(&index));) {
+        if (!tl_thread_has_ended(thread))
+            continue;
+        for (unsigned slot = 0; slot < TAPLINE_MAX_SESSIONS; slot++)
+            detach_writers(thread, slot);
+        tl_threads_give_back(index);
+    }
+}
+
+struct revocation {
+    struct tl_thread *thread;
+    struct tl_writer *writer;
+    struct tl_chunk *chunk;
+};
+
+/* A thread that is inside may still add a record, so it gets its chunk back, unless it has met the
+ * stand-in and moved on. */
+static void settle(const struct tl_recorder *recorder, const struct revocation *revocations,
+                   size_t count)
+{
+    if (count)
+        tl_threads_barrier();
+    for (const struct revocation *one = revocations; count--; one++) {
+        struct tl_chunk *stand_in = &revoking;
+        struct tl_chunk *replacement =
+            tl_thread_is_inside(one->thread, recorder->slot) ? one->chunk : NULL;
+        if (!atomic_compare_exchange_strong(&one->writer->chunk, &stand_in, replacement) ||
+            !replacement)
+            tl_chunk_seal(one->chunk);
+    }
+}
+
+/* Takes back the open chunks that are older than `before_ns` and have at least that many pages.
+ * Only this thread frees chunks, so their headers can be read meanwhile. */
+static void revoke_chunks(const struct tl_recorder *recorder, uint64_t before_ns,
+                          unsigned least_pages)
+{
+    struct revocation batch[REVOKE_BATCH + TL_FIRE_LEVELS];
+    size_t count = 0;
+    struct tl_thread *thread;
+    for (size_t index = 0; (thread = tl_threads_next(&index));) {
+        for (unsigned level = 0; level < TL_FIRE_LEVELS; level++) {
+            struct tl_writer *writer = &thread->writers[level][recorder->slot];
+            struct tl_chunk *chunk = atomic_load_explicit(&writer->chunk, memory_order_acquire);
+            if (chunk && chunk->opened_ns < before_ns &&
+                chunk->capacity >= least_pages * TL_BUFFER_PAGE_BYTES &&
+                atomic_compare_exchange_strong(&writer->chunk, &chunk, &revoking))
+                batch[count++] = (struct revocation){thread, writer, chunk};
+        }
+        if (count >= REVOKE_BATCH) {
+            settle(recorder, batch, count);
+            count = 0;
+        }
+    }
+    settle(recorder, batch, count);
+}
+
+void tl_recorder_tidy(struct tl_recorder *recorder)
+{
+    uint64_t lost =
+        atomic_exchange_explicit(&unattributed[recorder->slot], 0, memory_order_relaxed);
+    if (lost)
+        atomic_fetch_add_explicit(&recorder->buffer.header->unattributed_lost, lost,
+                                  memory_order_relaxed);
+
+    uint64_t now = tl_clock_now();
+    bool is_starved = atomic_exchange_explicit(&recorder->is_starved, false, memory_order_relaxed);
+    bool is_due = now - recorder->tidied_ns >= TL_SECOND ||
+                  tl_threads_claimed() - recorder->tidied_claims >= TIDY_CLAIMS;
+    if (!is_due && !is_starved)
+        return;
+    tl_threads_lock();
+    if (is_due) {
+        recorder->tidied_ns = now;
+        recorder->tidied_claims = tl_threads_claimed();
+        reap_ended_threads();
+    }
+    revoke_chunks(recorder, is_starved ? now : now - TL_MIN(now, TL_SECOND), is_starved ? 1 : 2);
+    tl_threads_unlock();
+}

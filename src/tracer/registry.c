@@ -1,0 +1,172 @@
+#include "tracer/registry.h"
+
+#include "base/futex.h"
+#include "base/intern.h"
+#include "format/buffer/layout.h"
+#include "model/schema_codec.h"
+
+#include <errno.h>
+#include <limits.h>
+
+/* TraceEvent gives the ids above these meanings of its own. */
+enum {
+    FIRST_AUTO_ID = 0x8000,
+    END_OF_AUTO_IDS = 0xff00
+};
+
+struct tl_registry tl_registry;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic uint32_t changes;
+
+static struct tl_arena arena;
+static struct tl_intern definitions; /* encoded schemas, as they were given */
+static struct tl_bytes schemas;      /* struct tapline_registered_schema *, by definition */
+
+void tl_registry_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+void tl_registry_unlock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+/* Unlike a condition variable, a futex is no cancellation point and needs no repair after a fork.
+ */
+bool tl_registry_wait(uint64_t deadline_ns)
+{
+    uint32_t seen = atomic_load_explicit(&changes, memory_order_relaxed);
+    tl_registry_unlock();
+    bool has_time = tl_futex_wait(&changes, seen, deadline_ns);
+    tl_registry_lock();
+    return has_time;
+}
+
+void tl_registry_wake(void)
+{
+    atomic_fetch_add_explicit(&changes, 1, memory_order_relaxed);
+    tl_futex_wake(&changes, INT_MAX);
+}
+
+static bool knows_keyword(const struct tl_provider_names *names,
+                          const struct tapline_named_value *keyword)
+{
+    for (size_t i = 0; i < names->keyword_count; i++)
+        if (names->keywords[i].value == keyword->value &&
+            strcmp(names->keywords[i].name, keyword->name) == 0)
+            return true;
+    return false;
+}
+
+static bool add_keywords(struct tl_provider_names *names, const struct tl_provider_names *given)
+{
+    struct tapline_named_value *all = NULL;
+    for (const struct tapline_named_value *keyword = given->keywords;
+         keyword != given->keywords + given->keyword_count; keyword++) {
+        if (knows_keyword(names, keyword))
+            continue;
+        if (!all) {
+            all = TL_ARENA_NEW(&arena, struct tapline_named_value,
+                               names->keyword_count + given->keyword_count);
+            if (!all)
+                return false;
+            for (size_t i = 0; i < names->keyword_count; i++)
+                all[i] = names->keywords[i];
+            names->keywords = all;
+        }
+        const char *name = tl_arena_string(&arena, keyword->name);
+        if (!name)
+            return false;
+        all[names->keyword_count++] = (struct tapline_named_value){name, keyword->value};
+    }
+    return true;
+}
+
+static struct tl_family *new_family(const char *name)
+{
+    struct tl_family *family = TL_ARENA_NEW(&arena, struct tl_family, 1);
+    if (!family || !(family->names.name = tl_arena_string(&arena, name)))
+        return NULL;
+    family->next_auto_id = FIRST_AUTO_ID;
+    family->next = tl_registry.families;
+    return tl_registry.families = family;
+}
+
+struct tl_family *tl_registry_family(const struct tl_provider_names *names)
+{
+    struct tl_family *family = tl_registry.families;
+    while (family && strcmp(family->names.name, names->name) != 0)
+        family = family->next;
+    if (!family)
+        family = new_family(names->name);
+    return family && (!names->keyword_count || add_keywords(&family->names, names)) ? family : NULL;
+}
+
+static int take_id(struct tl_family *family, uint32_t *id)
+{
+    if (*id == TAPLINE_ID_AUTO) {
+        while (tl_table_get(&family->ids_in_use, family->next_auto_id))
+            family->next_auto_id++;
+        if (family->next_auto_id >= END_OF_AUTO_IDS)
+            return -ENOSPC;
+        *id = family->next_auto_id;
+    }
+    return tl_table_put(&family->ids_in_use, *id) ? 0 : -ENOMEM;
+}
+
+/* The copy is made by decoding the very bytes that buffers get. */
+static int copy_schema(const struct tapline_schema *schema, struct tl_bytes *scratch,
+                       struct tapline_registered_schema *copy)
+{
+    scratch->size = 0;
+    tl_schema_encode(schema, scratch);
+    arena.failed = false;
+    copy->encoded = tl_arena_copy(&arena, scratch->data, scratch->size);
+    copy->encoded_size = scratch->size;
+    if (scratch->failed ||
+        tl_schema_decode(scratch->data, scratch->size, &arena, &copy->schema) < 0 ||
+        tl_pack_plan_make(&copy->schema, &arena, &copy->plan) < 0)
+        return -ENOMEM;
+    if (copy->plan.packed_size != TL_NOT_PACKED)
+        copy->record_size = tl_record_size(copy->plan.packed_size);
+    return 0;
+}
+
+static int add_schema(struct tl_family *family, struct tapline_schema schema, uint32_t index,
+                      struct tl_bytes *scratch, struct tapline_registered_schema **out)
+{
+    struct tapline_registered_schema *copy =
+        TL_ARENA_NEW(&arena, struct tapline_registered_schema, 1);
+    int result = copy ? take_id(family, &schema.id) : -ENOMEM;
+    if (result == 0)
+        result = copy_schema(&schema, scratch, copy);
+    if (result < 0)
+        return result;
+    copy->index = index;
+    copy->next = family->schemas;
+    *out = family->schemas = copy;
+    return 0;
+}
+
+int tl_registry_schema(struct tl_family *family, const struct tapline_schema *schema,
+                       struct tapline_registered_schema **out)
+{
+    struct tapline_schema named = *schema;
+    named.provider = family->names.name;
+    struct tl_bytes scratch = {0};
+    tl_schema_encode(&named, &scratch);
+    int64_t index =
+        scratch.failed ? -ENOMEM : tl_intern_add(&definitions, scratch.data, scratch.size);
+    struct tapline_registered_schema **known =
+        index < 0 ? NULL : tl_bytes_element(&schemas, (size_t)index, sizeof *known);
+
+    int result = known ? 0 : -ENOMEM;
+    if (known && !*known)
+        result = add_schema(family, named, (uint32_t)index, &scratch, known);
+    if (result == 0)
+        *out = *known;
+    tl_bytes_free(&scratch);
+    return result;
+}

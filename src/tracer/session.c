@@ -1,0 +1,318 @@
+#include "tracer/session.h"
+
+#include "base/error.h"
+#include "tracer/complain.h"
+#include "tracer/interest.h"
+#include "tracer/notices.h"
+#include "tracer/process.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <time.h>
+
+/* A thread that is suspended within a fire call may stay there for good. */
+enum {
+    LEAVE_PATIENCE_MS = 100
+};
+
+static uint64_t sessions_opened;
+static struct tapline_session *inherited;
+
+static void free_session(struct tapline_session *session)
+{
+    tl_buffer_unmap(&session->recorder.buffer);
+    tl_selection_free(&session->selection);
+    free(session);
+}
+
+/* A session keeps its slot and its buffer for as long as a thread may touch them. */
+static void free_released_sessions(void)
+{
+    for (unsigned slot = 0; slot < TAPLINE_MAX_SESSIONS; slot++) {
+        struct tapline_session *session = tl_registry.sessions[slot];
+        if (session && session->is_released && !session->finishers &&
+            tl_drain_has_ended(&session->drain) && tl_recorder_detach_threads(&session->recorder)) {
+            tl_registry.sessions[slot] = NULL;
+            free_session(session);
+        }
+    }
+}
+
+static int take_slot(struct tapline_session *session, struct tapline_error *error)
+{
+    tl_registry_lock();
+    free_released_sessions();
+    unsigned slot = 0;
+    while (slot < TAPLINE_MAX_SESSIONS && tl_registry.sessions[slot])
+        slot++;
+    if (slot < TAPLINE_MAX_SESSIONS) {
+        tl_registry.sessions[slot] = session;
+        session->recorder.slot = slot;
+        session->id = ++sessions_opened;
+        session->is_finishing = true; /* until it has started, it is nobody else's to finish */
+    }
+    tl_registry_unlock();
+    return slot < TAPLINE_MAX_SESSIONS
+               ? 0
+               : tl_fail(error, -EMFILE, "%d sessions are running already", TAPLINE_MAX_SESSIONS);
+}
+
+static void stop_selecting(struct tapline_session *session)
+{
+    session->is_selecting = false;
+    tl_interest_update_session(session->recorder.slot);
+    tl_recorder_end_waits(&session->recorder);
+}
+
+static void on_output_failure(struct tl_drain *drain, const char *reason)
+{
+    struct tapline_session *session = TL_CONTAINER_OF(drain, struct tapline_session, drain);
+    tl_recorder_end_waits(&session->recorder); /* first, since a waiter may hold the lock */
+    tl_registry_lock();
+    stop_selecting(session);
+    tl_registry_unlock();
+    if (session->on_failure)
+        session->on_failure(session->context);
+    else
+        tl_complain("%s; recording has stopped", reason);
+}
+
+static int start(struct tapline_session *session, const struct tl_session_plan *plan,
+                 struct tapline_error *error)
+{
+    int result = take_slot(session, error);
+    if (result < 0)
+        return result;
+    result =
+        tl_drain_start(&session->drain, &session->recorder, &plan->drain, on_output_failure, error);
+
+    unsigned slot = session->recorder.slot;
+    tl_registry_lock();
+    if (result == 0) {
+        session->is_finishing = false;
+        session->is_selecting = !atomic_load(&session->recorder.is_closing);
+        tl_interest_update_session(slot);
+        tl_notices_deliver_for_session(slot, TL_NEVER);
+    } else {
+        tl_registry.sessions[slot] = NULL;
+    }
+    tl_registry_unlock();
+    return result;
+}
+
+int tl_session_open(struct tl_session_plan *plan, struct tapline_session **out,
+                    struct tapline_error *error)
+{
+    struct tapline_session *session = calloc(1, sizeof *session);
+    if (!session) {
+        tl_selection_free(&plan->selection);
+        return tl_fail_memory(error);
+    }
+    session->selection = plan->selection;
+    plan->selection = (struct tl_selection){0};
+    session->skips_rundown = plan->skips_rundown;
+    session->on_failure = plan->on_failure;
+    session->context = plan->context;
+    atomic_init(&session->recorder.when_full,
+                plan->when_full ? plan->when_full : TAPLINE_WHEN_FULL_WAIT);
+
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    tl_process_prepare_for_sessions();
+    int result = start(session, plan, error);
+    if (result == 0) {
+        *out = session;
+        tl_sessions_report_unknown_keywords();
+    } else {
+        free_session(session);
+    }
+    pthread_setcancelstate(cancel_state, NULL);
+    return result;
+}
+
+/* Providers of one name may come in any order, and some have no keyword names. So until the
+ * session ends, only a family that has some is held to them. */
+static bool find_unknown_keyword(struct tapline_session *session, struct tapline_error *complaint)
+{
+    for (const struct tl_family *family = tl_registry.families; family; family = family->next) {
+        if (!family->names.keyword_count && !session->is_finishing)
+            continue;
+        for (const struct tl_rule *rule = NULL;
+             (rule = tl_selection_next_rule(&session->selection, family->names.name, rule));) {
+            const char *unknown = NULL;
+            uint64_t bit = TL_BIT((size_t)(rule - tl_selection_rule(&session->selection, 0)) % 64);
+            tl_rule_keywords(rule, &family->names, &unknown);
+            if (!unknown || strchr(rule->filter.provider, '*') || session->rules_reported & bit)
+                continue;
+            session->rules_reported |= bit;
+            return tl_fail(
+                complaint, true,
+                "provider '%s' has no keyword '%s'; give one of its keywords or a hexadecimal mask",
+                family->names.name, unknown);
+        }
+    }
+    return false;
+}
+
+void tl_sessions_report_unknown_keywords(void)
+{
+    for (bool is_found = true; is_found;) {
+        struct tapline_error complaint;
+        is_found = false;
+        tl_registry_lock();
+        for (unsigned slot = 0; slot < TAPLINE_MAX_SESSIONS && !is_found; slot++)
+            if (tl_registry.sessions[slot] && tl_registry.sessions[slot]->is_selecting)
+                is_found = find_unknown_keyword(tl_registry.sessions[slot], &complaint);
+        tl_registry_unlock();
+        if (is_found)
+            tl_complain("%s", complaint.message);
+    }
+}
+
+/* Rundown should arrive whole, yet must end: so whatever the mode was, it is now `wait`. */
+static void run_down(struct tapline_session *session)
+{
+    if (session->has_run_down)
+        return;
+    if (!session->skips_rundown && session->is_selecting) {
+        atomic_store_explicit(&session->recorder.when_full, TAPLINE_WHEN_FULL_WAIT,
+                              memory_order_relaxed);
+        session->is_running_down = true;
+        tl_interest_update_session(session->recorder.slot);
+        tl_notices_deliver_for_session(session->recorder.slot, tl_process_deadline());
+        session->is_running_down = false;
+        tl_interest_update_session(session->recorder.slot);
+    }
+    session->has_run_down = true;
+}
+
+static void wait_for_threads_to_leave(struct tapline_session *session)
+{
+    tl_threads_barrier();
+    uint64_t deadline_ns = tl_clock_now() + LEAVE_PATIENCE_MS * TL_MILLISECOND;
+    while (!tl_recorder_detach_threads(&session->recorder) && tl_clock_now() < deadline_ns)
+        nanosleep(&(struct timespec){0, 50000}, NULL);
+}
+
+/* These three are called with the lock, and drop it while they work. */
+static void begin_finishing(struct tapline_session *session)
+{
+    session->is_finishing = true;
+    tl_registry_unlock();
+    tl_sessions_report_unknown_keywords();
+    tl_registry_lock();
+    run_down(session);
+    stop_selecting(session);
+    tl_registry_unlock();
+    wait_for_threads_to_leave(session);
+    tl_drain_ask_to_finish(&session->drain);
+    tl_registry_lock();
+    tl_notices_deliver_for_session(session->recorder.slot, tl_process_deadline());
+}
+
+static void end_finishing(struct tapline_session *session)
+{
+    tl_registry_unlock();
+    struct tapline_session_totals totals;
+    int result = tl_drain_wait(&session->drain, &totals);
+    tl_registry_lock();
+    session->result = result;
+    session->totals = totals;
+    session->is_finished = true;
+    tl_registry_wake();
+}
+
+static void wait_until_finished(struct tapline_session *session, uint64_t deadline_ns)
+{
+    while (!session->is_finished && tl_registry_wait(deadline_ns))
+        continue;
+}
+
+const char *tapline_session_path(const struct tapline_session *session)
+{
+    return session ? session->drain.sink.path : "";
+}
+
+int tapline_session_close(struct tapline_session *session, struct tapline_session_totals *totals)
+{
+    if (totals)
+        *totals = (struct tapline_session_totals){0};
+    if (!session || session->is_inherited || !tl_process_is_ours())
+        return 0;
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    tl_registry_lock();
+    if (!session->is_finishing) {
+        begin_finishing(session);
+        end_finishing(session);
+    }
+    wait_until_finished(session, TL_NEVER);
+    int result = session->result;
+    if (totals)
+        *totals = session->totals;
+    session->is_released = true;
+    free_released_sessions();
+    tl_registry_unlock();
+    pthread_setcancelstate(cancel_state, NULL);
+    return result;
+}
+
+void tl_sessions_run_down(void)
+{
+    tl_registry_lock();
+    for (unsigned slot = 0; slot < TAPLINE_MAX_SESSIONS; slot++) {
+        struct tapline_session *session = tl_registry.sessions[slot];
+        if (!session || session->is_finishing)
+            continue;
+        session->finishers++;
+        run_down(session);
+        tl_notices_deliver_for_session(slot, tl_process_deadline());
+        session->finishers--;
+    }
+    tl_registry_unlock();
+}
+
+/* All outputs finish side by side, so that several stalled ones hold the exit no longer than one.
+ */
+void tl_sessions_finish(void)
+{
+    uint64_t begun = 0;
+    uint64_t others = 0; /* being closed by other threads */
+    tl_registry_lock();
+    for (unsigned slot = 0; slot < TAPLINE_MAX_SESSIONS; slot++) {
+        struct tapline_session *session = tl_registry.sessions[slot];
+        if (!session || session->is_finished ||
+            (session->is_finishing && !session->is_selecting && !session->has_run_down))
+            continue;
+        session->finishers++;
+        *(session->is_finishing ? &others : &begun) |= TL_BIT(slot);
+        if (!session->is_finishing)
+            begin_finishing(session);
+    }
+    uint64_t deadline_ns = tl_clock_now() + TL_DRAIN_PATIENCE_MS * TL_MILLISECOND;
+    TL_EACH_BIT (slot, begun)
+        end_finishing(tl_registry.sessions[slot]);
+    TL_EACH_BIT (slot, others)
+        wait_until_finished(tl_registry.sessions[slot], deadline_ns);
+    tl_registry_unlock();
+}
+
+void tl_sessions_after_fork(bool keep_writable)
+{
+    for (unsigned slot = 0; slot < TAPLINE_MAX_SESSIONS; slot++) {
+        struct tapline_session *session = tl_registry.sessions[slot];
+        if (!session)
+            continue;
+        const struct tl_buffer *buffer = &session->recorder.buffer;
+        if (keep_writable && buffer->header)
+            (void)!mmap(buffer->header, buffer->size, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
+        atomic_store(&session->recorder.is_closing, true);
+        session->is_inherited = true;
+        session->next_inherited = inherited;
+        inherited = session;
+        tl_registry.sessions[slot] = NULL;
+        tl_interest_update_session(slot);
+    }
+}

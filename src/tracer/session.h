@@ -1,0 +1,65 @@
+/* A session's life: opened, selecting, run down, finished, freed. */
+#ifndef TL_TRACER_SESSION_H
+#define TL_TRACER_SESSION_H
+
+#include "model/selection.h"
+#include "tracer/drain.h"
+
+/* What every way of starting a session comes down to. Zero selects the default. */
+struct tl_session_plan {
+    struct tl_selection selection; /* passes to the session, even if that fails to open */
+    struct tl_drain_plan drain;
+    enum tapline_when_full when_full;
+    bool skips_rundown;
+
+    /* Optional. Called on the session's thread if the output fails; the session has stopped
+     * selecting by then, and still has to be closed, on another thread. Without it, the library
+     * complains. */
+    void (*on_failure)(void *context);
+    void *context;
+};
+
+struct tapline_session {
+    struct tl_recorder recorder;
+    struct tl_drain drain;
+
+    /* Constant while the session is in the registry. */
+    uint64_t id;
+    struct tl_selection selection;
+    bool skips_rundown;
+    void (*on_failure)(void *context);
+    void *context;
+
+    /* Under the registry's lock. */
+    bool is_selecting;
+    bool is_running_down;
+    bool has_run_down; /* providers hear of it no more */
+    bool is_finishing;
+    bool is_finished;
+    bool is_released;  /* by its owner; freed once no thread is left in it */
+    bool is_inherited; /* it is the parent process's */
+    unsigned finishers;
+    uint64_t
+        rules_reported; /* a bit for each of the first rules: its keywords were complained of */
+    int result;
+    struct tapline_session_totals totals;
+    struct tapline_session *next_inherited;
+};
+
+/* As tapline_session_open(), and closed the same way. It has opened the output, and delivered the
+ * enable notices, when it returns. */
+int tl_session_open(struct tl_session_plan *plan, struct tapline_session **out,
+                    struct tapline_error *error);
+
+/* Complains, once each, of keyword names that a provider with named keywords does not have. */
+void tl_sessions_report_unknown_keywords(void);
+
+/* The two steps at exit. They free nothing, since the host may still hold handles. */
+void tl_sessions_run_down(void);
+void tl_sessions_finish(void);
+
+/* Disowns the parent's sessions. The caller holds the registry's lock. With `keep_writable`, a fire
+ * call that the fork interrupted can run to its end. */
+void tl_sessions_after_fork(bool keep_writable);
+
+#endif

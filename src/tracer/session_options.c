@@ -1,0 +1,68 @@
+/* From the public options to a session. */
+#include "base/error.h"
+#include "tracer/session.h"
+
+#include <errno.h>
+
+/* Members that the caller's version lacks count as zero; those that ours lacks must be zero. */
+static int copy_options(const struct tapline_session_options *given,
+                        struct tapline_session_options *options, struct tapline_error *error)
+{
+    *options = (struct tapline_session_options){0};
+    if (!given || given->size < offsetof(struct tapline_session_options, providers))
+        return tl_fail(error, -EINVAL, "set the options' `size` to their sizeof");
+    for (size_t i = sizeof *options; i < given->size; i++)
+        if (((const uint8_t *)given)[i])
+            return tl_fail(error, -E2BIG,
+                           "an option is set that this version of the library lacks");
+    memcpy(options, given, TL_MIN(given->size, sizeof *options));
+    return 0;
+}
+
+static int check_options(const struct tapline_session_options *options, struct tapline_error *error)
+{
+    if (!options->path || !options->path[0])
+        return tl_fail(error, -EINVAL, "a session needs a path");
+    if (options->buffer_bytes > TL_BUFFER_MOST_BYTES)
+        return tl_fail(error, -EINVAL, "a buffer holds at most 64 GB");
+    if (options->when_full > TAPLINE_WHEN_FULL_BLOCK)
+        return tl_fail(error, -EINVAL, "`when_full` is not one of enum tapline_when_full");
+    if (options->rundown > TAPLINE_SWITCH_OFF)
+        return tl_fail(error, -EINVAL, "`rundown` is not one of enum tapline_switch");
+    if (options->filter_count && !options->filters)
+        return tl_fail(error, -EINVAL, "the filters are missing");
+    return 0;
+}
+
+static int select_events(const struct tapline_session_options *options,
+                         struct tl_selection *selection, struct tapline_error *error)
+{
+    int result = 0;
+    if (options->providers || !options->filter_count)
+        result = tl_selection_parse(selection, options->providers ? options->providers : "*",
+                                    TL_SYNTAX_TAPLINE, error);
+    for (size_t i = 0; result == 0 && i < options->filter_count; i++)
+        result = tl_selection_add(selection, &options->filters[i], error);
+    if (result < 0)
+        tl_selection_free(selection);
+    return result;
+}
+
+int tapline_session_open(const struct tapline_session_options *options,
+                         struct tapline_session **out, struct tapline_error *error)
+{
+    struct tapline_session_options all;
+    int result = copy_options(options, &all, error);
+    if (result == 0)
+        result = check_options(&all, error);
+    struct tl_session_plan plan = {
+        .drain = {.path = all.path,
+                  .buffer_bytes = all.buffer_bytes,
+                  .buffer_directory = all.buffer_directory},
+        .when_full = all.when_full,
+        .skips_rundown = all.rundown == TAPLINE_SWITCH_OFF,
+    };
+    if (result == 0)
+        result = select_events(&all, &plan.selection, error);
+    return result < 0 ? result : tl_session_open(&plan, out, error);
+}

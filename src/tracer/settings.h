@@ -1,0 +1,25 @@
+/* The environment's settings. A setuid or setgid program sees none of them. */
+#ifndef TL_TRACER_SETTINGS_H
+#define TL_TRACER_SETTINGS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* One setting as it was found. The text lasts as long as the process. */
+struct tl_setting {
+    char name[64];     /* in full, for messages */
+    const char *value; /* without the spaces and quotes around it; not empty */
+    bool is_dotnet;    /* so a number in it is hexadecimal */
+};
+
+/* Looks for TAPLINE_`own`, then DOTNET_`dotnet`, then COMPlus_`dotnet`. Either may be NULL.
+ * Takes the registry's lock. */
+bool tl_setting_find(const char *own, const char *dotnet, struct tl_setting *setting);
+
+/* Reads 1 or 0, or words such as on and off. Complains of anything else, and gives `otherwise`. */
+bool tl_setting_is_on(const char *own, const char *dotnet, bool otherwise);
+
+/* Starts what the settings ask for, and complains of what cannot be done. */
+void tl_settings_apply(void);
+
+#endif
