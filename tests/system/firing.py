@@ -196,8 +196,5 @@ def fire_all(manifest, *options):
 
 
 def fired(events):
-    """Those that the program fired, as write_program() gives them.
-
-    The library's own events lie before the first, or carry no activity after the last.
-    """
+    """The program's events in the form that write_program() gives, without the library's own."""
     return [(e["provider"], e["event"], e["fields"]) for e in events if e["provider"] != "Tapline"]
