@@ -1,0 +1,187 @@
+#include "recording.h"
+
+#include "base/bytes.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdatomic.h>
+
+static const struct tapline_named_value keywords[] = {
+    {"OrdersKeyword", 1}, {"Db", 2}, {"Cache", 4}};
+
+TEST(status_follows_each_sessions_own_level_and_keywords)
+{
+    struct tapline_provider *shop;
+    assert_int_equal(tapline_provider_open("Shop", keywords, 3, &shop), 0);
+    uint8_t level;
+    uint64_t mask;
+    assert_false(tapline_provider_status(shop, &level, &mask));
+
+    /* "db" is a name before it is a hexadecimal number. */
+    struct tapline_session *loud =
+        OPEN_SESSION(.path = "loud", .providers = " shop : orders + db : Verbose ");
+    struct tapline_session *quiet = OPEN_SESSION(.path = "quiet", .providers = "Sh*:0x4:2");
+    assert_true(tapline_provider_status(shop, &level, &mask));
+    assert_int_equal(level, 5);
+    assert_int_equal(mask, 7);
+    assert_true(tapline_provider_enabled(shop, TAPLINE_LEVEL_VERBOSE, 2));
+    assert_true(tapline_provider_enabled(shop, TAPLINE_LEVEL_ERROR, 4));
+    assert_false(tapline_provider_enabled(shop, TAPLINE_LEVEL_INFO, 4));
+    close_session(loud);
+    assert_false(tapline_provider_enabled(shop, TAPLINE_LEVEL_INFO, 0));
+    assert_true(tapline_provider_enabled(shop, TAPLINE_LEVEL_ERROR, 0));
+    close_session(quiet);
+    assert_false(tapline_provider_enabled(shop, TAPLINE_LEVEL_ALWAYS, 0));
+    tapline_provider_close(shop);
+}
+
+static void log_and_fire(void *log, const struct tapline_notice *notice)
+{
+    static const char *const kinds[] = {"enable", "rundown", "disable"};
+    tl_bytes_printf(log, "%s %u %" PRIx64, kinds[notice->kind], notice->level, notice->keywords);
+    for (size_t i = 0; i < notice->argument_count; i++)
+        tl_bytes_printf(log, " %s=%s", notice->arguments[i].key, notice->arguments[i].value);
+    tl_bytes_text(log, "|");
+    fire_pair(notice->kind, (uint32_t)((struct tl_bytes *)log)->size);
+}
+
+TEST(a_callback_hears_each_session_and_its_rundown_goes_to_that_one)
+{
+    struct tl_bytes log = {0};
+    struct tapline_session *early =
+        OPEN_SESSION(.path = "early", .providers = "Test:3:4:depth=2;list=\"a;b\"");
+    assert_int_equal(tapline_provider_set_callback(provider, log_and_fire, &log), 0);
+    assert_int_equal(tapline_provider_set_callback(provider, log_and_fire, &log), -EEXIST);
+    struct tapline_session *late = OPEN_SESSION(.path = "late", .rundown = TAPLINE_SWITCH_OFF);
+    close_session(OPEN_SESSION(.path = "other", .providers = "Other"));
+    close_session(early);
+    close_session(late);
+    assert_string_equal(
+        tl_bytes_string(&log),
+        "enable 4 3 depth=2 list=a;b|enable 255 ffffffffffffffff|"
+        "rundown 4 3 depth=2 list=a;b|disable 4 3 depth=2 list=a;b|disable 255 ffffffffffffffff|");
+    tl_bytes_free(&log);
+    assert_int_equal(tally_trace("early")->writers[TAPLINE_NOTICE_ENABLE].recorded, 2);
+    assert_int_equal(tally_trace("early")->writers[TAPLINE_NOTICE_RUNDOWN].recorded, 1);
+    assert_int_equal(tally_trace("late")->writers[TAPLINE_NOTICE_RUNDOWN].recorded, 0);
+}
+
+static void fire_in_rundown(void *probe, const struct tapline_notice *notice)
+{
+    if (notice->kind == TAPLINE_NOTICE_RUNDOWN)
+        tapline_fire(probe, NULL, NULL);
+}
+
+TEST(a_rundown_provider_is_on_during_rundown_without_being_asked_for)
+{
+    struct tapline_provider *rundown;
+    struct tapline_probe *probe;
+    assert_int_equal(tapline_provider_open("TestRundown", NULL, 0, &rundown), 0);
+    assert_int_equal(tapline_probe_create(rundown,
+                                          &(struct tapline_schema){.name = "State", .keywords = 8},
+                                          &probe, NULL),
+                     0);
+    tapline_provider_set_callback(rundown, fire_in_rundown, probe);
+    struct tapline_session *session = OPEN_SESSION(.path = "trace", .providers = "Test");
+    assert_false(tapline_enabled(probe));
+    assert_int_equal(close_session(session).recorded, 1);
+    tapline_provider_close(rundown);
+}
+
+static void use_the_library_and_close(void *own, const struct tapline_notice *notice)
+{
+    (void)notice;
+    struct tapline_provider *inner;
+    assert_int_equal(tapline_provider_open("Inner", NULL, 0, &inner), 0);
+    tapline_provider_close(inner);
+    close_session(OPEN_SESSION(.path = "inner", .providers = "Inner"));
+    tapline_provider_close(own);
+}
+
+TEST(a_callback_holds_no_lock_and_may_close_its_provider)
+{
+    struct tapline_provider *own;
+    assert_int_equal(tapline_provider_open("Own", NULL, 0, &own), 0);
+    tapline_provider_set_callback(own, use_the_library_and_close, own);
+    close_session(OPEN_SESSION(.path = "trace"));
+    assert_true(tally_trace("inner")->info.complete);
+}
+
+static _Atomic int open_notices[4];
+
+static void count_notices(void *count, const struct tapline_notice *notice)
+{
+    *(_Atomic int *)count += notice->kind == TAPLINE_NOTICE_ENABLE;
+}
+
+/* Everything that the library was given is overwritten before the drain can look at it. */
+static void *come_and_go(void *index)
+{
+    for (int round = 0; round < 250; round++) {
+        char names[2][8] = {"Plugin", "Step"};
+        struct tapline_provider *plugin;
+        struct tapline_probe probe = {0};
+        tapline_provider_open(names[0], NULL, 0, &plugin);
+        tapline_probes_bind(plugin,
+                            &(struct tapline_schema){.name = names[1], .id = TAPLINE_ID_AUTO},
+                            &probe, 1, NULL);
+        tapline_provider_set_callback(plugin, count_notices, &open_notices[(size_t)index]);
+        memset(names, 'x', sizeof names);
+        tapline_fire(&probe, NULL, NULL);
+        tapline_provider_close(plugin);
+        tapline_fire(&probe, NULL, NULL);
+    }
+    return NULL;
+}
+
+TEST(providers_come_and_go_while_sessions_do)
+{
+    static struct crew crew;
+    struct tapline_session *session = OPEN_SESSION(.path = "trace");
+    start_crew(&crew, 4, come_and_go);
+    for (int i = 0; i < 20; i++)
+        close_session(OPEN_SESSION(.path = "/dev/null"));
+    join_crew(&crew);
+    close_session(session);
+    for (size_t i = 0; i < 4; i++)
+        assert_true(open_notices[i] >= 250);
+
+    struct tapline_reader *reader;
+    const struct tapline_event *event;
+    assert_int_equal(tapline_reader_open((const char *[]){"trace"}, 1, 0, &reader, NULL), 0);
+    for (int i = 0; i < 1000; i++) {
+        assert_int_equal(tapline_reader_next(reader, &event, NULL), TAPLINE_READ_EVENT);
+        assert_string_equal(event->schema->provider, "Plugin");
+        assert_string_equal(event->schema->name, "Step");
+        assert_int_equal(event->schema->id, 32768);
+    }
+    assert_int_equal(tapline_reader_next(reader, &event, NULL), TAPLINE_READ_END);
+    tapline_reader_close(reader);
+}
+
+TEST(a_bad_schema_is_refused_by_event_and_field)
+{
+    const struct tapline_field fields[] = {
+        {.name = "values", .type = TAPLINE_TYPE_INT32, .shape = TAPLINE_SHAPE_COUNTED}};
+    struct tapline_probe *probe = NULL;
+    struct tapline_error error;
+    struct tapline_schema schema = {.name = "Bad", .field_count = 1, .fields = fields};
+    assert_int_equal(tapline_probe_create(provider, &schema, &probe, &error), -EINVAL);
+    assert_string_equal(
+        error.message,
+        "event 'Bad': field 'values': its count must come from a single integer field before it");
+    assert_null(probe);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        RECORDING_TEST(status_follows_each_sessions_own_level_and_keywords),
+        RECORDING_TEST(a_callback_hears_each_session_and_its_rundown_goes_to_that_one),
+        RECORDING_TEST(a_rundown_provider_is_on_during_rundown_without_being_asked_for),
+        RECORDING_TEST(a_callback_holds_no_lock_and_may_close_its_provider),
+        RECORDING_TEST(providers_come_and_go_while_sessions_do),
+        RECORDING_TEST(a_bad_schema_is_refused_by_event_and_field),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
