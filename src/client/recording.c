@@ -1,7 +1,6 @@
 #include "client/recording.h"
 
 #include "base/error.h"
-#include "base/text.h"
 #include "reader/open.h"
 
 #include <errno.h>
@@ -32,10 +31,12 @@ static void find_files(const char *name, glob_t *files)
     append_pattern(&pattern, name, strlen(name));
     glob(tl_bytes_string(&pattern), 0, NULL, files);
 
+    const char *dot = strrchr(name, '.');
+    const char *extension = dot && dot > basename(name) ? dot : strchr(name, '\0');
     pattern.size = 0;
-    append_pattern(&pattern, name,
-                   strlen(name) - (tl_text_ends_with(name, suffix) ? strlen(suffix) : 0));
-    tl_bytes_printf(&pattern, ".[0-9]*%s", suffix);
+    append_pattern(&pattern, name, (size_t)(extension - name));
+    tl_bytes_text(&pattern, ".[0-9]*");
+    append_pattern(&pattern, extension, strlen(extension));
     glob(tl_bytes_string(&pattern), GLOB_APPEND, NULL, files);
     tl_bytes_free(&pattern);
 }

@@ -4,6 +4,7 @@
 #include "cli/command.h"
 #include "client/launch.h"
 #include "client/recording.h"
+#include "format/buffer/layout.h"
 #include "model/selection.h"
 #include "model/when_full.h"
 
@@ -23,7 +24,7 @@ static const struct tl_option options[] = {
     {"force", 0, NULL, "replace FILE if it exists"},
     {"providers", 0, "SPEC", "what to record: name[:keywords[:level]],... (default: everything)"},
     {"buffer-mb", 0, "N", "the most that may wait to be written (default: 256)"},
-    {"when-full", 0, "MODE", "at that limit: wait (default), drop or block"},
+    {"when-full", 0, "MODE", "at that limit: " TL_WHEN_FULL_CHOICES " (default: wait)"},
     {0}};
 
 static int check_providers(const char *text, struct tapline_error *error)
@@ -49,8 +50,10 @@ static int check_arguments(const struct tl_arguments *arguments)
         return tl_cli_misuse(arguments, "-o needs the name of a file or a pipe");
     if (providers && check_providers(providers, &error) < 0)
         return tl_cli_misuse(arguments, "--providers: %s", error.message);
-    if (size && (!tl_text_to_unsigned(size, 10, &megabytes) || megabytes == 0))
-        return tl_cli_misuse(arguments, "--buffer-mb: '%s' is not a number above 0", size);
+    if (size && (!tl_text_to_unsigned(size, 10, &megabytes) || megabytes == 0 ||
+                 megabytes > TL_BUFFER_MOST_BYTES >> 20))
+        return tl_cli_misuse(arguments, "--buffer-mb: '%s' is not a number from 1 to %" PRIu64,
+                             size, TL_BUFFER_MOST_BYTES >> 20);
     if (mode && !tl_when_full_parse(mode, &(enum tapline_when_full){0}))
         return tl_cli_misuse(arguments, "--when-full: '%s' is not " TL_WHEN_FULL_CHOICES, mode);
     return TL_EXIT_SUCCESS;

@@ -1,0 +1,126 @@
+"""tapline run."""
+
+import os
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+
+from harness import TAPLINE, dump, program, stats, tapline
+
+SUBJECT = program("run_subject")
+
+
+def steps(trace):
+    return [event["event"] for event in dump(trace) if event["provider"] == "Subject"]
+
+
+def test_records_and_ends_with_one_line():
+    result = tapline("run", "-o", "t.nettrace", "--", SUBJECT, 2)
+    assert steps("t.nettrace") == ["Step", "Step", "Detail"]
+    events = stats("t.nettrace")["events"]
+    assert result.stderr == f"tapline: recorded {events} events to t.nettrace; none lost\n"
+    assert result.stdout == ""
+
+
+def test_default_name_follows_the_command_and_replaces_nothing():
+    tapline("run", SUBJECT, 1)
+    assert "run_subject-2.nettrace" in tapline("run", SUBJECT, 0).stderr
+    assert steps("run_subject.nettrace") == ["Step", "Detail"]
+    assert steps("run_subject-2.nettrace") == ["Detail"]
+
+
+def test_existing_output_needs_force():
+    Path("t.nettrace").write_text("precious")
+    result = tapline("run", "-o", "t.nettrace", "--", "touch", "ran", status=1)
+    assert "--force" in result.stderr
+    assert Path("t.nettrace").read_text() == "precious" and not Path("ran").exists()
+    tapline("run", "-o", "t.nettrace", "--force", "--", SUBJECT)
+    assert steps("t.nettrace") == ["Detail"]
+
+
+def test_force_leaves_a_link_and_its_target_alone():
+    Path("target").write_text("precious")
+    os.symlink("target", "link")
+    assert "symbolic link" in tapline("run", "-o", "link", "--force", SUBJECT, status=1).stderr
+    assert Path("link").read_text() == "precious"
+
+
+def test_providers_select():
+    tapline("run", "-o", "t.nettrace", "--providers", "subject::info", "--", SUBJECT, 1)
+    assert steps("t.nettrace") == ["Step"]
+
+
+def test_settings_reach_the_command():
+    options = ("-o", "t.nettrace", "--buffer-mb", "8", "--when-full", "drop")
+    lines = tapline("run", *options, "env").stdout.splitlines()
+    assert {line for line in lines if line.startswith("TAPLINE_")} == {
+        f"TAPLINE_OUTPUT={Path.cwd()}/t.nettrace",
+        "TAPLINE_BUFFER_MB=8",
+        "TAPLINE_WHEN_FULL=drop",
+        "TAPLINE_ATTACH=1",
+    }
+    assert "TAPLINE_ATTACH=0" in tapline("run", "env", env={"TAPLINE_ATTACH": 0}).stdout
+
+
+@pytest.mark.parametrize(
+    "option, value, status",
+    [
+        ("--providers", "Subject:1:loud", 2),
+        ("--buffer-mb", "lots", 2),
+        ("--buffer-mb", "0", 2),
+        ("--buffer-mb", "65537", 2),
+        ("--when-full", "panic", 2),
+        ("-o", "absent/t.nettrace", 1),
+        ("-o", ".", 1),
+    ],
+)
+def test_mistakes_are_found_before_the_command_runs(option, value, status):
+    result = tapline("run", option, value, "--", "touch", "ran", status=status)
+    assert value.split(":")[-1] in result.stderr
+    assert not Path("ran").exists()
+
+
+@pytest.mark.parametrize("name", ["t.nettrace", "t[1]", "t.out", "t-{pid}.nettrace"])
+def test_counts_every_process_but_no_earlier_run(name):
+    script = f"cd / && {SUBJECT} 1 && {SUBJECT} 2"
+    for _ in range(2):
+        earlier = set(os.listdir()) - {name}
+        result = tapline("run", "-o", name, "--force", "sh", "-c", script)
+        events = stats(*set(os.listdir()) - earlier)["events"]
+        assert f"recorded {events} events" in result.stderr and "1 more" in result.stderr
+
+
+def test_writes_into_a_pipe(start):
+    os.mkfifo("pipe")
+    runner = start(TAPLINE, "run", "-o", "pipe", SUBJECT, 1)
+    with open("pipe", "rb") as pipe, open("t.nettrace", "wb") as copy:
+        shutil.copyfileobj(pipe, copy)
+    assert runner.wait() == 0
+    assert steps("t.nettrace") == ["Step", "Detail"]
+
+
+def test_exits_as_the_command_did():
+    assert "no trace was written" in tapline("run", "sh", "-c", "exit 3", status=3).stderr
+    assert "signal 9" in tapline("run", "sh", "-c", "kill -9 $$", status=-9).stderr
+    assert "cannot run ./absent" in tapline("run", "./absent", status=127).stderr
+    tapline("run", "/", status=126)
+    tapline("run", status=2)
+
+
+def test_forwards_signals(start):
+    runner = start(TAPLINE, "run", "-o", "t.nettrace", SUBJECT, 1, "wait")
+    assert runner.stdout.readline() == "waiting\n"
+    runner.terminate()
+    assert runner.wait() == 7
+    assert steps("t.nettrace") == ["Step", "Detail"]
+
+
+def test_says_when_a_signal_left_the_trace_unfinished(start):
+    runner = start(TAPLINE, "run", "-o", "t.nettrace", SUBJECT, 1, "wait")
+    assert runner.stdout.readline() == "waiting\n"
+    runner.send_signal(signal.SIGUSR1)
+    assert runner.wait() == -signal.SIGUSR1
+    message = runner.stderr.read()
+    assert "unfinished" in message and "none lost" not in message
