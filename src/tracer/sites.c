@@ -3,10 +3,10 @@
  * A module has one provider for each name that its sites use. Only its constructors and
  * destructors touch that list, and the loader runs those one at a time. */
 #include "base/error.h"
+#include "tracer/complain.h"
 
 #include <tapline/site.h>
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -46,7 +46,7 @@ static void bind_site(struct tapline_module *module, struct tapline_site *site)
     if (result == 0)
         result = tapline_probes_bind(provider, site->schema, &site->probe, 1, &error);
     if (result < 0)
-        fprintf(stderr, "tapline: provider '%s': %s\n", site->schema->provider, error.message);
+        tl_complain("provider '%s': %s", site->schema->provider, error.message);
     site->is_bound = true;
 }
 
