@@ -1,0 +1,67 @@
+"""An installed copy, used as the manual says: through pkg-config and through find_package()."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from harness import BUILD, ROOT, plain_build_only, run
+
+pytestmark = plain_build_only
+PROJECT = ROOT / "tests" / "install"
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    """Moved after it is installed, to show that nothing remembers where that was."""
+    folder = tmp_path_factory.mktemp("install")
+    run("cmake", "--install", BUILD, "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "moved")
+
+
+def installed(prefix, name):
+    return next(prefix.rglob(name))
+
+
+def pkg_config(prefix, *arguments):
+    settings = {"PKG_CONFIG_PATH": installed(prefix, "pkgconfig")}
+    return shlex.split(run("pkg-config", "--cflags", "--libs", *arguments, env=settings).stdout)
+
+
+def check_round_trip(prefix, writer, reader):
+    run(prefix / "bin" / "tapline", "run", "-o", "t.nettrace", "--force", writer)
+    assert run(reader, "t.nettrace").stdout.split() == ["OrderPlaced", "Closed"]
+
+
+@pytest.mark.parametrize("linking", [[], ["--static"]], ids=["shared", "static"])
+def test_pkg_config(prefix, linking):
+    run(prefix / "bin" / "tapline", "gen", PROJECT / "shop.man", "--prefix", "shop", "-o", "gen")
+    sources = (PROJECT / "shop.c", "gen/shop.c", "-Igen")
+    run("cc", *linking, *sources, "-o", "shop", *pkg_config(prefix, *linking, "tapline"))
+    reader_flags = pkg_config(prefix, *linking, "tapline-reader")
+    run("cc", *linking, PROJECT / "read.c", "-o", "read", *reader_flags)
+    check_round_trip(prefix, "./shop", "./read")
+
+
+def test_find_package(prefix):
+    run("cmake", "-S", PROJECT, "-B", ".", f"-DCMAKE_PREFIX_PATH={prefix}")
+    run("cmake", "--build", ".")
+    check_round_trip(prefix, "./shop_tapline", "./read_tapline-reader")
+    check_round_trip(prefix, "./shop_tapline_static", "./read_tapline-reader_static")
+    run("./shop_tapline_disabled", env={"TAPLINE_OUTPUT": "none.nettrace"})
+    assert not Path("none.nettrace").exists()
+
+
+@pytest.mark.parametrize("library", ["libtapline", "libtapline-reader"])
+@pytest.mark.parametrize("suffix, table", [(".so", "--dynamic"), (".a", "--extern-only")])
+def test_libraries_export_only_public_names(prefix, library, suffix, table):
+    listing = run("nm", table, "--defined-only", installed(prefix, library + suffix)).stdout
+    names = re.findall(r"^[0-9a-f]+ [^A] (\S+)$", listing, re.MULTILINE)
+    assert names and [name for name in names if not name.startswith("tapline_")] == []
+
+
+def test_libtapline_needs_only_libc(prefix):
+    listing = run("readelf", "--dynamic", installed(prefix, "libtapline.so")).stdout
+    needed = re.findall(r"\(NEEDED\).*\[(.*)\]", listing)
+    assert [name for name in needed if not name.startswith("ld-linux")] == ["libc.so.6"]
