@@ -51,6 +51,10 @@ struct tapline_session_options {
     const char *buffer_directory; /* for the buffer's file; default: beside the trace */
     uint32_t when_full;           /* enum tapline_when_full; default: wait */
     uint32_t rundown;             /* enum tapline_switch; default: on */
+
+    /* enum tapline_switch. On: every event gets a stack. Off: none does. By default, those do whose
+     * schema declares one. */
+    uint64_t stacks;
 };
 
 struct tapline_session_totals {

@@ -3,6 +3,7 @@
 #define TAPLINE_TAPLINE_H
 
 #include "activity.h"
+#include "code.h"
 #include "event.h"
 #include "fire.h"
 #include "macros.h"

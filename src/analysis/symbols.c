@@ -3,8 +3,8 @@
  * fields at the end. */
 #include "analysis/symbols.h"
 
-#include "analysis/code_ranges.h"
 #include "analysis/debug_file.h"
+#include "base/code_ranges.h"
 #include "base/error.h"
 #include "base/intern.h"
 #include "base/unicode.h"
@@ -22,8 +22,10 @@ char *cxx_demangle(const char *name, char *buffer, size_t *size,
 
 struct module {
     const char *path;
-    const char *build_id; /* NULL unless it is native */
+    const char *build_id; /* NULL unless Tapline wrote it */
+    uint64_t seen_ns;
     uint64_t bias;
+    bool is_jit;
     bool was_searched_for;
     struct tl_debug_file *debug_file;
 };
@@ -33,6 +35,8 @@ struct method {
     const char *scope;
     const char *name;
     uint64_t start;
+    uint64_t since_ns; /* these two only if Tapline wrote it */
+    uint64_t gone_ns;
     const struct tl_symbol *symbol; /* once it has been asked for */
 };
 
@@ -48,8 +52,7 @@ struct tl_symbols {
     struct tl_arena arena;
     struct tl_intern module_keys; /* pid and id */
     struct tl_bytes modules;      /* struct module *, numbered like the keys */
-    struct tl_code_ranges module_ranges;
-    struct tl_code_ranges method_ranges;
+    struct tl_code_ranges methods;
     struct tl_intern symbol_keys; /* name, NUL, module */
     struct tl_bytes symbols;      /* struct tl_symbol *, numbered like the keys */
     struct tl_bytes text;
@@ -73,8 +76,7 @@ void tl_symbols_close(struct tl_symbols *symbols)
     }
     tl_intern_free(&symbols->module_keys);
     tl_bytes_free(&symbols->modules);
-    tl_code_ranges_free(&symbols->module_ranges);
-    tl_code_ranges_free(&symbols->method_ranges);
+    tl_code_ranges_free(&symbols->methods);
     tl_intern_free(&symbols->symbol_keys);
     tl_bytes_free(&symbols->symbols);
     tl_bytes_free(&symbols->text);
@@ -108,12 +110,30 @@ static const char *take_text(struct tl_symbols *symbols, const struct tapline_ev
     return text ? text : "";
 }
 
+/* Tapline tells of a method only when a stack needs it (see TL_IMAGE_EVENT_ID). So an unload can
+ * come after other code has moved in, and must end this one method alone. */
+static bool feed_own_method(struct tl_symbols *symbols, struct tl_sighting sighting)
+{
+    struct method *method = sighting.what;
+    struct method *known = tl_code_ranges_find(&symbols->methods, sighting.pid, method->since_ns,
+                                               method->start, &(struct tl_period){0});
+    if (known && known->module == method->module && known->start == method->start &&
+        known->since_ns == method->since_ns) {
+        if (sighting.kind == TL_SIGHTING_UNLOAD && sighting.time_ns > known->since_ns)
+            known->gone_ns = TL_MIN(known->gone_ns, sighting.time_ns);
+        return true;
+    }
+    sighting.time_ns = method->since_ns;
+    sighting.kind = TL_SIGHTING_LOAD;
+    return tl_code_ranges_add(&symbols->methods, &sighting);
+}
+
 static bool feed_method(struct tl_symbols *symbols, const struct tapline_event *event,
                         enum tl_sighting_kind kind)
 {
     struct tl_scan payload = tl_scan_of(event->payload, event->payload_size);
     struct method *method = TL_ARENA_NEW(&symbols->arena, struct method, 1);
-    tl_scan_u64(&payload); /* its id */
+    uint64_t id = tl_scan_u64(&payload);
     if (!method || !(method->module = module_of(symbols, event->pid, tl_scan_u64(&payload))))
         return false;
     method->start = tl_scan_u64(&payload);
@@ -123,7 +143,12 @@ static bool feed_method(struct tl_symbols *symbols, const struct tapline_event *
     method->name = take_text(symbols, event, &payload);
     symbols->era += kind == TL_SIGHTING_UNLOAD;
     struct tl_sighting sighting = {method->start, size, event->time_ns, event->pid, kind, method};
-    return payload.failed || tl_code_ranges_add(&symbols->method_ranges, &sighting);
+    method->since_ns = method->module->is_jit ? id : method->module->seen_ns;
+    method->gone_ns = UINT64_MAX;
+    if (payload.failed)
+        return true;
+    return method->module->build_id ? feed_own_method(symbols, sighting)
+                                    : tl_code_ranges_add(&symbols->methods, &sighting);
 }
 
 static bool feed_module(struct tl_symbols *symbols, const struct tapline_event *event)
@@ -136,20 +161,20 @@ static bool feed_module(struct tl_symbols *symbols, const struct tapline_event *
     return module;
 }
 
-static bool feed_native_module(struct tl_symbols *symbols, const struct tapline_event *event)
+static bool feed_image(struct tl_symbols *symbols, const struct tapline_event *event)
 {
     struct tl_scan payload = tl_scan_of(event->payload, event->payload_size);
     struct module *module = module_of(symbols, event->pid, tl_scan_u64(&payload));
     if (!module)
         return false;
-    uint64_t start = tl_scan_u64(&payload);
-    uint64_t size = tl_scan_u64(&payload) - start;
+    module->seen_ns = tl_scan_u64(&payload);
+    tl_scan_u64(&payload); /* its start */
+    module->is_jit = tl_scan_u64(&payload) == 0;
     module->bias = tl_scan_u64(&payload);
     module->build_id = take_text(symbols, event, &payload);
     module->path = take_text(symbols, event, &payload);
-    struct tl_sighting sighting = {start, size, event->time_ns, event->pid, TL_SIGHTING_LOAD,
-                                   module};
-    return payload.failed || tl_code_ranges_add(&symbols->module_ranges, &sighting);
+    symbols->era++;
+    return true;
 }
 
 static bool feed_runtime_event(struct tl_symbols *symbols, const struct tapline_event *event,
@@ -170,10 +195,10 @@ bool tl_symbols_feed(struct tl_symbols *symbols, const struct tapline_event *eve
 {
     const struct tapline_schema *schema = event->schema;
     bool fed;
-    if (schema->id == TL_NATIVE_MODULE_ID) {
+    if (schema->id == TL_IMAGE_EVENT_ID) {
         if (strcmp(schema->provider, TL_NETTRACE_OWN_PROVIDER) != 0)
             return true;
-        fed = feed_native_module(symbols, event);
+        fed = feed_image(symbols, event);
     } else {
         if (schema->id < TL_RUNTIME_METHOD_LOAD || schema->id > TL_RUNDOWN_MODULE_AT_END)
             return true;
@@ -228,7 +253,8 @@ static void put_method(struct tl_bytes *text, const struct method *method)
 {
     if (!method->module->build_id)
         tl_bytes_printf(text, "%s%s%s", method->scope, method->scope[0] ? "." : "", method->name);
-    else if (strncmp(method->name, TL_NAMELESS_PREFIX, strlen(TL_NAMELESS_PREFIX)) == 0)
+    else if (!method->module->is_jit &&
+             strncmp(method->name, TL_NAMELESS_PREFIX, strlen(TL_NAMELESS_PREFIX)) == 0)
         put_nameless(text, method->module, method->start);
     else
         put_function(text, method->name);
@@ -255,21 +281,21 @@ static const struct tl_symbol *take_symbol(struct tl_symbols *symbols, const str
 static const struct tl_symbol *look_up(struct tl_symbols *symbols, uint32_t pid, uint64_t time_ns,
                                        uint64_t address, struct tl_period *period)
 {
-    struct method *method =
-        tl_code_ranges_find(&symbols->method_ranges, pid, time_ns, address, period);
+    struct method *method = tl_code_ranges_find(&symbols->methods, pid, time_ns, address, period);
+    if (method && time_ns >= method->gone_ns) {
+        period->from_ns = TL_MAX(period->from_ns, method->gone_ns);
+        method = NULL;
+    } else if (method) {
+        period->to_ns = TL_MIN(period->to_ns, method->gone_ns - 1);
+    }
     if (method && !method->symbol) {
         put_method(&symbols->text, method);
         method->symbol = take_symbol(symbols, method->module);
     }
     if (method)
         return method->symbol;
-    struct module *module =
-        tl_code_ranges_find(&symbols->module_ranges, pid, time_ns, address, period);
-    if (module)
-        put_nameless(&symbols->text, module, address);
-    else
-        tl_bytes_printf(&symbols->text, "0x%" PRIx64, address);
-    return take_symbol(symbols, module);
+    tl_bytes_printf(&symbols->text, "0x%" PRIx64, address);
+    return take_symbol(symbols, NULL);
 }
 
 const struct tl_symbol *tl_symbols_find(struct tl_symbols *symbols, uint32_t pid, uint64_t time_ns,

@@ -2,6 +2,8 @@
 #ifndef TL_MODEL_RUNTIME_H
 #define TL_MODEL_RUNTIME_H
 
+#include <stdint.h>
+
 #define TL_DOTNET_RUNTIME "Microsoft-Windows-DotNETRuntime"
 #define TL_DOTNET_RUNDOWN "Microsoft-Windows-DotNETRuntimeRundown"
 #define TL_DOTNET_SAMPLER "Microsoft-DotNETCore-SampleProfiler"
@@ -22,18 +24,28 @@ enum tl_runtime_event {
     TL_RUNTIME_ALLOCATION_SAMPLED = 303
 };
 
-/* The payload of the sampler's one event. dotnet-trace counts only the time of running threads as
- * CPU time; to the runtime, these mean "in native code" and "in managed code". */
+/* dotnet-trace counts only the time of running threads as CPU time. To the runtime, these mean "in
+ * native code" and "in managed code". */
 enum tl_sample_type {
     TL_SAMPLE_IDLE = 1,
     TL_SAMPLE_RUNNING = 2
 };
 
-/* The runtime's module events have no room for addresses or a build id, so an event of the
- * provider "Tapline" follows each that we write: u64 ModuleID, Start, End and Bias; strings BuildId
- * (in hexadecimal) and Path. A function that has no symbol is named by its address in the file,
- * with this prefix. */
-#define TL_NATIVE_MODULE_ID 16
+/* The payload of our sampler's one event. The runtime's has the type alone. */
+struct __attribute__((packed)) tl_sample {
+    int32_t type;
+    uint64_t cpu_ns; /* used by the thread since its last sample */
+};
+
+/* The runtime's module events have no room for addresses or a build id, so the event Tapline/Image
+ * follows each that we write: u64 ModuleID, SeenNs, Start, Size and Bias; strings BuildId (in
+ * hexadecimal) and Path. Registered JIT code has one image, of size 0.
+ *
+ * We write a method when a stack first touches it, so the event's time does not say since when the
+ * code was there. Its image's SeenNs does or, for JIT code, its MethodID. */
+#define TL_IMAGE_EVENT_ID 16
+
+/* A function that has no symbol is named by its address in the file, after this. */
 #define TL_NAMELESS_PREFIX "0x"
 
 #endif

@@ -1,1 +1,1 @@
-tl_add_layer(stream USES tl_format)
+tl_add_layer(stream USES tl_format tl_unwind)

@@ -3,6 +3,8 @@
 #include "base/error.h"
 #include "base/futex.h"
 #include "format/buffer/timeline.h"
+#include "stream/idle_output.h"
+#include "stream/name_output.h"
 #include "stream/trace_output.h"
 #include "tracer/library_thread.h"
 #include "tracer/process.h"
@@ -95,7 +97,10 @@ static int open_all(struct tl_drain *drain)
         return result;
     add_anchor(drain);
     drain->source = tl_buffer_source_open(buffer, true);
-    if (!drain->source || !(drain->output = tl_trace_output_open(&drain->sink, info_of(drain))))
+    if (drain->source)
+        drain->output = tl_idle_output_open(tl_name_output_open(
+            buffer, !plan->skips_rundown, tl_trace_output_open(&drain->sink, info_of(drain))));
+    if (!drain->output)
         return tl_fail_memory(&drain->error);
     /* A file gets its header now, so that a full disk fails the start. Anything else might block.
      */

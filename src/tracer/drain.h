@@ -19,6 +19,7 @@ struct tl_drain_plan {
     int descriptor;   /* the session gets its own copy */
     uint64_t buffer_bytes;
     const char *buffer_directory;
+    bool skips_rundown; /* copied from the session's plan */
 };
 
 struct tl_drain;

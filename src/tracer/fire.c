@@ -1,10 +1,14 @@
 /* The fire calls. The fast path serves a fixed-size event that one session alone wants, on a thread
  * that has room in its chunk. Everything else takes the general path. */
+#include "tracer/fire.h"
+
 #include "base/guid.h"
 #include "tracer/activity.h"
+#include "tracer/code_catalog.h"
 #include "tracer/process.h"
 #include "tracer/recorder.h"
 #include "tracer/registry.h"
+#include "unwind/unwind.h"
 
 /* One call on the general path. */
 struct firing {
@@ -13,8 +17,16 @@ struct firing {
     const void *packed;
     const struct tapline_activity *activity;
     const uint64_t *stack;
-    uint32_t stack_depth;
+    uint32_t stack_depth; /* for the session being written */
 };
+
+/* Where an event's stack starts. It travels in two registers. */
+struct origin {
+    const void *return_address;
+    const ucontext_t *context; /* instead, if not NULL */
+};
+
+#define CALLER ((struct origin){__builtin_return_address(0), NULL})
 
 /* The compiler must not move the caller's check of the session above this store. The processor may;
  * tl_threads_barrier() makes up for that. */
@@ -129,9 +141,10 @@ static unsigned free_level(struct tl_thread *thread)
     return level;
 }
 
-static void fire_into_sessions(const struct firing *firing)
+/* Those of the sessions that are in `with_stack` get `depth` frames. */
+static void record_in_sessions(struct firing *firing, uint64_t sessions, uint64_t with_stack,
+                               uint32_t depth)
 {
-    uint64_t sessions = sessions_of(firing->schema) & ~tl_local.muted_sessions;
     struct tl_thread *thread = atomic_load_explicit(&tl_local.thread, memory_order_relaxed);
     if (TL_UNLIKELY(!thread) && sessions)
         thread = tl_threads_claim();
@@ -142,10 +155,38 @@ static void fire_into_sessions(const struct firing *firing)
             continue;
         }
         enter(thread, level, (uint32_t)slot + 1);
-        if (sessions_of(firing->schema) & TL_BIT(slot))
+        if (sessions_of(firing->schema) & TL_BIT(slot)) {
+            firing->stack_depth = with_stack & TL_BIT(slot) ? depth : 0;
+            if (firing->stack_depth)
+                tl_code_catalog_update(tl_recorder_in((unsigned)slot));
             record_event(thread, level, (unsigned)slot, firing);
+        }
         leave(thread, level);
     }
+}
+
+/* Apart, so that only events with stacks need room for one. */
+static TL_NOINLINE void record_with_stack(struct firing firing, uint64_t sessions,
+                                          uint64_t with_stack, struct origin origin)
+{
+    uint64_t frames[TL_RECORD_MOST_FRAMES];
+    size_t depth = origin.context ? tl_unwind_from_context(&tl_local.stack, origin.context, frames,
+                                                           TL_COUNT_OF(frames))
+                                  : tl_unwind_from_caller(&tl_local.stack, origin.return_address,
+                                                          frames, TL_COUNT_OF(frames));
+    firing.stack = frames;
+    record_in_sessions(&firing, sessions, with_stack, (uint32_t)depth);
+}
+
+static TL_ALWAYS_INLINE void fire_into_sessions(struct firing *firing, struct origin origin)
+{
+    uint64_t sessions = sessions_of(firing->schema) & ~tl_local.muted_sessions;
+    uint64_t with_stack =
+        atomic_load_explicit(&firing->schema->with_stack, memory_order_relaxed) & sessions;
+    if (with_stack)
+        record_with_stack(*firing, sessions, with_stack, origin);
+    else
+        record_in_sessions(firing, sessions, 0, 0);
 }
 
 /* Pairs with the release with which a probe is enabled, after its schema is set. */
@@ -163,7 +204,7 @@ schema_of(const struct tapline_probe *probe)
 /* `packed` has `packed_most` bytes, if there are no `values`. */
 static void fire_generally(const struct tapline_probe *probe, const struct tapline_value *values,
                            const void *packed, size_t packed_most,
-                           const struct tapline_activity *activity)
+                           const struct tapline_activity *activity, struct origin origin)
 {
     uint64_t listeners = listeners_of(probe);
     if (!listeners)
@@ -177,7 +218,7 @@ static void fire_generally(const struct tapline_probe *probe, const struct tapli
     if (!values && firing.schema->plan.packed_size > packed_most)
         return;
     if (listeners & TL_LISTENER_SESSIONS)
-        fire_into_sessions(&firing);
+        fire_into_sessions(&firing, origin);
 }
 
 /* A place for one record, on the fast path. */
@@ -232,10 +273,10 @@ static TL_ALWAYS_INLINE void commit_quickly(const struct reservation *place)
 
 /* Apart, so that the fast path needs no stack frame. */
 static TL_NOINLINE void fire_words_generally(const struct tapline_probe *probe, uint64_t low,
-                                             uint64_t high)
+                                             uint64_t high, struct origin origin)
 {
     const uint64_t words[] = {low, high};
-    fire_generally(probe, NULL, words, sizeof words, NULL);
+    fire_generally(probe, NULL, words, sizeof words, NULL, origin);
 }
 
 void tapline_fire_words(const struct tapline_probe *probe, uint64_t bytes_0_to_7,
@@ -243,7 +284,7 @@ void tapline_fire_words(const struct tapline_probe *probe, uint64_t bytes_0_to_7
 {
     struct reservation place;
     if (!reserve_quickly(probe, true, &place)) {
-        fire_words_generally(probe, bytes_0_to_7, bytes_8_to_15);
+        fire_words_generally(probe, bytes_0_to_7, bytes_8_to_15, CALLER);
         return;
     }
     tl_store_u64(tl_store_u64(payload_of(&place), bytes_0_to_7), bytes_8_to_15);
@@ -254,7 +295,7 @@ void tapline_fire_packed(const struct tapline_probe *probe, const void *payload)
 {
     struct reservation place;
     if (!payload || !reserve_quickly(probe, false, &place)) {
-        fire_generally(probe, NULL, payload, payload ? TAPLINE_MAX_PAYLOAD : 0, NULL);
+        fire_generally(probe, NULL, payload, payload ? TAPLINE_MAX_PAYLOAD : 0, NULL, CALLER);
         return;
     }
     memcpy(payload_of(&place), payload, place.schema->plan.packed_size);
@@ -264,7 +305,19 @@ void tapline_fire_packed(const struct tapline_probe *probe, const void *payload)
 void tapline_fire(const struct tapline_probe *probe, const struct tapline_value *values,
                   const struct tapline_activity *activity)
 {
-    fire_generally(probe, values, NULL, 0, activity);
+    fire_generally(probe, values, NULL, 0, activity, CALLER);
+}
+
+void tl_fire_for_caller(const struct tapline_probe *probe, const struct tapline_value *values,
+                        const struct tapline_activity *activity, const void *return_address)
+{
+    fire_generally(probe, values, NULL, 0, activity, (struct origin){return_address, NULL});
+}
+
+void tl_fire_interrupted(const struct tapline_probe *probe, const void *payload,
+                         const ucontext_t *context)
+{
+    fire_generally(probe, NULL, payload, TAPLINE_MAX_PAYLOAD, NULL, (struct origin){NULL, context});
 }
 
 bool tapline_probe_is_enabled(const struct tapline_probe *probe)

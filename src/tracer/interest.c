@@ -74,9 +74,15 @@ static bool admit(struct tapline_session *session, const struct tl_family *famil
         return false;
     if (!(schema->catalogued & TL_BIT(session->recorder.slot)))
         tl_recorder_catalog_add(&session->recorder, TL_CATALOG_SCHEMA, schema->index,
-                                schema->encoded, schema->encoded_size);
+                                schema->encoded, schema->encoded_size, NULL);
     schema->catalogued |= TL_BIT(session->recorder.slot);
     return true;
+}
+
+static bool wants_stack(const struct tapline_session *session, const struct tapline_schema *schema)
+{
+    return session->stacks == TAPLINE_SWITCH_DEFAULT ? schema->flags & TAPLINE_SCHEMA_STACK
+                                                     : session->stacks == TAPLINE_SWITCH_ON;
 }
 
 static void update_schema(const struct tl_family *family, struct tapline_registered_schema *schema,
@@ -89,7 +95,11 @@ static void update_schema(const struct tl_family *family, struct tapline_registe
         else if (admit(tl_registry.sessions[slot], family, schema))
             sessions |= TL_BIT(slot);
     }
-    bool is_quick = __builtin_popcountll(sessions) == 1 && schema->record_size;
+    uint64_t with_stack = 0;
+    TL_EACH_BIT (slot, sessions)
+        with_stack |= wants_stack(tl_registry.sessions[slot], &schema->schema) ? TL_BIT(slot) : 0;
+    atomic_store_explicit(&schema->with_stack, with_stack, memory_order_relaxed);
+    bool is_quick = __builtin_popcountll(sessions) == 1 && schema->record_size && !with_stack;
     /* These pair with the acquires in the fire calls, which go on to use the session. */
     atomic_store_explicit(&schema->only_session,
                           is_quick ? (uint32_t)__builtin_ctzll(sessions) + 1 : 0,

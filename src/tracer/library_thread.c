@@ -29,6 +29,7 @@ void tl_library_thread_begin(const char *name)
 {
     prctl(PR_SET_NAME, name);
     tl_local.never_waits = true;
+    tl_local.is_library_thread = true;
 }
 
 int tl_library_thread_leave_host_descriptors(int keep)

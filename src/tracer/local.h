@@ -2,6 +2,8 @@
 #ifndef TL_TRACER_LOCAL_H
 #define TL_TRACER_LOCAL_H
 
+#include "unwind/peek.h"
+
 #include <stdatomic.h>
 #include <tapline/activity.h>
 
@@ -12,10 +14,12 @@ struct tl_local {
     struct tl_thread *_Atomic quick; /* `thread` while the fast path may be used, or NULL */
     struct tl_thread *_Atomic thread;
     uint64_t muted_sessions; /* those that this thread's events do not go to */
+    struct tl_own_stack stack;
     struct tapline_activity activity;
     _Atomic uint32_t activity_changes;
     _Atomic bool has_activity;
     bool never_waits; /* for room in a buffer */
+    bool is_library_thread;
     bool has_private_descriptors;
 };
 

@@ -2,6 +2,7 @@
 
 #include "tracer/activity.h"
 #include "tracer/notices.h"
+#include "tracer/sampler.h"
 #include "tracer/session.h"
 #include "tracer/settings.h"
 
@@ -49,6 +50,7 @@ static void after_fork_in_child(void)
     tl_threads_unlock();
     tl_sessions_after_fork(is_forking_within_fire);
     tl_notices_after_fork();
+    tl_sampler_after_fork();
     tl_activity_after_fork();
     tl_registry_unlock();
 }

@@ -1,4 +1,6 @@
 /* The public calls on providers. */
+#include "tracer/provider.h"
+
 #include "base/error.h"
 #include "model/schema.h"
 #include "tracer/interest.h"
@@ -23,6 +25,12 @@ int tapline_provider_open(const char *name, const struct tapline_named_value *ke
     if (!name || !name[0] || !out || !are_named(keywords, keyword_count))
         return -EINVAL;
     tl_process_start();
+    return tl_provider_open(name, keywords, keyword_count, out);
+}
+
+int tl_provider_open(const char *name, const struct tapline_named_value *keywords,
+                     size_t keyword_count, struct tapline_provider **out)
+{
     struct tapline_provider *provider = calloc(1, sizeof *provider);
     if (!provider)
         return -ENOMEM;

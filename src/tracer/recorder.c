@@ -5,6 +5,9 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 enum {
     /* A thread starts with one page, so that thousands of quiet ones hold little, and doubles that
@@ -46,12 +49,40 @@ void tl_recorder_install(struct tl_recorder *recorder)
     tl_threads_unlock();
 }
 
-bool tl_recorder_catalog_add(struct tl_recorder *recorder, enum tl_catalog_kind kind, uint64_t id,
-                             const void *data, size_t size)
+struct tl_recorder *tl_recorder_in(unsigned slot)
 {
-    tl_threads_lock();
-    bool is_added = tl_buffer_catalog_add(&recorder->buffer, kind, id, data, size);
-    tl_threads_unlock();
+    return recorders[slot];
+}
+
+/* False if this thread has it already, as happens where a sanitizer delivers signals late. */
+static bool take_catalog(struct tl_recorder *recorder)
+{
+    uint32_t tid = (uint32_t)gettid();
+    for (uint32_t owner = 0; !atomic_compare_exchange_strong(&recorder->cataloguer, &owner, tid);
+         owner = 0) {
+        if (owner == tid)
+            return false;
+        tl_futex_wait(&recorder->cataloguer, owner, TL_NEVER);
+    }
+    return true;
+}
+
+/* A handler may need the catalog, or suspend its thread, so none runs meanwhile. The bare system
+ * call also blocks the sampler's signal. */
+bool tl_recorder_catalog_add(struct tl_recorder *recorder, enum tl_catalog_kind kind, uint64_t id,
+                             const void *data, size_t size, const char *text)
+{
+    int saved_errno = errno;
+    uint64_t mask = 0;
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &(uint64_t){UINT64_MAX}, &mask, sizeof mask);
+    bool is_added = take_catalog(recorder);
+    if (is_added) {
+        is_added = tl_buffer_catalog_add(&recorder->buffer, kind, id, data, size, text);
+        atomic_store(&recorder->cataloguer, 0);
+        tl_futex_wake(&recorder->cataloguer, 1);
+    }
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
+    errno = saved_errno;
     return is_added;
 }
 

@@ -23,6 +23,9 @@ struct tl_recorder {
     _Atomic uint64_t full_at;    /* 1 + the value of `releases` at which no page was free */
     _Atomic uint64_t stalled_at; /* 1 + the value of `progress` at which a waiter gave up */
 
+    _Atomic uint32_t cataloguer; /* the tid of the thread that is adding an entry, or 0 */
+    const struct tl_module *_Atomic newest_module; /* in the catalog */
+
     /* The drain's own. */
     uint64_t tidied_ns;
     uint64_t tidied_claims;
@@ -33,6 +36,8 @@ struct tl_recorder {
 void tl_recorder_install(struct tl_recorder *recorder);
 
 /* For firing threads, which are inside the slot. Async-signal-safe; they leave errno alone. */
+
+struct tl_recorder *tl_recorder_in(unsigned slot);
 
 /* Replaces the writer's chunk by one with room for `record_size`, waiting for it if the session and
  * the thread allow. Otherwise counts the event as lost, and returns NULL. */
@@ -55,9 +60,9 @@ void tl_recorder_note_release(struct tl_recorder *recorder, size_t chunks_freed)
 
 /* For anyone. */
 
-/* Appends to the buffer's catalog; takes the threads' lock. False if there is no room. */
+/* As tl_buffer_catalog_add(), from any thread. Async-signal-safe; leaves errno alone. */
 bool tl_recorder_catalog_add(struct tl_recorder *recorder, enum tl_catalog_kind kind, uint64_t id,
-                             const void *data, size_t size);
+                             const void *data, size_t size, const char *text);
 
 void tl_recorder_wake_drain(struct tl_recorder *recorder);
 void tl_recorder_end_waits(struct tl_recorder *recorder);

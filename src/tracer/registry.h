@@ -19,6 +19,7 @@
 struct tapline_registered_schema {
     /* Written under the lock, read by firing threads. */
     _Atomic uint64_t sessions;     /* a bit for each slot that wants the event */
+    _Atomic uint64_t with_stack;   /* those that want its stack; published by `sessions` */
     _Atomic uint32_t only_session; /* the slot plus one, if the fast path can serve; else 0 */
 
     /* Constant. */

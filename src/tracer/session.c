@@ -1,10 +1,12 @@
 #include "tracer/session.h"
 
 #include "base/error.h"
+#include "tracer/code_catalog.h"
 #include "tracer/complain.h"
 #include "tracer/interest.h"
 #include "tracer/notices.h"
 #include "tracer/process.h"
+#include "tracer/sampler.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -90,6 +92,8 @@ static int start(struct tapline_session *session, const struct tl_session_plan *
     unsigned slot = session->recorder.slot;
     tl_registry_lock();
     if (result == 0) {
+        if (session->stacks != TAPLINE_SWITCH_OFF)
+            tl_code_catalog_start(&session->recorder);
         session->is_finishing = false;
         session->is_selecting = !atomic_load(&session->recorder.is_closing);
         tl_interest_update_session(slot);
@@ -111,7 +115,8 @@ int tl_session_open(struct tl_session_plan *plan, struct tapline_session **out,
     }
     session->selection = plan->selection;
     plan->selection = (struct tl_selection){0};
-    session->skips_rundown = plan->skips_rundown;
+    session->stacks = plan->stacks;
+    session->skips_rundown = plan->drain.skips_rundown = plan->skips_rundown;
     session->on_failure = plan->on_failure;
     session->context = plan->context;
     atomic_init(&session->recorder.when_full,
@@ -120,6 +125,7 @@ int tl_session_open(struct tl_session_plan *plan, struct tapline_session **out,
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     tl_process_prepare_for_sessions();
+    tl_sampler_offer(&session->selection);
     int result = start(session, plan, error);
     if (result == 0) {
         *out = session;

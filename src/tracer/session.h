@@ -10,6 +10,7 @@ struct tl_session_plan {
     struct tl_selection selection; /* passes to the session, even if that fails to open */
     struct tl_drain_plan drain;
     enum tapline_when_full when_full;
+    enum tapline_switch stacks;
     bool skips_rundown;
 
     /* Optional. Called on the session's thread if the output fails; the session has stopped
@@ -26,6 +27,7 @@ struct tapline_session {
     /* Constant while the session is in the registry. */
     uint64_t id;
     struct tl_selection selection;
+    enum tapline_switch stacks;
     bool skips_rundown;
     void (*on_failure)(void *context);
     void *context;

@@ -29,6 +29,8 @@ static int check_options(const struct tapline_session_options *options, struct t
         return tl_fail(error, -EINVAL, "`when_full` is not one of enum tapline_when_full");
     if (options->rundown > TAPLINE_SWITCH_OFF)
         return tl_fail(error, -EINVAL, "`rundown` is not one of enum tapline_switch");
+    if (options->stacks > TAPLINE_SWITCH_OFF)
+        return tl_fail(error, -EINVAL, "`stacks` is not one of enum tapline_switch");
     if (options->filter_count && !options->filters)
         return tl_fail(error, -EINVAL, "the filters are missing");
     return 0;
@@ -60,6 +62,7 @@ int tapline_session_open(const struct tapline_session_options *options,
                   .buffer_bytes = all.buffer_bytes,
                   .buffer_directory = all.buffer_directory},
         .when_full = all.when_full,
+        .stacks = (enum tapline_switch)all.stacks,
         .skips_rundown = all.rundown == TAPLINE_SWITCH_OFF,
     };
     if (result == 0)

@@ -43,17 +43,23 @@ bool tl_setting_find(const char *own, const char *dotnet, struct tl_setting *set
            reads_dotnet_settings();
 }
 
-bool tl_setting_is_on(const char *own, const char *dotnet, bool otherwise)
+static enum tapline_switch read_switch(const char *own, const char *dotnet)
 {
     static const char *const words[] = {"0", "1", "off", "on", "false", "true", "no", "yes"};
     struct tl_setting setting;
     if (!tl_setting_find(own, dotnet, &setting))
-        return otherwise;
+        return TAPLINE_SWITCH_DEFAULT;
     for (size_t i = 0; i < TL_COUNT_OF(words); i++)
         if (tl_text_same(setting.value, words[i]))
-            return i % 2;
+            return i % 2 ? TAPLINE_SWITCH_ON : TAPLINE_SWITCH_OFF;
     tl_complain("%s: '%s' is neither 0 nor 1; ignoring it", setting.name, setting.value);
-    return otherwise;
+    return TAPLINE_SWITCH_DEFAULT;
+}
+
+bool tl_setting_is_on(const char *own, const char *dotnet, bool otherwise)
+{
+    enum tapline_switch value = read_switch(own, dotnet);
+    return value == TAPLINE_SWITCH_DEFAULT ? otherwise : value == TAPLINE_SWITCH_ON;
 }
 
 static uint64_t read_buffer_bytes(void)
@@ -119,6 +125,7 @@ static void start_recording(void)
     plan.drain.buffer_directory =
         tl_setting_find("BUFFER_DIR", NULL, &directory) ? directory.value : NULL;
     plan.when_full = read_when_full();
+    plan.stacks = read_switch("STACKS", "EventPipeEnableStackwalk");
     plan.skips_rundown = !tl_setting_is_on("RUNDOWN", "EventPipeRundown", true);
 
     struct tapline_session *session; /* finished at exit */

@@ -212,14 +212,17 @@ static size_t entry_size(size_t data_size)
 }
 
 bool tl_buffer_catalog_add(struct tl_buffer *buffer, enum tl_catalog_kind kind, uint64_t id,
-                           const void *data, size_t size)
+                           const void *data, size_t data_size, const char *text)
 {
+    size_t size = data_size + (text ? strlen(text) + 1 : 0);
     size_t used = atomic_load_explicit(&buffer->header->catalog_bytes, memory_order_relaxed);
     if (!back(buffer, &buffer->catalog, used + entry_size(size)))
         return false;
     struct tl_catalog_entry *entry = (void *)(buffer->catalog.start + used);
     *entry = (struct tl_catalog_entry){(uint32_t)size, kind, id};
-    memcpy(entry + 1, data, size);
+    memcpy(entry + 1, data, data_size);
+    if (text)
+        memcpy((uint8_t *)(entry + 1) + data_size, text, size - data_size);
     /* Pairs with the acquire in tl_buffer_catalog_next(). */
     atomic_store_explicit(&buffer->header->catalog_bytes, used + entry_size(size),
                           memory_order_release);

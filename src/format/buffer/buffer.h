@@ -62,9 +62,10 @@ static inline void tl_chunk_seal(struct tl_chunk *chunk)
     atomic_store_explicit(&chunk->is_sealed, true, memory_order_release);
 }
 
-/* Appends to the catalog; false if there is no room. One thread at a time. */
+/* Appends the data and then the text, if that is not NULL, to the catalog; false if there is no
+ * room. One thread at a time. */
 bool tl_buffer_catalog_add(struct tl_buffer *buffer, enum tl_catalog_kind kind, uint64_t id,
-                           const void *data, size_t size);
+                           const void *data, size_t size, const char *text);
 
 /* Returns the entry at *offset, which starts as 0, and moves past it; NULL after the last. */
 const struct tl_catalog_entry *tl_buffer_catalog_next(const struct tl_buffer *buffer,

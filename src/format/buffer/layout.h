@@ -143,7 +143,13 @@ static inline uint32_t tl_record_size(uint32_t extent)
 
 /* The catalog holds what events need in order to be understood. It is never reclaimed. */
 enum tl_catalog_kind {
-    TL_CATALOG_SCHEMA = 1 /* as model/schema_codec.h encodes it */
+    TL_CATALOG_SCHEMA = 1, /* as model/schema_codec.h encodes it */
+
+    /* As code.h describes them. */
+    TL_CATALOG_MODULE = 2,
+    TL_CATALOG_JIT_CODE = 3,
+    TL_CATALOG_JIT_RETIRED = 4,
+    TL_CATALOG_COMMAND_LINE = 5
 };
 
 /* Followed by `size` bytes and padding to 8. Readers skip kinds that they do not know. */

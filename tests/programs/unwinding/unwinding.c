@@ -3,6 +3,7 @@
  * cross-compiled. */
 #include "jit.h"
 #include "plugin.h"
+#include "scenario.h"
 
 #include "unwind/jit_pages.h"
 #include "unwind/machine.h"
@@ -16,30 +17,25 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #define CAPACITY 128
 #define STACK_BYTES ((size_t)256 * 1024)
-#define KEEP_FRAME() __asm__ volatile("")
-#define CHECK(condition) \
-    ((condition) ? (void)0 : (fprintf(stderr, "line %d: %s\n", __LINE__, #condition), _exit(1)))
 
 int ORACLE(void **frames, int capacity);
 
-static char **plugins;
 static _Thread_local struct tl_own_stack own_stack;
 static _Thread_local uint64_t frames[CAPACITY];
 static _Thread_local size_t depth;
 
-static TL_NOINLINE void walk(void)
+FRAME void walk(void)
 {
     errno = EDOM;
     depth = tl_unwind_from_caller(&own_stack, __builtin_return_address(0), frames, CAPACITY);
     CHECK(errno == EDOM);
 }
 
-static TL_NOINLINE void compare_with_oracle(void)
+FRAME void compare_with_oracle(void)
 {
     void *expected[CAPACITY];
     size_t count = (size_t)ORACLE(expected, CAPACITY);
@@ -58,7 +54,7 @@ static int compare_items(const void *a, const void *b)
     return *(const int *)a - *(const int *)b;
 }
 
-static TL_NOINLINE void with_realigned_stack(size_t size)
+FRAME void with_realigned_stack(size_t size)
 {
     _Alignas(128) int items[8] = {3, 1, 4, 1, 5, 9, 2, 6};
     char *extra = alloca(size);
@@ -66,7 +62,7 @@ static TL_NOINLINE void with_realigned_stack(size_t size)
     qsort(items, TL_COUNT_OF(items), sizeof *items, compare_items);
 }
 
-static TL_NOINLINE void with_large_frame(void)
+FRAME void with_large_frame(void)
 {
     volatile char large[70000];
     large[0] = 24;
@@ -155,7 +151,7 @@ static void interruptions(void)
             seen = ticks;
             setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 50}, NULL);
         }
-        snprintf(text, sizeof text, "%d %g %s", seen, seen / 7.0, plugins[0]);
+        snprintf(text, sizeof text, "%d %g %s", seen, seen / 7.0, operands[0]);
         qsort(text, sizeof text / 4, 4, compare_text);
     }
     signal(SIGALRM, SIG_IGN);
@@ -185,7 +181,7 @@ static void coroutines(void)
     }
 }
 
-static TL_NOINLINE void called_back(void)
+FRAME void called_back(void)
 {
     walk();
     KEEP_FRAME();
@@ -210,13 +206,13 @@ static void reloading(void)
 {
     size_t first_depth = 0;
     for (int i = 0; i < 6; i++) {
-        call_through_plugin(plugins[i % 2], called_back);
+        call_through_plugin(operands[i % 2], called_back);
         first_depth = i ? first_depth : depth;
         CHECK(depth == first_depth && depth > 6);
         const struct tl_module *module = tl_module_newest();
         while (frames[1] < module->start || frames[1] >= module->end)
             module = module->older;
-        CHECK(strcmp(module->path, plugins[i % 2]) == 0 && module->build_id.size == 20);
+        CHECK(strcmp(module->path, operands[i % 2]) == 0 && module->build_id.size == 20);
     }
 }
 
@@ -232,7 +228,7 @@ static void note_plugin_address(void)
 static void *keep_reloading(void *unused)
 {
     for (unsigned i = 0; !done; i++)
-        call_through_plugin(plugins[i % 2], note_plugin_address);
+        call_through_plugin(operands[i % 2], note_plugin_address);
     return unused;
 }
 
@@ -269,12 +265,6 @@ static void garbage(void)
     pthread_join(loader, NULL);
 }
 
-static void expect_success(pid_t child)
-{
-    int status;
-    CHECK(waitpid(child, &status, 0) == child && status == 0);
-}
-
 /* Some of the children start with the loader's lock held. */
 static void forking(void)
 {
@@ -306,25 +296,16 @@ static void steady_state(void)
 {
     pid_t child = fork();
     if (child == 0)
-        call_through_plugin(plugins[0], walk_without_system_calls);
+        call_through_plugin(operands[0], walk_without_system_calls);
     expect_success(child);
 }
 
 int main(int argc, char **argv)
 {
-    static const struct {
-        const char *name;
-        void (*run)(void);
-    } scenarios[] = {
-        {"threads", threads},       {"signals", signals}, {"interruptions", interruptions},
-        {"coroutines", coroutines}, {"jit", jit},         {"reloading", reloading},
-        {"garbage", garbage},       {"forking", forking}, {"steady_state", steady_state}};
-    plugins = argv + 2;
-    for (size_t i = 0; argc == 4 && i < TL_COUNT_OF(scenarios); i++) {
-        if (strcmp(argv[1], scenarios[i].name) == 0) {
-            scenarios[i].run();
-            return 0;
-        }
-    }
-    return 2;
+    static const struct scenario scenarios[] = {SCENARIO(threads),       SCENARIO(signals),
+                                                SCENARIO(interruptions), SCENARIO(coroutines),
+                                                SCENARIO(jit),           SCENARIO(reloading),
+                                                SCENARIO(garbage),       SCENARIO(forking),
+                                                SCENARIO(steady_state),  {0}};
+    return run_scenario(scenarios, argc, argv);
 }

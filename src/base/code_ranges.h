@@ -1,6 +1,6 @@
-/* What a trace has said about ranges of addresses, which may overlap, and when it said so. */
-#ifndef TL_ANALYSIS_CODE_RANGES_H
-#define TL_ANALYSIS_CODE_RANGES_H
+/* What was seen in which range of addresses, and when. Ranges may overlap. */
+#ifndef TL_BASE_CODE_RANGES_H
+#define TL_BASE_CODE_RANGES_H
 
 #include "base/bytes.h"
 #include "base/table.h"
@@ -28,6 +28,9 @@ struct tl_code_ranges {
 };
 
 void tl_code_ranges_free(struct tl_code_ranges *ranges);
+
+/* As tl_bytes_keep_off_heap(). */
+bool tl_code_ranges_keep_off_heap(struct tl_code_ranges *ranges);
 
 /* False if memory ran out. */
 bool tl_code_ranges_add(struct tl_code_ranges *ranges, const struct tl_sighting *sighting);

@@ -1,7 +1,7 @@
 /* Ranges arrive between look-ups, so they are hashed rather than sorted. The address space is cut
  * into cells of several sizes, and a range is listed in the one or two cells that it touches of the
  * smallest size that is as large as itself. */
-#include "analysis/code_ranges.h"
+#include "base/code_ranges.h"
 
 enum {
     LEAST_SHIFT = 8,
@@ -24,6 +24,11 @@ void tl_code_ranges_free(struct tl_code_ranges *ranges)
 {
     tl_table_free(&ranges->cells);
     tl_bytes_free(&ranges->links);
+}
+
+bool tl_code_ranges_keep_off_heap(struct tl_code_ranges *ranges)
+{
+    return tl_table_keep_off_heap(&ranges->cells) && tl_bytes_keep_off_heap(&ranges->links);
 }
 
 static bool list_in(struct tl_code_ranges *ranges, uint64_t key, const struct tl_sighting *sighting)

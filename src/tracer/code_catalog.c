@@ -1,0 +1,159 @@
+#include "tracer/code_catalog.h"
+
+#include "format/buffer/code.h"
+#include "tracer/process.h"
+#include "tracer/registry.h"
+#include "tracer/session.h"
+#include "unwind/jit_pages.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <tapline/code.h>
+#include <unistd.h>
+
+enum {
+    LONGEST_NAME_BYTES = 4096,
+    /* The rest of a catalog is kept for retirements, modules and schemas. */
+    JIT_CATALOG_BYTES = TL_BUFFER_CATALOG_BYTES / 2
+};
+
+struct jit_code {
+    struct tl_stored_range range;
+    uint64_t catalogued; /* a bit for each slot */
+    char name[];
+};
+
+static struct tl_table registered; /* struct jit_code * by start, under the registry's lock */
+
+static struct jit_code *code_of(uint64_t value)
+{
+    return (struct jit_code *)value; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+static void add_module(struct tl_recorder *recorder, const struct tl_module *module)
+{
+    struct tl_stored_module stored = {
+        .range = {module->seen_ns, module->start, module->end - module->start},
+        .bias = module->bias,
+        .build_id_size = module->build_id.size};
+    memcpy(stored.build_id, module->build_id.bytes, module->build_id.size);
+    tl_recorder_catalog_add(recorder, TL_CATALOG_MODULE, (uintptr_t)module, &stored, sizeof stored,
+                            module->path);
+}
+
+/* Threads that get here together add the same modules, which does no harm. A module that has been
+ * replaced is on nobody's stack. */
+void tl_code_catalog_add_modules(struct tl_recorder *recorder)
+{
+    const struct tl_module *added =
+        atomic_load_explicit(&recorder->newest_module, memory_order_acquire);
+    const struct tl_module *newest = tl_module_newest();
+    if (!tl_process_is_ours())
+        return;
+    for (const struct tl_module *module = newest; module != added; module = module->older)
+        if (!atomic_load_explicit(&module->replaced, memory_order_relaxed))
+            add_module(recorder, module);
+    atomic_store_explicit(&recorder->newest_module, newest, memory_order_release);
+}
+
+static void add_jit_code(struct tl_recorder *recorder, struct jit_code *code)
+{
+    code->catalogued &= ~TL_BIT(recorder->slot);
+    if (atomic_load_explicit(&recorder->buffer.header->catalog_bytes, memory_order_relaxed) <
+            JIT_CATALOG_BYTES &&
+        tl_recorder_catalog_add(recorder, TL_CATALOG_JIT_CODE, 0, &code->range, sizeof code->range,
+                                code->name))
+        code->catalogued |= TL_BIT(recorder->slot);
+}
+
+static void add_command_line(struct tl_recorder *recorder)
+{
+    char text[LONGEST_NAME_BYTES] = "";
+    int file = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return;
+    ssize_t size = read(file, text, sizeof text - 1);
+    close(file);
+    for (ssize_t i = 0; i < size - 1; i++)
+        if (!text[i])
+            text[i] = ' ';
+    tl_recorder_catalog_add(recorder, TL_CATALOG_COMMAND_LINE, 0, "", 0, text);
+}
+
+void tl_code_catalog_start(struct tl_recorder *recorder)
+{
+    add_command_line(recorder);
+    for (size_t i = 0; i < registered.capacity; i++)
+        if (registered.slots[i].used)
+            add_jit_code(recorder, code_of(registered.slots[i].value));
+}
+
+static struct tl_recorder *recorder_with_stacks(uint64_t slot)
+{
+    struct tapline_session *session = tl_registry.sessions[slot];
+    return session && session->is_selecting && session->stacks != TAPLINE_SWITCH_OFF
+               ? &session->recorder
+               : NULL;
+}
+
+static int retire(uint64_t start, uint64_t time_ns)
+{
+    const uint64_t *value = tl_table_get(&registered, start);
+    if (!value)
+        return -ENOENT;
+    struct jit_code *code = code_of(*value);
+    code->range.time_ns = time_ns;
+    TL_EACH_BIT (slot, code->catalogued)
+        if (recorder_with_stacks(slot))
+            tl_recorder_catalog_add(recorder_with_stacks(slot), TL_CATALOG_JIT_RETIRED, 0,
+                                    &code->range, sizeof code->range, "");
+    tl_jit_pages_remove(start, code->range.size);
+    tl_table_remove(&registered, start);
+    free(code);
+    return 0;
+}
+
+static int enter(struct jit_code *code)
+{
+    if (!tl_table_reserve(&registered, registered.count + 1))
+        return -ENOMEM;
+    int result = tl_jit_pages_add(code->range.start, code->range.size);
+    if (result < 0)
+        return result;
+    code->range.time_ns = tl_clock_now();
+    retire(code->range.start, code->range.time_ns);
+    *tl_table_put(&registered, code->range.start) = (uintptr_t)code;
+    for (unsigned slot = 0; slot < TAPLINE_MAX_SESSIONS; slot++)
+        if (recorder_with_stacks(slot))
+            add_jit_code(recorder_with_stacks(slot), code);
+    return 0;
+}
+
+int tapline_code_register(const void *start, size_t size, const char *name)
+{
+    if (!name || !name[0] || size > UINT32_MAX)
+        return -EINVAL;
+    size_t length = strnlen(name, LONGEST_NAME_BYTES);
+    struct jit_code *code = calloc(1, sizeof *code + length + 1);
+    if (!code)
+        return -ENOMEM;
+    code->range = (struct tl_stored_range){.start = (uintptr_t)start, .size = size};
+    memcpy(code->name, name, length);
+
+    tl_process_start();
+    tl_registry_lock();
+    int result = enter(code);
+    tl_registry_unlock();
+    if (result < 0)
+        free(code);
+    return result;
+}
+
+int tapline_code_retire(const void *start)
+{
+    tl_registry_lock();
+    int result = retire((uintptr_t)start, tl_clock_now());
+    tl_registry_unlock();
+    return result;
+}

@@ -1,0 +1,11 @@
+/* Providers of the library's own. */
+#ifndef TL_TRACER_PROVIDER_H
+#define TL_TRACER_PROVIDER_H
+
+#include <tapline/provider.h>
+
+/* As tapline_provider_open(), but safe while the environment's settings are being applied. */
+int tl_provider_open(const char *name, const struct tapline_named_value *keywords,
+                     size_t keyword_count, struct tapline_provider **out);
+
+#endif

@@ -1,0 +1,91 @@
+/* libc's wrappers refuse its own signal, so these are bare system calls. */
+#include "tracer/tick.h"
+
+#include "base/clock.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#define TICK_SIGNAL (__SIGRTMIN + 1)
+
+struct kernel_action {
+    void (*handler)(int number, siginfo_t *info, void *context);
+    unsigned long flags;
+    void (*restorer)(void);
+    uint64_t mask;
+};
+
+/* Both are set before our handler is installed, and stay as they are while it is. */
+static struct kernel_action displaced;
+static tl_tick_handler *on_tick;
+
+static bool is_installed;
+
+static void on_signal(int number, siginfo_t *info, void *context)
+{
+    if (info->si_code == SI_TIMER && info->si_value.sival_ptr == &displaced)
+        on_tick(context, 1 + (uint64_t)info->si_overrun);
+    else
+        displaced.handler(number, info, context);
+}
+
+static int exchange_action(const struct kernel_action *action, struct kernel_action *old)
+{
+    return syscall(SYS_rt_sigaction, TICK_SIGNAL, action, old, sizeof(uint64_t)) < 0 ? -errno : 0;
+}
+
+int tl_ticks_accept(tl_tick_handler *handler)
+{
+    if (is_installed)
+        return 0;
+    int result = exchange_action(NULL, &displaced);
+    if (result < 0 || !(displaced.flags & SA_SIGINFO))
+        return result < 0 ? result : -ENOTSUP;
+    on_tick = handler;
+    struct kernel_action ours = {on_signal, displaced.flags, displaced.restorer, UINT64_MAX};
+    result = exchange_action(&ours, NULL);
+    is_installed = result == 0;
+    return result;
+}
+
+/* Another copy of this library may have displaced us in turn, and then still calls us. */
+void tl_ticks_refuse(void)
+{
+    struct kernel_action current = {0};
+    if (exchange_action(NULL, &current) == 0 && current.handler == on_signal)
+        is_installed = exchange_action(&displaced, NULL) < 0;
+}
+
+/* What pthread_getcpuclockid() gives, for a thread of which only the id is known. */
+static clockid_t cpu_clock_of(uint32_t tid)
+{
+    enum {
+        SCHEDULER_TIME_OF_THREAD = 6
+    };
+    return (clockid_t)(~tid << 3 | SCHEDULER_TIME_OF_THREAD);
+}
+
+int tl_tick_timer_start(uint32_t tid, uint64_t period_ns)
+{
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
+                             .sigev_signo = TICK_SIGNAL,
+                             .sigev_value.sival_ptr = &displaced};
+    event._sigev_un._tid = (pid_t)tid;
+    int timer = 0;
+    if (syscall(SYS_timer_create, cpu_clock_of(tid), &event, &timer) < 0)
+        return -errno;
+    struct timespec period = {(time_t)(period_ns / TL_SECOND), (long)(period_ns % TL_SECOND)};
+    if (syscall(SYS_timer_settime, timer, 0, &(struct itimerspec){period, period}, NULL) == 0)
+        return timer;
+    int result = -errno;
+    tl_tick_timer_stop(timer);
+    return result;
+}
+
+void tl_tick_timer_stop(int timer)
+{
+    syscall(SYS_timer_delete, timer);
+}
