@@ -7,6 +7,7 @@ target_include_directories(tapline-dotnet-runtime PRIVATE ${PROJECT_SOURCE_DIR}/
 target_link_libraries(tapline-dotnet-runtime INTERFACE tapline)
 set_target_properties(tapline-dotnet-runtime PROPERTIES
     EXPORT_NAME dotnet_runtime ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+install(TARGETS tapline-dotnet-runtime EXPORT tapline-targets)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/tapline-dotnet-runtime.tapline/dotnet.h
     DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/tapline)
 install(FILES dotnet_runtime.man DESTINATION ${CMAKE_INSTALL_DATADIR}/tapline)

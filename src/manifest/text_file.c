@@ -45,10 +45,11 @@ int tl_text_file_read(const char *path, struct tl_arena *arena, char **text,
     static const char mark[] = "\xef\xbb\xbf";
     struct tl_bytes bytes = {0};
     int result = read_all(path, &bytes, error);
-    if (result == 0 && !(*text = decode(arena, bytes.data, bytes.size)))
-        result = tl_fail_memory(error);
-    if (result == 0 && strncmp(*text, mark, strlen(mark)) == 0)
-        *text += strlen(mark);
+    *text = result == 0 ? decode(arena, bytes.data, bytes.size) : NULL;
     tl_bytes_free(&bytes);
-    return result;
+    if (!*text)
+        return result < 0 ? result : tl_fail_memory(error);
+    if (strncmp(*text, mark, strlen(mark)) == 0)
+        *text += strlen(mark);
+    return 0;
 }

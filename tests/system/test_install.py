@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, ROOT, plain_build_only, run
+from harness import BUILD, ROOT, dump, plain_build_only, run
 
 pytestmark = plain_build_only
 PROJECT = ROOT / "tests" / "install"
@@ -51,6 +51,16 @@ def test_find_package(prefix):
     check_round_trip(prefix, "./shop_tapline_static", "./read_tapline-reader_static")
     run("./shop_tapline_disabled", env={"TAPLINE_OUTPUT": "none.nettrace"})
     assert not Path("none.nettrace").exists()
+
+
+def test_a_runtime_fires_dotnets_events(prefix):
+    Path("runtime.c").write_text(
+        "#include <tapline/dotnet_runtime.h>\nint main(void) { FireEtwGCEnd_V1(3, 1, 0); }"
+    )
+    run("cc", "runtime.c", "-ltapline-dotnet-runtime", *pkg_config(prefix, "tapline"))
+    run("./a.out", env={"TAPLINE_OUTPUT": "t.nettrace"})
+    [event] = dump("--event", "GCEnd_V1", "t.nettrace")
+    assert event["fields"] == {"Count": 3, "Depth": 1, "ClrInstanceID": 0}
 
 
 @pytest.mark.parametrize("library", ["libtapline", "libtapline-reader"])

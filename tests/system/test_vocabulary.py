@@ -7,6 +7,7 @@ import pytest
 import dotnet
 from firing import read_events
 from harness import ROOT, dump, outside_data, plain_build_only
+from nettrace import Row, Stream
 
 VOCABULARY = ROOT / "manifests" / "dotnet_runtime.man"
 RUNTIME = "Microsoft-Windows-DotNETRuntime"
@@ -85,6 +86,12 @@ def test_events_of_older_runtimes_have_layouts(name):
 def test_samples_have_a_layout():
     events = dump("--event", "ThreadSample", outside_data("nettrace/only_managed_samples.nettrace"))
     assert {event["fields"]["Type"] for event in events} == {2}
+
+
+def test_a_later_version_shows_the_known_fields_and_keeps_its_bytes():
+    stream = Stream().describe(provider=RUNTIME, name="", id=3)  # of version 2
+    [event] = dump(stream.events(Row(1, bytes([7, 0, 255]))).save())
+    assert (event["fields"], event["payload"]) == ({"ClrInstanceID": 7}, "0700ff")
 
 
 def agrees(name, ours, theirs):
