@@ -17,7 +17,15 @@
 enum {
     FORGET_THREADS = 1, /* the flags of a version 6 sequence point */
     FORGET_METADATA = 2,
+    RECENT_SCHEMAS = 256,
     NOTHING_YET = TAPLINE_READ_LOSS + 1 /* beside enum tapline_read: go on reading */
+};
+
+/* What a row without labels gets. */
+struct recent_schema {
+    const struct tapline_schema *schema; /* or NULL */
+    uint32_t schema_index;
+    uint32_t metadata_id;
 };
 
 struct decoder {
@@ -26,15 +34,12 @@ struct decoder {
     struct tl_losses losses;
     uint64_t ticks_per_second;
 
-    /* Most of an event is as in the one before, so it is updated only where its row differs. */
+    /* An event's stack and thread are looked up only when they differ from the last one's. */
     struct tapline_event event;
-    struct {
-        bool is_valid;
-        uint32_t metadata_id;
-        uint32_t label_list_id;
-        uint32_t stack_id;
-        uint64_t thread;
-    } resolved;
+    bool has_origin;
+    uint32_t stack_id;
+    uint64_t thread;
+    struct recent_schema recent[RECENT_SCHEMAS]; /* by the low bits of their metadata ids */
     struct tapline_event loss;
 
     struct tl_blocks blocks;
@@ -78,58 +83,64 @@ static int stop(struct decoder *decoder, int result)
 
 static bool is_totals(const struct tapline_schema *schema)
 {
-    return schema->id == TL_NETTRACE_TOTALS_ID && schema->provider[0] == 'T' &&
+    return schema->id == TL_NETTRACE_TOTALS_ID &&
            strcmp(schema->provider, TL_NETTRACE_OWN_PROVIDER) == 0;
 }
 
-static TL_NOINLINE int resolve(struct decoder *decoder, const struct tl_row *row)
+static TL_NOINLINE int resolve_schema(struct decoder *decoder, const struct tl_row *row)
 {
-    bool is_valid = decoder->resolved.is_valid;
-    decoder->resolved.is_valid = false;
-    if (!is_valid || row->metadata_id != decoder->resolved.metadata_id ||
-        row->label_list_id != decoder->resolved.label_list_id) {
-        int result =
-            tl_tables_resolve_schema(&decoder->tables, row, &decoder->event, &decoder->end_error);
-        if (result < 0)
-            return stop(decoder, result);
-        if (is_totals(decoder->event.schema)) {
-            struct tl_scan totals = tl_scan_of(row->payload, row->payload_size);
-            decoder->source.info.shortened = tl_scan_u64(&totals);
-            decoder->source.info.waited_ns = tl_scan_u64(&totals);
-            return NOTHING_YET;
-        }
+    struct tapline_event *event = &decoder->event;
+    int result = tl_tables_resolve_schema(&decoder->tables, row, event, &decoder->end_error);
+    if (result < 0)
+        return stop(decoder, result);
+    if (is_totals(event->schema)) {
+        struct tl_scan totals = tl_scan_of(row->payload, row->payload_size);
+        decoder->source.info.shortened = tl_scan_u64(&totals);
+        decoder->source.info.waited_ns = tl_scan_u64(&totals);
+        return NOTHING_YET;
     }
-    if (!is_valid || row->stack_id != decoder->resolved.stack_id)
-        tl_tables_resolve_stack(&decoder->tables, row->stack_id, &decoder->event);
-    if (!is_valid || row->thread != decoder->resolved.thread)
-        tl_tables_resolve_thread(&decoder->tables, row->thread, &decoder->event);
-    decoder->resolved.is_valid = true;
-    decoder->resolved.metadata_id = row->metadata_id;
-    decoder->resolved.label_list_id = row->label_list_id;
-    decoder->resolved.stack_id = row->stack_id;
-    decoder->resolved.thread = row->thread;
+    if (row->label_list_id == 0)
+        decoder->recent[row->metadata_id % RECENT_SCHEMAS] =
+            (struct recent_schema){event->schema, event->schema_index, row->metadata_id};
     return TAPLINE_READ_EVENT;
 }
 
-static TL_ALWAYS_INLINE int yield_row(struct decoder *decoder, const struct tl_row *row,
-                                      const struct tapline_event **out)
+static bool use_recent_schema(struct decoder *decoder, const struct tl_row *row)
 {
-    if ((!decoder->resolved.is_valid || row->metadata_id != decoder->resolved.metadata_id ||
-         row->label_list_id != decoder->resolved.label_list_id ||
-         row->stack_id != decoder->resolved.stack_id || row->thread != decoder->resolved.thread) &&
-        resolve(decoder, row) == NOTHING_YET)
-        return NOTHING_YET;
+    const struct recent_schema *recent = &decoder->recent[row->metadata_id % RECENT_SCHEMAS];
+    decoder->event.schema = recent->schema;
+    decoder->event.schema_index = recent->schema_index;
+    return recent->schema && recent->metadata_id == row->metadata_id && row->label_list_id == 0;
+}
+
+/* Fills in what is new with every row. */
+static TL_ALWAYS_INLINE int complete_event(struct decoder *decoder, const struct tl_row *row,
+                                           const struct tapline_event **out)
+{
     struct tapline_event *event = &decoder->event;
-    event->time_ns = tl_ticks_to_ns(row->ticks, decoder->ticks_per_second);
+    *out = event;
     event->sequence = row->sequence;
     event->payload = row->payload;
     event->payload_size = row->payload_size;
-    if (!decoder->blocks.is_v6) {
-        event->activity = tl_guid_or_null(&row->activity);
-        event->related_activity = tl_guid_or_null(&row->related_activity);
-    }
-    *out = event;
+    event->time_ns = tl_ticks_to_ns(row->ticks, decoder->ticks_per_second);
     return TAPLINE_READ_EVENT;
+}
+
+static int yield_row(struct decoder *decoder, const struct tl_row *row,
+                     const struct tapline_event **out)
+{
+    decoder->event.activity = tl_guid_or_null(&row->activity);
+    decoder->event.related_activity = tl_guid_or_null(&row->related_activity);
+    if (!use_recent_schema(decoder, row) && resolve_schema(decoder, row) == NOTHING_YET)
+        return NOTHING_YET;
+    if (!decoder->has_origin || row->stack_id != decoder->stack_id)
+        tl_tables_resolve_stack(&decoder->tables, row->stack_id, &decoder->event);
+    if (!decoder->has_origin || row->thread != decoder->thread)
+        tl_tables_resolve_thread(&decoder->tables, row->thread, &decoder->event);
+    decoder->has_origin = true;
+    decoder->stack_id = row->stack_id;
+    decoder->thread = row->thread;
+    return complete_event(decoder, row, out);
 }
 
 static int yield_loss(struct decoder *decoder, const struct tl_run *run,
@@ -246,6 +257,8 @@ static int leave_sequence_point(struct decoder *decoder)
                      decoder->sequence_point_flags & FORGET_METADATA);
     if (decoder->sequence_point_flags & FORGET_THREADS)
         tl_losses_forget_all(&decoder->losses);
+    if (decoder->sequence_point_flags & FORGET_METADATA)
+        memset(decoder->recent, 0, sizeof decoder->recent);
     decoder->state = READING;
     return 0;
 }
@@ -280,7 +293,7 @@ static int take_block(struct decoder *decoder)
 static int proceed(struct decoder *decoder)
 {
     int result;
-    decoder->resolved.is_valid = false;
+    decoder->has_origin = false;
     if ((decoder->block.contents.failed || decoder->rows.scan.failed) && !decoder->block.is_cut)
         result = tl_fail(&decoder->end_error, -EBADMSG, "the contents of a block are malformed");
     else if (decoder->state == BEFORE_SEQUENCE_POINT)
@@ -301,15 +314,12 @@ static int finish(struct decoder *decoder, struct tapline_error *error)
     return tl_fail(error, decoder->end_result, "%s", decoder->end_error.message);
 }
 
-static TL_ALWAYS_INLINE int yield_next_row(struct decoder *decoder,
-                                           const struct tapline_event **out)
+/* Takes the row just read from `rows`. */
+static int accept_row(struct decoder *decoder)
 {
     const struct tl_row *row = &decoder->rows.row;
     decoder->latest_ticks = TL_MAX(decoder->latest_ticks, row->ticks);
-    int64_t lost = tl_losses_at_row(&decoder->losses, row);
-    if (TL_LIKELY(lost == 0))
-        return yield_row(decoder, row, out);
-    if (queue_loss(decoder, lost, row->capture, row->ticks) < 0)
+    if (queue_loss(decoder, tl_losses_at_row(&decoder->losses, row), row->capture, row->ticks) < 0)
         return stop(decoder, -ENOMEM);
     decoder->row_is_waiting = true;
     return NOTHING_YET;
@@ -331,7 +341,7 @@ static int step(struct decoder *decoder, const struct tapline_event **out,
         return yield_row(decoder, &decoder->rows.row, out);
     }
     if (tl_rows_next(&decoder->rows))
-        return yield_next_row(decoder, out);
+        return accept_row(decoder);
     return decoder->state == ENDED ? finish(decoder, error) : proceed(decoder);
 }
 
@@ -346,14 +356,21 @@ static TL_NOINLINE int next(struct tl_source *source, const struct tapline_event
     return result;
 }
 
-/* A short cut through next() for the usual case. */
+/* A short cut through next(). A row that follows on from the event last yielded has its thread,
+ * stack and activities, and cannot reveal a loss. */
 static int next_in_any_order(struct tl_source *source, const struct tapline_event **event,
                              struct tapline_error *error)
 {
     struct decoder *decoder = TL_CONTAINER_OF(source, struct decoder, source);
-    if (TL_LIKELY(!decoder->row_is_waiting && tl_rows_next(&decoder->rows) &&
-                  yield_next_row(decoder, event) == TAPLINE_READ_EVENT))
-        return TAPLINE_READ_EVENT;
+    const struct tl_row *row = &decoder->rows.row;
+    if (!decoder->row_is_waiting && tl_rows_follows_on(&decoder->rows) &&
+        tl_rows_next(&decoder->rows)) {
+        decoder->latest_ticks = TL_MAX(decoder->latest_ticks, row->ticks);
+        *decoder->losses.sequence = row->sequence;
+        if (use_recent_schema(decoder, row))
+            return complete_event(decoder, row, event);
+        decoder->row_is_waiting = true;
+    }
     return next(source, event, error);
 }
 

@@ -59,6 +59,14 @@ static TL_ALWAYS_INLINE uint64_t tl_rows_varint(struct tl_scan *scan)
     return value;
 }
 
+/* Is there a next row that differs from the latest in no more than its type, time and payload? */
+static TL_ALWAYS_INLINE bool tl_rows_follows_on(const struct tl_rows *rows)
+{
+    return rows->scan.at != rows->scan.end && rows->is_compressed &&
+           !(*rows->scan.at &
+             ~(TL_NETTRACE_HAS_METADATA_ID | TL_NETTRACE_IS_SORTED | TL_NETTRACE_HAS_PAYLOAD_SIZE));
+}
+
 /* False at the end of the block, where scan.failed tells whether part of a row was left. */
 static TL_ALWAYS_INLINE bool tl_rows_next(struct tl_rows *rows)
 {

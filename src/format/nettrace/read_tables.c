@@ -346,8 +346,10 @@ int tl_tables_resolve_schema(struct tl_tables *tables, const struct tl_row *row,
         return (int)index;
     event->schema = tl_schema_set_at(&tables->schemas, (size_t)index);
     event->schema_index = (uint32_t)index;
-    event->activity = tl_guid_or_null(&labels->activity);
-    event->related_activity = tl_guid_or_null(&labels->related_activity);
+    if (row->label_list_id) {
+        event->activity = tl_guid_or_null(&labels->activity);
+        event->related_activity = tl_guid_or_null(&labels->related_activity);
+    }
     return 0;
 }
 
