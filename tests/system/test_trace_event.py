@@ -1,12 +1,14 @@
-"""Our reader and Microsoft's TraceEvent agree, event for event, on traces that neither wrote."""
+"""Our reader and Microsoft's TraceEvent agree, event for event, on .NET's traces and on ours."""
 
+import operator
+import os
 import random
 
 import pytest
 
 import dotnet
 import nettrace as n
-from harness import dump, outside_data, plain_build_only, stats
+from harness import dump, outside_data, plain_build_only, program, run, stats
 from nettrace import Row, Stream, counted, guid, pack, utf16, varint
 
 pytestmark = plain_build_only
@@ -56,8 +58,9 @@ def is_stackless(event):
 
 
 def assert_agreement(trace):
-    """Returns our events."""
+    """Returns our events. Our reader does not list Tapline/Totals."""
     theirs, ours = dotnet.trace_event(trace), dump("--addresses", trace)
+    theirs.events = [e for e in theirs.events if (e["provider"], e["id"]) != ("Tapline", 1)]
     times = [event["time_ns"] for event in ours]
     assert times == sorted(times)
     assert (stats(trace)["events"], stats(trace)["lost"]) == (len(theirs.events), theirs.lost)
@@ -152,11 +155,59 @@ def test_version_6_processes_labels_and_flushes():
     stream.remove_thread(2, sequence=5).sequence_point(10, {1: 3}, flags=3)
     stream.threads({1: (300, 301)}).describe([("s", n.STRING)], name="Second", id=2)
     stream.labels([(1, guid(OTHER_ID))]).events(Row(11, utf16("x"), labels=1, sequence=2))
+    stream.events(Row(12, utf16("y")))
     events = assert_agreement(stream.save())
     assert [(e["pid"], e["tid"], e["version"], e.get("activity")) for e in events] == [
         (100, 101, 2, ID),
         (200, 201, 7, None),
         (200, 201, 2, None),
         (300, 301, 2, OTHER_ID),
+        (300, 301, 2, None),
     ]
-    assert events[3]["fields"] == {"s": "x"} and stats("built.nettrace")["lost"] == 6
+    assert events[4]["fields"] == {"s": "y"} and stats("built.nettrace")["lost"] == 6
+
+
+def test_our_traces_hold_every_type():
+    samples = {
+        "BOOL": [True, False],
+        **{f"INT{bits}": [-(2 ** (bits - 1)), 2 ** (bits - 1) - 1] for bits in (8, 16, 32, 64)},
+        **{f"UINT{bits}": [2**bits - 1, 0] for bits in (8, 16, 32, 64)},
+        "FLOAT": [0.1, -2.5],
+        "DOUBLE": [1e300, -0.1],
+        "FILETIME": [132274512001234567, 116444736000000000],
+        "POINTER": [0x1000, 0],
+        "CHAR": "ab",
+        "CHAR16": "é日",
+        "GUID": [ID, "00000001-0000-0000-0000-000000000000"],
+        "STRING": ["naïve 日本語 😀", ""],
+        "NARROW_STRING": ["naïve 日本語 😀", ""],
+        "STRUCT": [{"x": -1, "label": "é"}, {"x": 2, "label": ""}],
+    }
+    expected = []
+    for name, both in samples.items():
+        arrays = {"list": both, "empty": both[:0], "fixed": both, "count": 2, "counted": both}
+        expected += [(name, {"one": both[0]}), (name, {"one": both[0], **arrays})]
+    most = [index % 256 for index in range(32767)]
+    expected.append(("Full", {"most": most, "rest": most[: 65000 - 32767 - 4]}))
+
+    run(program("every_type"), "types", "ours.nettrace")
+    events = [event for event in assert_agreement("ours.nettrace") if event["provider"] == "Types"]
+    by_name = operator.itemgetter(0)
+    found = [(event["event"], event["fields"]) for event in events]
+    assert sorted(found, key=by_name) == sorted(expected, key=by_name)
+    assert [events[-1]["activity"], events[-1]["related_activity"]] == samples["GUID"]
+
+
+def test_our_traces_state_a_forced_loss_exactly(start):
+    os.mkfifo("pipe")
+    unread = os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)
+    process = start(program("every_type"), "lossy", "pipe")
+    assert process.stdout.readline() == "fired\n"
+    os.set_blocking(unread, True)
+    print(file=process.stdin, flush=True)
+    with open(unread, "rb") as pipe, open("ours.nettrace", "wb") as trace:
+        trace.write(pipe.read())
+    recorded, lost = map(int, process.stdout.readline().split())
+    events = [event for event in assert_agreement("ours.nettrace") if event["provider"] == "Types"]
+    assert 0 < lost == stats("ours.nettrace")["lost"]
+    assert len(events) == recorded == 20 * 20000 - lost
