@@ -24,7 +24,7 @@ include(cmake/install.cmake)
 include(cmake/layers.cmake)
 
 # Each layer may use only those that it names, which come before it here.
-set(wanted_layers base model format manifest gen unwind stream tracer)
+set(wanted_layers base model format manifest gen unwind stream tracer lttng)
 if(TAPLINE_TOOLS)
     list(APPEND wanted_layers preload reader client analysis export cli)
 elseif(CMAKE_CROSSCOMPILING)

@@ -3,6 +3,7 @@
 #define TAPLINE_GENERATED_H
 
 #include "fire.h"
+#include "lttng.h"
 
 /* Inlined even without optimization, so that an event's stack starts at the line that fired it. */
 #define TAPLINE_INLINE static inline __attribute__((always_inline, unused))

@@ -8,9 +8,20 @@
 
 struct tapline_provider;
 
-/* A zeroed probe is valid and disabled. Only the library writes to it. */
+/* A zeroed probe is valid and disabled. Only the library and its destinations write to it.
+ *
+ * It is laid out as LTTng's own tracepoint structure, whose state is the low half of `listeners`.
+ * That is how one load can ask every destination. */
 struct tapline_probe {
+    uint32_t lttng_size;
+    bool is_lttng_generic;
+    bool is_routed;
+    const char *lttng_provider;
+    const char *lttng_event;
     uint64_t listeners; /* not 0 while anyone wants this event */
+    const void *lttng_callbacks;
+    struct tapline_probe *lttng_self;
+    const char *lttng_signature;
     struct tapline_registered_schema *schema;
 };
 
@@ -46,7 +57,10 @@ TAPLINE_FUNCTION int tapline_probe_create(struct tapline_provider *provider,
 
 /* Is anyone listening to this provider at this level and for any of these keywords (0: for events
  * without keywords)? Use it to skip costly work that feeds several events. Takes no lock, is
- * async-signal-safe, and accepts NULL. */
+ * async-signal-safe, and accepts NULL.
+ *
+ * An event that LTTng or user_events has enabled counts as a listener at that event's level and
+ * keywords. Their state is read on each call, so the answer is as fresh as tapline_enabled()'s. */
 TAPLINE_FUNCTION bool tapline_provider_enabled(const struct tapline_provider *provider,
                                                uint8_t level, uint64_t keywords)
     TAPLINE_IF_DISABLED(return false);

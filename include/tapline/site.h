@@ -236,7 +236,7 @@ static inline void tapline_module_unload_(void)
 #define TAPLINE_IN_(name) static __attribute__((section(name), used))
 #define TAPLINE_SITE_(id, ...)                                                               \
     TAPLINE_SCHEMA_(static, id##schema, __VA_ARGS__);                                        \
-    static struct tapline_site id##site = {{0, NULL}, &id##schema, false};                   \
+    static struct tapline_site id##site = {{0}, &id##schema, false};                         \
     TAPLINE_IN_("tapline_sites") TAPLINE_RETAIN_ struct tapline_site *id##entry = &id##site; \
     TAPLINE_IN_(".init_array.00101") void (*id##load)(void) = tapline_module_load_;          \
     TAPLINE_IN_(".fini_array.00101") void (*id##unload)(void) = tapline_module_unload_;      \

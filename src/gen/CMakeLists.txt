@@ -1,4 +1,4 @@
-tl_add_layer(gen USES tl_manifest)
+tl_add_layer(gen USES tl_format tl_manifest)
 
 # `tapline gen` alone. The whole command depends on generated code, so it cannot make that code.
 set(cli ${PROJECT_SOURCE_DIR}/src/cli)

@@ -7,6 +7,7 @@
 
 void tl_emit_header(struct tl_plan *plan, struct tl_bytes *out);
 void tl_emit_source(struct tl_plan *plan, struct tl_bytes *out);
+void tl_emit_lttng(struct tl_plan *plan, struct tl_bytes *out);
 void tl_emit_tables_header(struct tl_plan *plan, struct tl_bytes *out);
 void tl_emit_tables_source(struct tl_plan *plan, struct tl_bytes *out);
 

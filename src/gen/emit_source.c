@@ -139,6 +139,8 @@ void tl_emit_source(struct tl_plan *plan, struct tl_bytes *out)
                     "events. */\n"
                     "__attribute__((constructor(101))) static void %s_open(void)\n{\n",
                     prefix);
+    if (plan->generation->lttng)
+        tl_bytes_printf(out, "    tapline_lttng_load(\"%s\");\n", prefix);
     for (size_t i = 0; i < count; i++)
         if (is_registered(&plan->providers[i]))
             emit_registration(plan, i, out);

@@ -67,6 +67,7 @@ static int write_outputs(struct tl_plan *plan, struct tapline_error *error)
     struct output outputs[] = {
         {".h", .emit = tables ? tl_emit_tables_header : tl_emit_header},
         {".c", .emit = tables ? tl_emit_tables_source : tl_emit_source},
+        {"_lttng.c", .emit = plan->generation->lttng ? tl_emit_lttng : NULL},
     };
     int result = make_folder(plan, error);
     for (size_t i = 0; result == 0 && i < TL_COUNT_OF(outputs); i++)

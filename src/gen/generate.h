@@ -9,6 +9,7 @@ struct tl_generation {
     const char *prefix;
     const char *folder; /* made if it is missing */
     bool coreclr;
+    bool lttng;
     bool tables;
     struct tl_event_list include; /* empty: every event */
     struct tl_event_list exclude;

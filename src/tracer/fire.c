@@ -5,6 +5,7 @@
 #include "base/guid.h"
 #include "tracer/activity.h"
 #include "tracer/code_catalog.h"
+#include "tracer/destinations.h"
 #include "tracer/process.h"
 #include "tracer/recorder.h"
 #include "tracer/registry.h"
@@ -219,6 +220,8 @@ static void fire_generally(const struct tapline_probe *probe, const struct tapli
         return;
     if (listeners & TL_LISTENER_SESSIONS)
         fire_into_sessions(&firing, origin);
+    if (listeners & ~TL_LISTENER_SESSIONS)
+        tl_destinations_fire(probe, listeners, values, packed, firing.activity);
 }
 
 /* A place for one record, on the fast path. */

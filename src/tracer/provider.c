@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "model/schema.h"
+#include "tracer/destinations.h"
 #include "tracer/interest.h"
 #include "tracer/notices.h"
 #include "tracer/process.h"
@@ -25,6 +26,7 @@ int tapline_provider_open(const char *name, const struct tapline_named_value *ke
     if (!name || !name[0] || !out || !are_named(keywords, keyword_count))
         return -EINVAL;
     tl_process_start();
+    tl_destinations_start();
     return tl_provider_open(name, keywords, keyword_count, out);
 }
 
@@ -61,9 +63,11 @@ void tapline_provider_close(struct tapline_provider *provider)
     tl_registry_lock();
     struct tl_binding *bindings = provider->bindings;
     provider->bindings = NULL;
-    for (const struct tl_binding *binding = bindings; binding; binding = binding->next)
+    for (const struct tl_binding *binding = bindings; binding; binding = binding->next) {
+        tl_destinations_unbind(binding);
         for (size_t i = 0; i < binding->count; i++)
             __atomic_store_n(&binding->probes[i].listeners, 0, __ATOMIC_RELAXED);
+    }
     tl_notices_free_provider(provider);
     tl_registry_unlock();
 
@@ -87,6 +91,7 @@ static int attach_binding(struct tapline_provider *provider, const struct taplin
     binding->next = provider->bindings;
     provider->bindings = binding;
     tl_interest_update_binding(provider->family, binding);
+    tl_destinations_bind(provider->family, binding);
     return 0;
 }
 
@@ -143,9 +148,11 @@ bool tapline_provider_enabled(const struct tapline_provider *provider, uint8_t l
         return false;
     struct tl_family *family = provider->family;
     unsigned index = TL_MIN(level, TL_STATUS_LEVELS - 1U);
-    if (keywords)
-        return atomic_load_explicit(&family->keywords_at[index], memory_order_relaxed) & keywords;
-    return index < atomic_load_explicit(&family->levels_heard, memory_order_relaxed);
+    bool has_session =
+        keywords
+            ? atomic_load_explicit(&family->keywords_at[index], memory_order_relaxed) & keywords
+            : index < atomic_load_explicit(&family->levels_heard, memory_order_relaxed);
+    return has_session || tl_destinations_hear(family, level, keywords);
 }
 
 bool tapline_provider_status(const struct tapline_provider *provider, uint8_t *level,
@@ -156,7 +163,8 @@ bool tapline_provider_status(const struct tapline_provider *provider, uint8_t *l
     *level = levels == TL_STATUS_LEVELS ? TL_EVERY_LEVEL : (uint8_t)(levels ? levels - 1 : 0);
     *keywords =
         levels ? atomic_load_explicit(&provider->family->keywords_at[0], memory_order_relaxed) : 0;
-    return levels > 0;
+    return (provider && tl_destinations_add_status(provider->family, level, keywords)) ||
+           levels > 0;
 }
 
 int tapline_provider_set_callback(struct tapline_provider *provider,

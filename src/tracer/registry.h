@@ -9,18 +9,17 @@
 #include "base/table.h"
 #include "model/pack.h"
 #include "model/selection.h"
+#include "tracer/listeners.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
 
-/* A bit of a probe's `listeners`. */
-#define TL_LISTENER_SESSIONS UINT64_C(1)
-
 struct tapline_registered_schema {
     /* Written under the lock, read by firing threads. */
-    _Atomic uint64_t sessions;     /* a bit for each slot that wants the event */
-    _Atomic uint64_t with_stack;   /* those that want its stack; published by `sessions` */
-    _Atomic uint32_t only_session; /* the slot plus one, if the fast path can serve; else 0 */
+    _Atomic uint64_t sessions;      /* a bit for each slot that wants the event */
+    _Atomic uint64_t with_stack;    /* those that want its stack; published by `sessions` */
+    _Atomic uint32_t only_session;  /* the slot plus one, if the fast path can serve; else 0 */
+    struct tl_route *_Atomic route; /* to LTTng and user_events, or NULL */
 
     /* Constant. */
     uint32_t record_size; /* of a packed event without extras */
@@ -49,6 +48,7 @@ struct tl_family {
     /* What the sessions want. Written under the lock, read without it. */
     _Atomic uint32_t levels_heard; /* how many, from level 0 up */
     _Atomic uint64_t keywords_at[TL_STATUS_LEVELS];
+    struct tl_category *_Atomic categories; /* the same for LTTng and user_events */
 };
 
 /* The probes of one call that bound some. */

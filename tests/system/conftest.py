@@ -11,18 +11,23 @@ from harness import SANITIZE, environment
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "plain_build_only: sanitizers cannot run it or add nothing")
+    config.addinivalue_line("markers", "needs_test_kernel: runs only with TEST_KERNEL=1")
 
 
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    collected = len(items)
     if SANITIZE:
         items[:] = [item for item in items if not item.get_closest_marker("plain_build_only")]
+    if not os.environ.get("TEST_KERNEL"):
+        items[:] = [item for item in items if not item.get_closest_marker("needs_test_kernel")]
+    config.left_some_out = len(items) < collected
 
 
 def pytest_sessionfinish(session, exitstatus):
     skipped = session.config.pluginmanager.get_plugin("terminalreporter").stats.get("skipped")
     if skipped and os.environ.get("TEST_NO_SKIPS"):
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
-    elif SANITIZE and exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
+    elif exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and session.config.left_some_out:
         session.exitstatus = pytest.ExitCode.OK
 
 

@@ -5,6 +5,7 @@
 static const struct tl_option options[] = {
     {"prefix", 0, "NAME", "the start of every C name, and the name of the files"},
     {"output", 'o', "DIR", "where to write the files (default: here)"},
+    {"lttng", 0, NULL, "also write NAME_lttng.c, the source of an LTTng provider library"},
     {"coreclr", 0, NULL, "use the .NET runtime's function names and payload layouts"},
     {"include", 0, "LIST", "keep only these: Event or Provider:*, with commas or in a file"},
     {"exclude", 0, "LIST", "leave these out; calls that fire them still compile"},
@@ -30,6 +31,7 @@ static int run(const struct tl_arguments *arguments)
         .prefix = tl_option_value(arguments, "prefix"),
         .folder = output && output[0] ? output : ".",
         .coreclr = tl_option_value(arguments, "coreclr"),
+        .lttng = tl_option_value(arguments, "lttng"),
         .tables = tl_option_value(arguments, "tables"),
     };
     if (arguments->operand_count != 1)

@@ -164,7 +164,7 @@ static uint32_t write_fields(struct writer *writer, const struct tapline_schema 
     return schema->field_count;
 }
 
-void tl_eh_describe(const struct tapline_schema *schema, size_t limit,
+void tl_eh_describe(const struct tapline_schema *schema, size_t limit, struct tl_arena *arena,
                     struct tl_eh_description *out)
 {
     struct writer writer = {0};
@@ -180,11 +180,12 @@ void tl_eh_describe(const struct tapline_schema *schema, size_t limit,
     out->has_guids = writer.has_guids;
     out->note_size = (uint16_t)(1 + writer.note.size); /* its first byte is in the head */
 
-    tl_bytes_append(&out->bytes, writer.note.data, writer.note.size);
-    tl_bytes_u16(&out->bytes, (uint16_t)writer.metadata.size);
-    tl_bytes_u16(&out->bytes, TL_EH_METADATA);
-    tl_bytes_append(&out->bytes, writer.metadata.data, writer.metadata.size);
-    out->bytes.failed |= writer.note.failed || writer.metadata.failed;
+    tl_bytes_u16(&writer.note, (uint16_t)writer.metadata.size);
+    tl_bytes_u16(&writer.note, TL_EH_METADATA);
+    tl_bytes_append(&writer.note, writer.metadata.data, writer.metadata.size);
+    out->bytes = tl_arena_copy(arena, writer.note.data, writer.note.size);
+    out->size = writer.note.size;
+    arena->failed |= writer.note.failed || writer.metadata.failed;
     tl_bytes_free(&writer.note);
     tl_bytes_free(&writer.metadata);
 }

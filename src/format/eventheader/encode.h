@@ -4,6 +4,7 @@
 #ifndef TL_FORMAT_EVENTHEADER_ENCODE_H
 #define TL_FORMAT_EVENTHEADER_ENCODE_H
 
+#include "base/arena.h"
 #include "format/eventheader/layout.h"
 
 #include <tapline/activity.h>
@@ -13,7 +14,8 @@
 
 struct tl_eh_description {
     struct tapline_schema schema; /* that of the payload; it borrows from the original */
-    struct tl_bytes bytes;        /* the caller frees them, and checks `failed` */
+    uint8_t *bytes;
+    size_t size;
     uint16_t note_size;
     bool lacks_fields;
     bool has_guids;
@@ -23,8 +25,8 @@ struct tl_eh_description {
 void tl_eh_tracepoint_name(const struct tapline_schema *schema, char name[TL_EH_NAME_CAPACITY]);
 
 /* Describes as many of the schema's leading fields as leave the smallest event within `limit`
- * bytes. */
-void tl_eh_describe(const struct tapline_schema *schema, size_t limit,
+ * bytes. Check `arena->failed`. */
+void tl_eh_describe(const struct tapline_schema *schema, size_t limit, struct tl_arena *arena,
                     struct tl_eh_description *out);
 
 /* Returns the byte after the head. `activity` may be NULL. Async-signal-safe. */

@@ -115,11 +115,10 @@ static struct form form_of(const struct tl_eh_field *field, struct tl_scan value
     if (!is_fixed_size(field))
         return variable_size_form(field, size, number);
 
-    struct form form = fixed_size_form(field, unit_size(field), number);
-    if (field->noted_type && tl_type_size(field->noted_type, 0) == unit_size(field))
-        return (struct form){COPY, field->noted_type,
-                             tl_type_is_integer(field->noted_type) ? form.display : 0};
-    return form;
+    if (!field->noted_type || tl_type_size(field->noted_type, 0) != unit_size(field))
+        return fixed_size_form(field, unit_size(field), number);
+    bool is_hex = field->format == TL_EH_HEX && tl_type_is_integer(field->noted_type);
+    return (struct form){COPY, field->noted_type, is_hex ? TAPLINE_DISPLAY_HEX : 0};
 }
 
 struct text {

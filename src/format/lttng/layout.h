@@ -1,0 +1,29 @@
+/* How a schema's fields become those of an LTTng tracepoint. The generator declares them by these
+ * rules, and the tracer fills in one struct tapline_value for each by the same. */
+#ifndef TL_FORMAT_LTTNG_LAYOUT_H
+#define TL_FORMAT_LTTNG_LAYOUT_H
+
+#include <tapline/schema.h>
+
+enum tl_lttng_form {
+    TL_LTTNG_NUMBER,  /* as.u64 or as.f64 */
+    TL_LTTNG_TEXT,    /* as.pointer: a C string, also for characters and GUIDs */
+    TL_LTTNG_NUMBERS, /* as.pointer and count: integers, the only elements that LTTng has */
+    TL_LTTNG_JSON,    /* as.pointer: any other array, as text */
+    TL_LTTNG_MEMBERS  /* a struct: no field of its own, but those of its members */
+};
+
+enum tl_lttng_form tl_lttng_form_of(const struct tapline_field *field);
+
+/* Would the .NET runtime send these fields as one blob, the payload with UTF-16 strings? The
+ * tracepoint then takes one value, in the form TL_LTTNG_NUMBERS. */
+bool tl_lttng_is_packed(const struct tapline_schema *schema);
+
+/* How many values the schema's tracepoint takes. */
+uint32_t tl_lttng_value_count(const struct tapline_schema *schema);
+
+/* Changes with all that a tracepoint depends on, so that a library built from another edition of
+ * the manifest never gets values of the wrong type. Built libraries hold it: keep it stable. */
+uint64_t tl_lttng_fingerprint(const struct tapline_schema *schema);
+
+#endif

@@ -1,0 +1,266 @@
+"""LTTng as a destination, with a real session daemon of the tests' own and babeltrace2."""
+
+import json
+import re
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from bench.lttng import AS_USER, private_lttng
+from harness import BUILD, ROOT, SANITIZE, compile_program, dump, need_tool, outside_data
+from harness import plain_build_only, program, run, tapline
+
+# ThreadSanitizer cannot see LTTng's own synchronization, and forbids threads after a fork.
+pytestmark = [plain_build_only] if "thread" in SANITIZE else []
+
+OUR_MANIFEST = ROOT / "manifests" / "dotnet_runtime.man"
+KEY = "01020304-0506-0708-090a-0b0c0d0e0f10"
+NOBODY_LISTENS = "any=0 level=0 keywords=0 orders=0 heap=0 pair=0"
+
+
+@pytest.fixture(scope="module")
+def daemon():
+    need_tool("lttng-sessiond")
+    need_tool("babeltrace2")
+    with tempfile.TemporaryDirectory(prefix="tl") as folder, private_lttng(Path(folder)) as lttng:
+        yield lttng
+
+
+class Session:
+    """Programs run from copies in the current folder, which the daemon's user can read."""
+
+    def __init__(self, daemon, start):
+        self.control = daemon.control
+        self.start_process = start
+        self.settings = {"LTTNG_HOME": daemon.home, "LD_LIBRARY_PATH": Path("lib").resolve()}
+        self.settings["LTTNG_UST_REGISTER_TIMEOUT"] = 60_000
+        self.settings["ASAN_OPTIONS"] = "detect_leaks=0"  # LTTng frees little
+        Path.cwd().chmod(0o777)
+        Path("lib").mkdir()
+        for library in ("libtapline.so.0", "libtapline-lttng.so"):
+            shutil.copy(BUILD / "lib" / library, "lib")
+        for name in ("destinations", "destinations_macro_only", "libshop_lttng.so"):
+            shutil.copy(program(name), ".")
+        self.control("create", "test", "--output", Path("trace").resolve())
+        self.control("add-context", "-u", "--type", "vtid")
+        self.control("start")
+
+    def enable(self, *rule):
+        self.control("enable-event", "-u", *rule)
+
+    def run(self, name="destinations", commands="", **settings):
+        return run(f"./{name}", input=commands, env={**self.settings, **settings}, **AS_USER)
+
+    def launch(self):
+        process = self.start_process("./destinations", env=self.settings, **AS_USER)
+
+        def ask(command):
+            print(command, file=process.stdin, flush=True)
+            return process.stdout.readline().removesuffix("done\n").strip()
+
+        return ask
+
+    def events(self):
+        """Each event's name, thread id and fields, the last as babeltrace2 prints them."""
+        self.control("stop")
+        text = run("babeltrace2", "trace").stdout
+        return re.findall(r" (\w+:\w+): .*? vtid = (\d+) \}, \{ ?(.*?) ?\}$", text, re.M)
+
+    def metadata(self):
+        self.control("stop")
+        (path,) = Path("trace").rglob("metadata")
+        return run("babeltrace2", "--output-format=ctf-metadata", path.parent).stdout
+
+
+@pytest.fixture
+def session(daemon, start):
+    yield Session(daemon, start)
+    daemon.control("destroy", "--no-wait", "test")
+
+
+def quoted(value):
+    return json.dumps(json.dumps(value, separators=(",", ":")))
+
+
+def generic_events(events):
+    pattern = r'EventID = (\d+), EventName = (".*"), EventSourceName = (".*"), Payload = (".*"),'
+    found = [re.match(pattern, text) for name, _, text in events if name == "Tapline:EventSource"]
+    fields = [[json.loads(part) for part in match.groups()] for match in found]
+    return {name: (provider, json.loads(payload)) for _, name, provider, payload in fields}
+
+
+def test_values_of_every_type_arrive(session):
+    session.enable("Test_Shop:*")
+    session.run(commands="fire", TAPLINE_OUTPUT="both.nettrace")
+    lines = [{"Key": KEY, "Price": 0.1}, {"Key": re.sub(r"\w", "0", KEY), "Price": -2}]
+    words = quoted(['a"b', "c\n"]).replace("\\n", "\\u000a")
+    expected = {
+        "Pair": "ID = -1, errno = 2",
+        "Numbers": "Yes = 1, I8 = -128, U8 = 255, I16 = -32768, U16 = 65535, I32 = 0x80000000, "
+        "U32 = 0xFFFFFFFF, I64 = -9223372036854775808, U64 = 18446744073709551615, "
+        "Single = 1.5, Double = -2.25, Address = 0x1234, When = 132223104000000000",
+        "Keyed": f'Key = "{KEY}", Weight = 0.25',
+        "Mixed": 'Text = "héllo", Missing = "", Part = "part", '
+        "_Blob_length = 3, Blob = [ [0] = 0x0, [1] = 0x1, [2] = 0xFF ], "
+        "Count = 2, _Counted_length = 2, Counted = [ [0] = -1, [1] = 7 ], "
+        "_Fixed_length = 2, Fixed = [ [0] = 1, [1] = 18446744073709551615 ], "
+        f'Reals = "[0.5,1e100]", Flags = "[true,false]", Words = {words}, '
+        f'Origin_X = -3, Origin_Name = "here", Lines = {quoted(lines)}',
+        "Empty": "",
+        "HeapRoots": 'Text = "roots", _Sizes_length = 2, Sizes = [ [0] = 8, [1] = 16 ]',
+        "HeapNodes": 'Text = "", _Sizes_length = 0, Sizes = [ ]',
+    }
+    found = [(name, text) for name, _, text in session.events()]
+    assert found == [(f"Test_Shop:{name}", text) for name, text in expected.items()]
+    recorded = [event for event in dump("both.nettrace") if event["provider"] == "Test-Shop"]
+    assert [event["event"] for event in recorded] == list(expected)
+
+
+def test_macro_and_run_time_events_share_the_generic_tracepoint(session):
+    session.enable("Tapline:EventSource")
+    session.run(commands="fire huge")
+    said = {"What": "hi", "Grade": "A", "Sign": "€", "Ratio": 0.1, "Raw": "1234"}
+    assert generic_events(session.events()) == {
+        "Said": ("Test-Macro", said),
+        "Made;Up": ("Test.Script", {"Line": 12}),
+        "Long": ("Test-Macro", {"Text": "€" * 10_000}),
+    }
+
+
+def test_the_category_answer_follows_a_running_programs_rules(session):
+    ask = session.launch()
+    assert ask("status") == NOBODY_LISTENS
+    session.enable("Test_Shop:HeapNodes")
+    assert ask("status") == "any=1 level=5 keywords=20 orders=0 heap=1 pair=0"
+    ask("fire")
+    session.control("disable-event", "-u", "Test_Shop:HeapNodes")
+    assert ask("status") == NOBODY_LISTENS
+    ask("fire")
+    session.enable("Test_Shop:*", "--loglevel", "WARNING")
+    assert ask("status") == "any=1 level=3 keywords=1 orders=0 heap=0 pair=0"
+    ask("fire")
+    session.enable("Test_Shop:*", "--loglevel-only", "INFO")
+    assert ask("status") == "any=1 level=4 keywords=1 orders=1 heap=0 pair=1"
+    names = [name.removeprefix("Test_Shop:") for name, _, _ in session.events()]
+    assert names == ["HeapNodes", "Keyed", "Mixed", "Empty"]
+
+
+def test_filters_see_the_fields(session):
+    session.enable("Test_Shop:Pair", "--filter", "ID == 1999")
+    session.run(commands="flood")
+    assert [text for _, _, text in session.events()] == ["ID = 1999, errno = 0"]
+
+
+@pytest.mark.parametrize("preload", ["", "liblttng-ust-fork.so.1"])
+@plain_build_only
+def test_a_forked_child_is_traced_as_itself(session, preload):
+    session.settings["LD_PRELOAD"] = preload
+    session.enable("Test_Shop:Empty")
+    ask = session.launch()
+    ask("fire")
+    child = ask("fork")
+    session.enable("Test_Shop:Pair")
+    ask("signal")
+    (_, parent, _), last = session.events()
+    assert parent != child and last[:2] == ("Test_Shop:Pair", child)
+
+
+def test_lttng_is_loaded_only_when_asked_for(session):
+    session.enable("Tapline:*")
+    assert session.run("destinations_macro_only").stdout == "1\n"
+    session.run(commands="fire", TAPLINE_LTTNG=0)
+    session.run("destinations_macro_only", TAPLINE_LTTNG=1)
+    assert generic_events(session.events()) == {"Alone": ("Test-Macro", {"Answer": 42})}
+
+
+def test_the_provider_is_also_found_on_the_library_path(session):
+    shutil.move("libshop_lttng.so", "lib")
+    session.enable("Test_Shop:Pair")
+    session.run(commands="signal")
+    assert len(session.events()) == 1
+
+
+def build_provider(prefix, *options):
+    sources = (f"-I{ROOT}/include", f"{prefix}_lttng.c", "-llttng-ust")
+    run("cc", "-shared", "-fPIC", "-o", f"lib{prefix}_lttng.so", *sources, *options)
+
+
+@plain_build_only
+def test_a_provider_from_another_manifest_never_gets_the_wrong_values(session):
+    manifest = (ROOT / "tests/programs/destinations/shop.man").read_text()
+    Path("old.man").write_text(manifest.replace('ID" inType="win:Int32', 'ID" inType="String'))
+    tapline("gen", "old.man", "--prefix", "shop", "--lttng", "--include", "Pair,Empty")
+    build_provider("shop")
+    session.enable("Test_Shop:*,Tapline:*")
+    session.run(commands="fire")
+    events = session.events()
+    assert generic_events(events)["Pair"] == ("Test-Shop", {"ID": -1, "errno": 2})
+    assert [name for name, _, _ in events if name.startswith("Test_Shop")] == ["Test_Shop:Empty"]
+
+
+def test_a_program_runs_normally_where_lttng_is_of_another_version():
+    shutil.copy(program("destinations"), ".")
+    provider = program("libshop_lttng.so").read_bytes()
+    Path("libshop_lttng.so").write_bytes(provider.replace(b"ust.so.1\0", b"ust.so.9\0"))
+    result = run("./destinations", input="fire status")
+    assert (result.stdout, result.stderr) == (f"done\n{NOBODY_LISTENS} done\n", "")
+    assert "lttng" not in run("ldd", "destinations").stdout
+    asked = run("./destinations", input="", env={"TAPLINE_LTTNG": 1})
+    assert "liblttng-ust.so.9" in asked.stderr
+
+
+def test_doctor_finds_the_daemon(daemon):
+    report = tapline("doctor", env={"LTTNG_HOME": daemon.home}).stdout
+    assert re.search(r"^sessions +yes.*^lttng +yes.*^user_events +(yes|no) ", report, re.M | re.S)
+    assert re.search(r"^lttng +no ", tapline("doctor", env={"TAPLINE_LTTNG": 0}).stdout, re.M)
+
+
+def declared_layouts(metadata):
+    """The fields of each event in CTF metadata, spelled as the runtime's table spells them."""
+    layouts = {}
+    for name, body in re.findall(r'event \{\s*name = "(.*?)";(.*?)\n\};', metadata, re.S):
+        fields = []
+        for kind, details, field, extent in re.findall(r"(\w+) (\{.*\} )?_(\w+)(\[.*\])?;", body):
+            size = "".join(re.findall(r" size = (\d+)", details))
+            kind = {"integer": "i" if "signed = 1" in details else "u"}.get(kind, kind) + size
+            kind = "f64" if "mant_dig = 53" in details else kind
+            if field == "__data__":
+                fields[-1] = f"__data__:{'char' if size == '8' else kind}[length]"
+            else:
+                fields.append(f"{field}:{kind}{extent}")
+        layouts[name] = " ".join(fields)
+    return layouts
+
+
+def run_as_runtime(session, manifest, main="int main(void) { return 0; }", include="*"):
+    tapline("gen", manifest, "--prefix", "clr", "--coreclr", "--lttng", "--include", include)
+    build_provider("clr")
+    Path("main.c").write_text(f'#include "clr.h"\n{main}\n')
+    compile_program("runtime", "main.c", "clr.c")
+    session.enable("DotNETRuntime:*")
+    session.run("runtime")
+
+
+@plain_build_only
+@pytest.mark.parametrize("source, count", [("Microsoft's", 180), ("ours", 203)])
+def test_coreclr_layouts_are_the_runtimes(session, source, count):
+    rows = outside_data("lttng-dotnetruntime.tsv").read_text().replace("usize", "u64").split("\n")
+    table = {row.split("\t")[0]: row.split("\t")[2] for row in rows[1:] if row}
+    manifest = OUR_MANIFEST if source == "ours" else outside_data("manifests/ClrEtwAll.man")
+    run_as_runtime(session, manifest, include="Microsoft-Windows-DotNETRuntime:*")
+    layouts = declared_layouts(session.metadata())
+    common = sorted(table.keys() & layouts.keys())
+    assert {name: layouts[name] for name in common} == {name: table[name] for name in common}
+    assert len(common) == count
+
+
+@plain_build_only
+def test_a_packed_class_holds_the_runtimes_payload(session):
+    main = 'int main(void) { FireEtwGCDynamicEvent("é", 2, "\\1\\2", 7); }'
+    run_as_runtime(session, OUR_MANIFEST, main, include="GCDynamicEvent")
+    ((_, _, text),) = session.events()
+    payload = "é\0".encode("utf-16-le") + bytes([2, 0, 0, 0, 1, 2, 7, 0])
+    assert text.startswith(f"length = {len(payload)},")
+    assert bytes(int(byte) % 256 for byte in re.findall(r"\] = (-?\d+)", text)) == payload
