@@ -13,6 +13,8 @@ from dataclasses import dataclass, field, replace
 from harness import compile_program, run, tapline
 
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Wshadow", "-Werror"]
+# A glob leaves out allocation events and samples.
+EVERY_EVENT = "*,Microsoft-Windows-DotNETRuntime,Microsoft-DotNETCore-SampleProfiler"
 TEXTS = ["", "plain", "naïve 日本語 😀", 'a "quoted" \\ line\n']
 TIME_PARTS = "Year Month DayOfWeek Day Hour Minute Second Milliseconds".split()
 C_TYPES = {
@@ -181,10 +183,16 @@ def write_program(events, header, prefix, fire):
     return expected
 
 
-def record(*arguments):
-    """Builds main.c with these further arguments, and runs it into trace.nettrace."""
+def record(*arguments, stacks=False):
+    """Builds main.c with these further arguments, and runs it into trace.nettrace.
+
+    With stacks, the library adds events of its own that name the frames.
+    """
     program = compile_program("main", "-std=c11", *STRICT, "-I.", "main.c", *arguments)
-    run(program, env={"TAPLINE_OUTPUT": "trace.nettrace", "TAPLINE_RUNDOWN": 0})
+    settings = {"OUTPUT": "trace.nettrace", "PROVIDERS": EVERY_EVENT, "RUNDOWN": 0}
+    if not stacks:
+        settings["STACKS"] = 0
+    run(program, env={f"TAPLINE_{name}": value for name, value in settings.items()})
     return "trace.nettrace"
 
 
