@@ -76,8 +76,11 @@ class Subjects:
         return figures
 
     def unrecorded(self, program: str, workload: Workload) -> Figures:
-        command = (self.bench.program(program), *workload.arguments())
-        finished = self.lttng.run(*command) if program == "fire_lttng" else execute(*command)
+        path = self.bench.program(program)
+        if program == "fire_lttng":
+            finished = self.lttng.run(path, *workload.arguments())
+        else:
+            finished = execute(path, *workload.arguments())
         figures: Figures = json.loads(finished.output)
         return figures
 
