@@ -1,0 +1,65 @@
+#!/bin/sh
+# The first process of the test kernel. It leaves its results in /out and sends that folder, as a
+# tar archive, to the second serial port.
+busybox mkdir -p /proc /sys /dev /tmp /out /elsewhere
+/bin/busybox --install -s /bin
+mount -t proc proc /proc
+mount -t sysfs sysfs /sys
+mount -t devtmpfs devtmpfs /dev
+export PATH=/bin:/usr/bin LD_LIBRARY_PATH=/lib
+cd /out || exit
+
+# ask COMMAND FILE: gives the running program a command, and adds its answer to the file.
+ask() {
+    echo "$1" >&3
+    read -r answer <&4
+    echo "$answer" >>"$2"
+}
+
+# record NAME COMMANDS [OPTION...]: perf records one run of the program.
+record() {
+    name=$1
+    commands=$2
+    shift 2
+    echo "$commands" | perf record -q -B -N --no-bpf-event -k monotonic -e 'user_events:*' \
+        -o "$name.data" "$@" destinations >"$name.out"
+}
+
+tapline doctor >doctor-unmounted.txt
+mount -t tracefs tracefs /elsewhere
+tapline doctor >doctor-mounted.txt
+events=/elsewhere/events/user_events
+echo descriptors | TAPLINE_USER_EVENTS=0 destinations >descriptors.txt
+echo descriptors | destinations >>descriptors.txt
+
+# perf can name a tracepoint only while some program has it registered.
+mkfifo /tmp/commands /tmp/answers
+destinations </tmp/commands >/tmp/answers &
+exec 3>/tmp/commands 4</tmp/answers
+ask status status.txt
+ask keep-script-events /dev/null
+ls $events >tracepoints.txt
+for tracepoint in Test_Shop_L5K20 Test_Shop_L4K1; do
+    echo 1 >$events/$tracepoint/enable
+    ask status status.txt
+    echo 0 >$events/$tracepoint/enable
+done
+ask status status.txt
+
+echo 1 >$events/enable
+ask huge /dev/null
+grep -c Test_ /elsewhere/trace >ftrace-count.txt
+ln -s $events/enable enable
+ask close closed.txt
+rm enable
+echo 0 >$events/enable
+
+TAPLINE_OUTPUT=session.nettrace record both fire
+record hard 'huge wide signal fork fire take-descriptors fire'
+record overrun flood -m 1
+echo fire | perf record -q -g --no-bpf-event -k monotonic -e 'user_events:*' \
+    -e sched:sched_process_exec -o - sh -c 'exec destinations >/dev/null' >pipe.data
+
+stty -F /dev/ttyS1 raw
+tar -czf /dev/ttyS1 .
+reboot -f
