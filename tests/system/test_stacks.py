@@ -156,5 +156,5 @@ def test_trace_event_names_the_same_frames():
     record("reloading")
     theirs = run(*dotnet.oracle("stacks", TRACE, "Stacks"), env=dotnet.UNSEEN).stdout.splitlines()
     assert [line.split()[:2] for line in theirs] == [
-        ["stacks!.fire_words", f"libunwinding_{size}!.inner_{size}"] for size in (200, 400) * 3
+        ["stacks!.fire_words", f"libunwinding_{size}.so!.inner_{size}"] for size in (200, 400) * 3
     ]
