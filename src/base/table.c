@@ -13,7 +13,15 @@ static uint64_t mix(uint64_t value)
 uint64_t tl_hash(const void *data, size_t size)
 {
     uint64_t hash = mix(size);
-    for (struct tl_scan scan = tl_scan_of(data, size); tl_scan_left(&scan);)
+    struct tl_scan scan = tl_scan_of(data, size);
+    /* Every recorded stack is hashed, so the bulk takes one multiplication for two words. */
+    for (; tl_scan_left(&scan) > 16; scan.at += 16) {
+        __extension__ unsigned __int128 product =
+            tl_load_u64(scan.at) ^ UINT64_C(0xa0761d6478bd642f);
+        product *= tl_load_u64(scan.at + 8) ^ hash;
+        hash = (uint64_t)product ^ (uint64_t)(product >> 64);
+    }
+    while (tl_scan_left(&scan))
         hash = mix(hash ^ tl_scan_unsigned(&scan, TL_MIN(tl_scan_left(&scan), 8)));
     return hash;
 }

@@ -167,7 +167,7 @@ static void record_in_sessions(struct firing *firing, uint64_t sessions, uint64_
 }
 
 /* Apart, so that only events with stacks need room for one. */
-static TL_NOINLINE void record_with_stack(struct firing firing, uint64_t sessions,
+static TL_NOINLINE void record_with_stack(struct firing *firing, uint64_t sessions,
                                           uint64_t with_stack, struct origin origin)
 {
     uint64_t frames[TL_RECORD_MOST_FRAMES];
@@ -175,8 +175,9 @@ static TL_NOINLINE void record_with_stack(struct firing firing, uint64_t session
                                                            TL_COUNT_OF(frames))
                                   : tl_unwind_from_caller(&tl_local.stack, origin.return_address,
                                                           frames, TL_COUNT_OF(frames));
-    firing.stack = frames;
-    record_in_sessions(&firing, sessions, with_stack, (uint32_t)depth);
+    firing->stack = frames;
+    record_in_sessions(firing, sessions, with_stack, (uint32_t)depth);
+    firing->stack = NULL;
 }
 
 static TL_ALWAYS_INLINE void fire_into_sessions(struct firing *firing, struct origin origin)
@@ -185,7 +186,7 @@ static TL_ALWAYS_INLINE void fire_into_sessions(struct firing *firing, struct or
     uint64_t with_stack =
         atomic_load_explicit(&firing->schema->with_stack, memory_order_relaxed) & sessions;
     if (with_stack)
-        record_with_stack(*firing, sessions, with_stack, origin);
+        record_with_stack(firing, sessions, with_stack, origin);
     else
         record_in_sessions(firing, sessions, 0, 0);
 }

@@ -38,15 +38,15 @@ struct walk {
     uint64_t direct_start; /* words that start less than `direct_size` after this are mapped */
     uint64_t direct_size;
     uint64_t context; /* the ucontext_t that has all of this frame's registers, or 0 */
-    bool from_caller; /* every frame is one that the thread will return to */
+    const struct tl_module *checked; /* the last that was found to be still loaded */
+    bool from_caller;                /* every frame is one that the thread will return to */
     struct tl_window window;
 };
 
 /* An address has two slots, so that no few addresses keep evicting each other. */
 static TL_ALWAYS_INLINE struct slot *slot_of(uint64_t address, bool second)
 {
-    uint64_t hash = second ? address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - CACHE_BITS)
-                           : address ^ address >> CACHE_BITS;
+    uint64_t hash = second ? address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - CACHE_BITS) : address;
     return &cache[hash % TL_COUNT_OF(cache)];
 }
 
@@ -100,17 +100,26 @@ static TL_NOINLINE struct rule learn_rule(uint64_t address, uint64_t pc)
     return rule;
 }
 
-/* `checked` is the last module that this walk has found to be still loaded. */
-static TL_ALWAYS_INLINE struct rule find_rule(const struct walk *walk, uint64_t address,
-                                              uint64_t pc, const struct tl_module *checked)
+static TL_ALWAYS_INLINE bool load_rule(uint64_t address, struct rule *rule)
+{
+    return TL_LIKELY(load_slot(slot_of(address, false), address, rule)) ||
+           load_slot(slot_of(address, true), address, rule);
+}
+
+static TL_ALWAYS_INLINE bool is_current(const struct walk *walk, const struct tl_module *module)
+{
+    return module && (TL_LIKELY(module->permanent) || module == walk->checked);
+}
+
+static struct rule find_rule(const struct walk *walk, uint64_t address, uint64_t pc)
 {
     struct rule rule;
-    bool cached = TL_LIKELY(load_slot(slot_of(address, false), address, &rule)) ||
-                  load_slot(slot_of(address, true), address, &rule);
-    if (TL_LIKELY(cached && rule.module && (rule.module == checked || rule.module->permanent)))
+    bool cached = load_rule(address, &rule);
+    if (cached && is_current(walk, rule.module))
         return rule;
     if (tl_jit_pages_hold(address))
-        return (struct rule){.step = {.kind = TL_STEP_COMMON,
+        return (struct rule){.step = {.kind = TL_STEP_GENERAL,
+                                      .cfa_addend = TL_CFA_DIRECT,
                                       .cfa_register = TL_REGISTER_FP,
                                       .cfa_offset = 16,
                                       .pc_place = TL_PLACE_AT_CFA,
@@ -137,18 +146,18 @@ static bool enter_own_stack(struct walk *walk, uint64_t sp)
     return true;
 }
 
-static TL_NOINLINE uint64_t read_through_kernel(struct walk *walk, uint64_t address)
+static TL_ALWAYS_INLINE bool is_direct(const struct walk *walk, uint64_t address)
 {
-    const uint8_t *bytes = tl_window_at(&walk->window, address, sizeof(uint64_t));
-    return bytes ? tl_load_u64(bytes) : 0;
+    return address - walk->direct_start < walk->direct_size;
 }
 
 /* What cannot be read is 0, and that soon ends the walk, whichever register it was for. */
-static TL_ALWAYS_INLINE uint64_t read_word(struct walk *walk, uint64_t address)
+static uint64_t read_word(struct walk *walk, uint64_t address)
 {
-    return TL_LIKELY(address - walk->direct_start < walk->direct_size)
-               ? tl_peek_mapped(address)
-               : read_through_kernel(walk, address);
+    if (is_direct(walk, address))
+        return tl_peek_mapped(address);
+    const uint8_t *bytes = tl_window_at(&walk->window, address, sizeof(uint64_t));
+    return bytes ? tl_load_u64(bytes) : 0;
 }
 
 static uint64_t read_register(struct walk *walk, struct tl_frame frame, uint32_t number)
@@ -200,48 +209,63 @@ static struct tl_frame step_out_of_handler(struct walk *walk, struct tl_frame fr
     return interrupted;
 }
 
-/* Returns the caller's frame, whose pc is 0 if there is none. */
-static TL_NOINLINE struct tl_frame step_rarely(struct walk *walk, struct tl_frame frame,
-                                               struct tl_step step)
+/* Makes *frame its caller, whose pc is 0 if there is none. */
+static void step_once(struct walk *walk, struct tl_frame *frame, uint64_t address)
 {
-    if (step.kind == TL_STEP_GENERAL)
-        return step_in_general(walk, frame, step);
-    return step.kind == TL_STEP_SIGNAL ? step_out_of_handler(walk, frame) : (struct tl_frame){0};
+    struct rule rule = find_rule(walk, address, frame->pc);
+    walk->checked = rule.module;
+    if (rule.step.kind == TL_STEP_SIGNAL)
+        *frame = step_out_of_handler(walk, *frame);
+    else if (rule.step.kind == TL_STEP_GENERAL || rule.step.kind == TL_STEP_COMMON)
+        *frame = step_in_general(walk, *frame, rule.step);
+    else
+        frame->pc = 0;
+    frame->pc = tl_return_address_strip(frame->pc);
 }
 
-static TL_ALWAYS_INLINE struct tl_frame step_commonly(struct walk *walk, struct tl_frame frame,
-                                                      struct tl_step step)
+/* The hot loop. It stores callers and steps past them for as long as nothing is unusual, and
+ * returns the end of what it stored. It calls nothing, so that all stays in registers. */
+static TL_NOINLINE uint64_t *walk_quickly(const struct walk *walk, struct tl_frame *frame,
+                                          uint64_t last_pc, uint64_t *out, const uint64_t *end)
 {
-    uint64_t base = step.cfa_register == TL_REGISTER_SP ? frame.sp : frame.fp;
-    uint64_t cfa = base + (uint64_t)step.cfa_offset;
-    if (TL_UNLIKELY(cfa <= frame.sp))
-        return (struct tl_frame){0};
-    if (step.fp_place == TL_PLACE_AT_CFA)
-        frame.fp = read_word(walk, cfa + (uint64_t)step.fp_offset);
-    walk->context = 0;
-    return (struct tl_frame){read_word(walk, cfa + (uint64_t)step.pc_offset), cfa, frame.fp};
-}
-
-/* Frames before the one whose pc is `first_pc` are left out. */
-static size_t walk_from(struct walk *walk, struct tl_frame frame, uint64_t first_pc,
-                        uint64_t *frames, size_t capacity)
-{
-    const struct tl_module *checked = NULL;
-    size_t count = 0;
-    size_t skipped = 0;
-    for (uint64_t address = frame.pc; frame.pc >= TL_PAGE_BYTES && count < capacity;) {
-        struct rule rule = find_rule(walk, address, frame.pc, checked);
-        checked = rule.module;
-        if (TL_LIKELY(count) || frame.pc == first_pc)
-            frames[count++] = address;
-        else if (++skipped == MOST_SKIPPED_FRAMES)
+    struct tl_frame at = *frame;
+    for (struct rule rule; out < end && at.pc != last_pc && load_rule(at.pc - 1, &rule);) {
+        struct tl_step step = rule.step;
+        if (TL_UNLIKELY(step.kind != TL_STEP_COMMON || !is_current(walk, rule.module)))
             break;
-        frame = TL_LIKELY(rule.step.kind == TL_STEP_COMMON) ? step_commonly(walk, frame, rule.step)
-                                                            : step_rarely(walk, frame, rule.step);
-        frame.pc = tl_return_address_strip(frame.pc);
-        address = frame.pc - (rule.step.kind != TL_STEP_SIGNAL);
+        uint64_t cfa =
+            (step.cfa_register == TL_REGISTER_SP ? at.sp : at.fp) + (uint64_t)step.cfa_offset;
+        uint64_t pc_at = cfa + (uint64_t)step.pc_offset;
+        uint64_t fp_at = cfa + (uint64_t)step.fp_offset;
+        if (TL_UNLIKELY(cfa <= at.sp || !is_direct(walk, pc_at)))
+            break;
+        if (step.fp_place == TL_PLACE_AT_CFA) {
+            if (TL_UNLIKELY(!is_direct(walk, fp_at)))
+                break;
+            at.fp = tl_peek_mapped(fp_at);
+        }
+        *out++ = at.pc - 1;
+        at.pc = tl_return_address_strip(tl_peek_mapped(pc_at));
+        at.sp = cfa;
     }
-    return count;
+    *frame = at;
+    return out;
+}
+
+/* Stores frames until *frame has `last_pc` or the stack ends, and returns how many. The pc of a
+ * frame with a context is the interrupted instruction; any other is a return address. */
+static TL_ALWAYS_INLINE size_t walk_to(struct walk *walk, struct tl_frame *frame, uint64_t last_pc,
+                                       uint64_t *frames, size_t capacity)
+{
+    const uint64_t *end = frames + capacity;
+    for (uint64_t *out = frames;; out++) {
+        if (!walk->context)
+            out = walk_quickly(walk, frame, last_pc, out, end);
+        if (out == end || frame->pc == last_pc || frame->pc < TL_PAGE_BYTES)
+            return (size_t)(out - frames);
+        *out = frame->pc - !walk->context;
+        step_once(walk, frame, *out);
+    }
 }
 
 /* Leaves the window's bytes alone: clearing them would cost as much as several frames. */
@@ -250,6 +274,7 @@ static void start_walk(struct walk *walk, struct tl_own_stack *stack, const ucon
     walk->stack = stack;
     walk->direct_start = walk->direct_size = 0;
     walk->context = (uint64_t)context;
+    walk->checked = NULL;
     walk->from_caller = !context;
     walk->window.address = walk->window.size = 0;
 }
@@ -260,12 +285,15 @@ TL_NOINLINE size_t tl_unwind_from_caller(struct tl_own_stack *stack, const void 
     struct walk walk;
     start_walk(&walk, stack, NULL);
     struct tl_frame frame = tl_frame_here();
+    frame.pc++; /* as if it were a return address */
     if (!enter_own_stack(&walk, frame.sp)) {
         walk.direct_start = frame.sp - frame.sp % TL_PAGE_BYTES;
         walk.direct_size = TL_PAGE_BYTES - sizeof(uint64_t) + 1;
     }
-    return walk_from(&walk, frame, tl_return_address_strip((uint64_t)return_address), frames,
-                     capacity);
+    uint64_t first_pc = tl_return_address_strip((uint64_t)return_address);
+    uint64_t skipped[MOST_SKIPPED_FRAMES];
+    walk_to(&walk, &frame, first_pc, skipped, TL_COUNT_OF(skipped));
+    return frame.pc == first_pc ? walk_to(&walk, &frame, 0, frames, capacity) : 0;
 }
 
 size_t tl_unwind_from_context(struct tl_own_stack *stack, const ucontext_t *context,
@@ -278,5 +306,5 @@ size_t tl_unwind_from_context(struct tl_own_stack *stack, const ucontext_t *cont
                              tl_load_u64(registers + tl_context_offset(TL_REGISTER_SP)),
                              tl_load_u64(registers + tl_context_offset(TL_REGISTER_FP))};
     enter_own_stack(&walk, frame.sp);
-    return walk_from(&walk, frame, frame.pc, frames, capacity);
+    return walk_to(&walk, &frame, 0, frames, capacity);
 }
