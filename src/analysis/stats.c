@@ -52,6 +52,13 @@ static void list_types(struct tl_stats *stats)
     stats->types.size = (last + 1) * sizeof *types;
 }
 
+void tl_stats_finish(struct tl_stats *stats, const struct tl_trace_info *info, int last_result)
+{
+    stats->info = *info;
+    stats->info.complete &= last_result == TAPLINE_READ_END;
+    list_types(stats);
+}
+
 int tl_stats_gather(struct tl_source *source, struct tl_stats *stats, struct tapline_error *error)
 {
     *stats = (struct tl_stats){0};
@@ -64,23 +71,15 @@ int tl_stats_gather(struct tl_source *source, struct tl_stats *stats, struct tap
             stats->lost += event->lost;
             continue;
         }
-        if (event->schema_index >= TL_BYTES_COUNT(&stats->types, struct tl_type_count) &&
-            !tl_bytes_element(&stats->types, event->schema_index, sizeof(struct tl_type_count))) {
+        if (!tl_stats_count(stats, event)) {
             result = tl_fail_memory(error);
             break;
         }
-        struct tl_type_count *type =
-            &TL_BYTES_ITEMS(&stats->types, struct tl_type_count)[event->schema_index];
-        type->schema = event->schema;
-        type->count++;
-        type->payload_bytes += event->payload_size;
         first_ns = TL_MIN(first_ns, event->time_ns);
         last_ns = TL_MAX(last_ns, event->time_ns);
     }
-    stats->info = source->info;
-    stats->info.complete &= result == TAPLINE_READ_END;
     stats->duration_ns = last_ns - TL_MIN(first_ns, last_ns);
-    list_types(stats);
+    tl_stats_finish(stats, &source->info, result);
     return result;
 }
 

@@ -180,7 +180,8 @@ int tl_reading_open(struct tl_reading *reading, const struct tl_arguments *argum
     struct tapline_error error;
     if (tl_trace_open((const char *const *)paths, count, &options, &reading->source, &error) == 0 &&
         (!reading->symbols || tl_symbols_watch(reading->symbols, &reading->source, &error) == 0) &&
-        tl_filter_apply(&reading->filter, &reading->source, &error) == 0)
+        (reading->is_unfiltered ||
+         tl_filter_apply(&reading->filter, &reading->source, &error) == 0))
         return TL_EXIT_SUCCESS;
     tl_progress_clear(&reading->progress);
     return tl_cli_fail("%s", error.message);

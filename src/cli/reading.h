@@ -11,9 +11,10 @@
 extern const struct tl_option tl_input_options[];  /* --manifest, --from, --to */
 extern const struct tl_option tl_filter_options[]; /* --provider, --event, --thread */
 
-/* Zero it and set any of the first three. It must not move while it is open. */
+/* Zero it and set any of the first four. It must not move while it is open. */
 struct tl_reading {
-    bool any_order; /* events need to be in order only within each thread */
+    bool any_order;     /* events need to be in order only within each thread */
+    bool is_unfiltered; /* the caller gets every event, and applies `filter` itself */
 
     /* For a command that prints as it reads: its pending output. That is written before each wait
      * for input, and no progress bar gets in its way. */

@@ -1,1 +1,1 @@
-tl_add_layer(export USES tl_analysis m)
+tl_add_layer(export USES tl_analysis tl_client m)

@@ -1,0 +1,59 @@
+#include "analysis/picker.h"
+
+#include <string.h>
+
+static bool note_field(struct tl_picker *picker, const struct tapline_field *field,
+                       const char *const *names)
+{
+    for (size_t i = 0; i < TL_MOST_PICKS; i++)
+        if (names[i] && !picker->fields[i] && strcmp(field->name, names[i]) == 0) {
+            picker->fields[i] = field;
+            picker->wants_any = true;
+            return true;
+        }
+    return false;
+}
+
+void tl_picker_prepare(struct tl_picker *picker, const struct tapline_schema *schema,
+                       const char *const names[TL_MOST_PICKS])
+{
+    *picker = (struct tl_picker){0};
+    for (uint32_t i = 0; i < schema->field_count; i++) {
+        const struct tapline_field *field = &schema->fields[i];
+        if (note_field(picker, field, names))
+            picker->last = field;
+        for (uint32_t k = 0; k < field->member_count; k++)
+            if (note_field(picker, &field->members[k], names))
+                picker->last = NULL;
+    }
+}
+
+void tl_pick(const struct tl_picker *picker, const struct tapline_event *event,
+             struct tl_picked *picked)
+{
+    picked->event = event;
+    memset(picked->items, 0, sizeof picked->items);
+    if (!picker->wants_any)
+        return;
+    struct tapline_walk walk;
+    struct tapline_item item = {0};
+    tapline_walk_start(&walk, event);
+    while (tapline_walk_next(&walk, &item) > 0) {
+        for (size_t i = 0; i < TL_MOST_PICKS; i++)
+            if (item.field == picker->fields[i]) {
+                item.value.u64 += picked->items[i].value.u64;
+                picked->items[i] = item;
+            }
+        if (item.field == picker->last)
+            return;
+    }
+}
+
+const char *tl_item_label(const struct tapline_item *item)
+{
+    const struct tapline_map *map = item->field ? item->field->map : NULL;
+    for (uint32_t i = 0; map && i < map->entry_count; i++)
+        if (map->entries[i].value == item->value.u64)
+            return map->entries[i].name;
+    return NULL;
+}

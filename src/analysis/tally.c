@@ -1,0 +1,39 @@
+#include "analysis/tally.h"
+
+#include <stdlib.h>
+
+void tl_tally_free(struct tl_tally *tally)
+{
+    tl_intern_free(&tally->keys);
+    tl_bytes_free(&tally->sums);
+}
+
+bool tl_tally_add(struct tl_tally *tally, const void *key, size_t size, struct tl_amount amount)
+{
+    int64_t number = tl_intern_add(&tally->keys, key, size);
+    struct tl_sum *sum =
+        number < 0 ? NULL : tl_bytes_element(&tally->sums, (size_t)number, sizeof *sum);
+    if (!sum)
+        return false;
+    sum->number = (size_t)number;
+    sum->key = tl_intern_at(&tally->keys, sum->number).data;
+    tl_amount_add(&sum->amount, amount);
+    tl_amount_add(&tally->total, amount);
+    return true;
+}
+
+static int by_weight(const void *left, const void *right)
+{
+    const struct tl_sum *a = left;
+    const struct tl_sum *b = right;
+    if (a->amount.weight != b->amount.weight)
+        return a->amount.weight > b->amount.weight ? -1 : 1;
+    return (a->number > b->number) - (a->number < b->number);
+}
+
+void tl_tally_sort(struct tl_tally *tally)
+{
+    if (tally->sums.size)
+        qsort(tally->sums.data, TL_BYTES_COUNT(&tally->sums, struct tl_sum), sizeof(struct tl_sum),
+              by_weight);
+}

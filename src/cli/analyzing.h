@@ -1,0 +1,30 @@
+/* What every command that analyzes shares: a trace from files or from a running process, and the
+ * analysis of it. */
+#ifndef TL_CLI_ANALYZING_H
+#define TL_CLI_ANALYZING_H
+
+#include "analysis/analysis.h"
+#include "cli/attach.h"
+#include "cli/reading.h"
+
+/* Zero it, and set analysis.options but for the times. It must not move while it is open. */
+struct tl_analyzing {
+    struct tl_analysis analysis;
+    struct tl_reading reading;
+    struct tl_attachment attachment;
+    struct tl_source *source; /* one of theirs */
+    bool is_damaged;          /* the results cover only what came before the damage */
+    struct tapline_error error;
+};
+
+/* Opens the operands as one trace or, with tl_target_options, a session that records what the
+ * topics need. This and the next return an exit status, having explained any failure. */
+int tl_analyzing_open(struct tl_analyzing *analyzing, const struct tl_arguments *arguments);
+
+/* Succeeds if there are results, which last until it is closed. */
+int tl_analyzing_run(struct tl_analyzing *analyzing);
+
+/* At any stage. Returns the caller's status, or a failure if the trace was damaged. */
+int tl_analyzing_close(struct tl_analyzing *analyzing, int status);
+
+#endif

@@ -1,0 +1,86 @@
+/* tapline report: what matters in a trace or a running process, or all about one topic. */
+#include "export/report.h"
+#include "base/text.h"
+#include "cli/analyzing.h"
+
+#include <unistd.h>
+
+enum {
+    TEXT_ROWS = 10,
+    JSON_ROWS = 1000
+};
+
+static const struct tl_option options[] = {
+    {"json", 0, NULL, "print one JSON object"},
+    {"top", 0, "N|all", "rows in each table (default: 10, or 1000 in JSON)"},
+    {"wall", 0, NULL, "cpu: count the time of waiting threads too, as dotnet-trace does"},
+    {0},
+};
+
+/* Takes the topic, if there is one, off the operands. */
+static int take_topic(struct tl_arguments *arguments, int *topic)
+{
+    const char *word = arguments->operands[0];
+    int found = word ? tl_topic_find(word) : -1;
+    *topic = found < 0 ? TL_OVERVIEW : found;
+    if (found >= 0) {
+        arguments->operands++;
+        arguments->operand_count--;
+    } else if (arguments->operand_count > 1 && !strpbrk(word, "./-") && access(word, F_OK) != 0) {
+        return tl_cli_misuse(arguments,
+                             "'%s' is not a topic; use gc, locks, cpu, alloc, exceptions, jit, "
+                             "threadpool or spans",
+                             word);
+    }
+    return TL_EXIT_SUCCESS;
+}
+
+static int read_row_limit(const struct tl_arguments *arguments, size_t *limit)
+{
+    const char *text = tl_option_value(arguments, "top");
+    uint64_t rows = tl_option_value(arguments, "json") ? JSON_ROWS : TEXT_ROWS;
+    if (text && tl_text_same(text, "all"))
+        rows = SIZE_MAX;
+    else if (text && (!tl_text_to_unsigned(text, 10, &rows) || rows == 0))
+        return tl_cli_misuse(arguments, "--top takes a number from 1 up, or all, not '%s'", text);
+    *limit = rows;
+    return TL_EXIT_SUCCESS;
+}
+
+static int print_report(const struct tl_analysis *analysis, int topic, bool as_json)
+{
+    struct tl_bytes out = {0};
+    (as_json ? tl_put_report_json : tl_put_report_text)(&out, analysis, topic);
+    int status = tl_cli_write(&out);
+    tl_bytes_free(&out);
+    return status;
+}
+
+static int run(const struct tl_arguments *given)
+{
+    struct tl_arguments arguments = *given;
+    struct tl_analyzing analyzing = {0};
+    struct tl_analysis_options *choices = &analyzing.analysis.options;
+    int topic;
+    int status = take_topic(&arguments, &topic);
+    choices->topics = topic == TL_OVERVIEW ? TL_ALL_TOPICS : TL_BIT(topic);
+    choices->wall = tl_option_value(&arguments, "wall");
+    if (!status)
+        status = read_row_limit(&arguments, &choices->row_limit);
+    if (!status)
+        status = tl_analyzing_open(&analyzing, &arguments);
+    if (!status)
+        status = tl_analyzing_run(&analyzing);
+    if (!status)
+        status = print_report(&analyzing.analysis, topic, tl_option_value(&arguments, "json"));
+    return tl_analyzing_close(&analyzing, status);
+}
+
+const struct tl_command tl_command_report = {
+    .name = "report",
+    .operands = "[gc|locks|cpu|alloc|exceptions|jit|threadpool|spans] FILE... | -p PROCESS",
+    .summary = "Say where the time and memory went, in traces or in a running process",
+    .example = "tapline report gc -p shop --duration 10s",
+    .options = {options, tl_input_options, tl_target_options, tl_session_options},
+    .run = run,
+};

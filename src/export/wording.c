@@ -1,0 +1,118 @@
+#include "export/wording.h"
+
+#include "base/clock.h"
+#include "client/profiles.h"
+#include "export/escape.h"
+#include "export/numbers.h"
+#include "export/units.h"
+
+void tl_put_event_fields(struct tl_bytes *out, const struct tapline_event *event,
+                         enum tl_fields_style style)
+{
+    struct tl_arena arena = {0};
+    struct tl_fields_form form;
+    if (tl_fields_prepare(&form, event->schema, style, &arena))
+        tl_put_fields(out, &form, event);
+    else
+        out->failed = true;
+    tl_arena_free(&arena);
+}
+
+void tl_put_value(struct tl_bytes *out, const struct tl_value *value)
+{
+    switch (value->kind) {
+    case TL_VALUE_UNKNOWN:
+        tl_bytes_u8(out, '-');
+        break;
+    case TL_VALUE_COUNT:
+        tl_bytes_text(out, tl_format_count(value->number).text);
+        break;
+    case TL_VALUE_ID:
+        tl_put_unsigned(out, value->number);
+        break;
+    case TL_VALUE_DURATION:
+        tl_bytes_text(out, value->number ? tl_format_duration(value->number).text : "0");
+        break;
+    case TL_VALUE_MOMENT:
+        tl_put_fixed(out, value->number / TL_MILLISECOND, 3);
+        tl_bytes_text(out, " s");
+        break;
+    case TL_VALUE_UTC:
+        tl_put_utc(out, (int64_t)(value->number / TL_SECOND),
+                   (uint32_t)(value->number % TL_SECOND / TL_MILLISECOND), 3);
+        break;
+    case TL_VALUE_SIZE:
+        tl_bytes_text(out, tl_format_size(value->number).text);
+        break;
+    case TL_VALUE_SHARE:
+        tl_bytes_text(out, tl_format_share(value->share.part, value->share.whole).text);
+        break;
+    case TL_VALUE_TEXT:
+        tl_put_printable(out, value->text);
+        break;
+    case TL_VALUE_FIELDS:
+        tl_put_event_fields(out, value->event, TL_FIELDS_TEXT);
+        break;
+    case TL_VALUE_STACK:
+    case TL_VALUE_LISTING:
+        break;
+    }
+}
+
+static void put_sentence(struct tl_bytes *out, const char *wording, const struct tl_value *values)
+{
+    for (const char *gap; (gap = strstr(wording, "{}")); wording = gap + 2) {
+        tl_bytes_append(out, wording, (size_t)(gap - wording));
+        tl_put_value(out, values++);
+    }
+    tl_bytes_text(out, wording);
+}
+
+void tl_put_finding(struct tl_bytes *out, const struct tl_finding *finding)
+{
+    put_sentence(out, finding->wording, finding->values);
+}
+
+void tl_put_scope(struct tl_bytes *out, const struct tl_analysis *analysis)
+{
+    const struct tl_stats *stats = &analysis->stats;
+    put_sentence(out, "{} event{} in {}",
+                 (struct tl_value[]){tl_count(stats->events), tl_plural(stats->events),
+                                     tl_duration(tl_analysis_duration(analysis))});
+    struct tl_value utc = tl_analysis_utc(analysis, analysis->from_ns);
+    if (utc.kind != TL_VALUE_UNKNOWN)
+        put_sentence(out, " from {}", &utc);
+    if (analysis->options.from_ns || analysis->options.to_ns != UINT64_MAX)
+        put_sentence(out, " ({} to {} of the trace)",
+                     (struct tl_value[]){tl_analysis_moment(analysis, analysis->from_ns),
+                                         tl_analysis_moment(analysis, analysis->to_ns)});
+    if (!stats->lost)
+        tl_bytes_text(out, ", none lost");
+}
+
+void tl_put_losses(struct tl_bytes *out, const struct tl_analysis *analysis)
+{
+    const struct tl_stats *stats = &analysis->stats;
+    size_t start = out->size;
+    if (stats->lost)
+        put_sentence(out,
+                     "The trace LOST {} event{}, so counts and totals may be too low. Record fewer "
+                     "events, or with a larger buffer.",
+                     (struct tl_value[]){tl_count(stats->lost), tl_plural(stats->lost)});
+    if (!stats->info.complete)
+        tl_bytes_printf(out, "%sThe trace has no end, so its last events and names may be missing.",
+                        out->size > start ? " " : "");
+}
+
+void tl_put_absence(struct tl_bytes *out, const struct tl_analysis *analysis,
+                    enum tl_topic_id topic)
+{
+    bool is_part = analysis->options.from_ns || analysis->options.to_ns != UINT64_MAX;
+    const struct tl_profile *profile = tl_profile_find(tl_topic_names[topic].name);
+    tl_bytes_printf(out,
+                    "No %s in this %s: there were none, or they were not recorded. "
+                    "'--profile %s' records them, with 'tapline collect' or 'tapline run'; so does "
+                    "TAPLINE_PROVIDERS='%s'.",
+                    tl_topic_names[topic].subject, is_part ? "part of the trace" : "trace",
+                    profile->name, profile->in_tapline ? profile->in_tapline : profile->providers);
+}
