@@ -4,11 +4,13 @@
 
 #include "activity.h"
 #include "code.h"
+#include "counter.h"
 #include "event.h"
 #include "fire.h"
 #include "macros.h"
 #include "provider.h"
 #include "schema.h"
+#include "server.h"
 #include "session.h"
 
 #endif

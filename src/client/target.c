@@ -93,7 +93,8 @@ int tl_target_send(const struct tl_target *target, struct tl_bytes *request,
     if (result < 0)
         return tl_fail_memory(error);
     int fd = open_connection(target, error);
-    if (fd < 0 || send(fd, request->data, request->size, MSG_NOSIGNAL) >= 0)
+    /* A server that has hung up already may have left its reason to be read. */
+    if (fd < 0 || send(fd, request->data, request->size, MSG_NOSIGNAL) >= 0 || errno == EPIPE)
         return fd;
     result = fail_socket(target, -errno, error);
     close(fd);

@@ -11,8 +11,6 @@
 
 #include <errno.h>
 
-#define DEFAULT_BUFFER_BYTES (UINT64_C(256) << 20)
-
 enum {
     PASS_INTERVAL_MS = 50
 };
@@ -89,10 +87,9 @@ static int open_all(struct tl_drain *drain)
     struct tl_buffer *buffer = &drain->recorder->buffer;
     int result = open_sink(drain);
     if (result == 0)
-        result = tl_buffer_file_create(
-            &drain->file, buffer, plan->buffer_bytes ? plan->buffer_bytes : DEFAULT_BUFFER_BYTES,
-            drain->sink.is_file && plan->path ? drain->sink.path : NULL, plan->buffer_directory,
-            &drain->error);
+        result = tl_buffer_file_create(&drain->file, buffer, plan->buffer_bytes,
+                                       drain->sink.is_file && plan->path ? drain->sink.path : NULL,
+                                       plan->buffer_directory, &drain->error);
     if (result < 0)
         return result;
     add_anchor(drain);
@@ -191,6 +188,8 @@ static void *run(void *context)
     if (drain->result == 0) {
         drain->has_started = true;
         enter_phase(drain, RUNNING);
+        while (atomic_load(&drain->is_held))
+            tl_futex_wait(&drain->is_held, true, TL_NEVER);
         record(drain);
     }
     close_all(drain, drain->has_started && drain->result < 0);
@@ -204,6 +203,7 @@ int tl_drain_start(struct tl_drain *drain, struct tl_recorder *recorder,
 {
     drain->recorder = recorder;
     drain->plan = plan;
+    atomic_init(&drain->is_held, plan->is_held);
     drain->on_failure = on_failure;
     drain->file.descriptor = -1;
     int result = tl_library_thread_start(&drain->thread, run, drain);
@@ -215,6 +215,12 @@ int tl_drain_start(struct tl_drain *drain, struct tl_recorder *recorder,
         return 0;
     pthread_join(drain->thread, NULL);
     return tl_fail(error, drain->result, "%s", drain->error.message);
+}
+
+void tl_drain_let_go(struct tl_drain *drain)
+{
+    atomic_store(&drain->is_held, false);
+    tl_futex_wake(&drain->is_held, 1);
 }
 
 void tl_drain_ask_to_finish(struct tl_drain *drain)

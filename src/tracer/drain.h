@@ -17,6 +17,7 @@
 struct tl_drain_plan {
     const char *path; /* or NULL, and then: */
     int descriptor;   /* the session gets its own copy */
+    bool is_held;     /* nothing is written until tl_drain_let_go() */
     uint64_t buffer_bytes;
     const char *buffer_directory;
     bool skips_rundown; /* copied from the session's plan */
@@ -31,7 +32,8 @@ struct tl_drain {
     struct tl_recorder *recorder;
     tl_drain_failure *on_failure;
     pthread_t thread;
-    _Atomic uint32_t phase;           /* a release of it publishes the members below */
+    _Atomic uint32_t phase; /* a release of it publishes the members below */
+    _Atomic uint32_t is_held;
     _Atomic uint64_t finish_asked_ns; /* or 0 */
     _Atomic uint64_t moved_ns;        /* when the output last did */
 
@@ -51,6 +53,8 @@ struct tl_drain {
 int tl_drain_start(struct tl_drain *drain, struct tl_recorder *recorder,
                    const struct tl_drain_plan *plan, tl_drain_failure *on_failure,
                    struct tapline_error *error);
+
+void tl_drain_let_go(struct tl_drain *drain);
 
 void tl_drain_ask_to_finish(struct tl_drain *drain);
 

@@ -25,8 +25,49 @@ int tl_library_thread_start(pthread_t *thread, void *(*run)(void *), void *conte
     return -result;
 }
 
+int tl_library_thread_start_detached(void *(*run)(void *), void *context)
+{
+    pthread_t thread;
+    int result = tl_library_thread_start(&thread, run, context);
+    if (result == 0)
+        pthread_detach(thread);
+    return result;
+}
+
+#define ONE_CHANGE (UINT64_C(1) << 32)
+
+static _Atomic uint64_t census; /* `changes` above `running`, so that one load gives both */
+static pthread_key_t end_key;
+static bool has_end_key;
+
+static void on_thread_end(void *value __attribute__((unused)))
+{
+    atomic_fetch_add(&census, ONE_CHANGE - 1);
+}
+
+static void clear_census(void)
+{
+    atomic_store(&census, 0);
+}
+
+static void prepare_census(void)
+{
+    has_end_key = pthread_key_create(&end_key, on_thread_end) == 0;
+    pthread_atfork(NULL, NULL, clear_census);
+}
+
+struct tl_library_census tl_library_thread_census(void)
+{
+    uint64_t both = atomic_load(&census);
+    return (struct tl_library_census){(uint32_t)both, (uint32_t)(both >> 32)};
+}
+
 void tl_library_thread_begin(const char *name)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, prepare_census);
+    if (has_end_key && pthread_setspecific(end_key, &end_key) == 0)
+        atomic_fetch_add(&census, ONE_CHANGE + 1);
     prctl(PR_SET_NAME, name);
     tl_local.never_waits = true;
     tl_local.is_library_thread = true;

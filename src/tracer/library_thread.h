@@ -3,12 +3,24 @@
 #define TL_TRACER_LIBRARY_THREAD_H
 
 #include <pthread.h>
+#include <stdint.h>
 
 /* Starts a joinable thread with all signals blocked. */
 int tl_library_thread_start(pthread_t *thread, void *(*run)(void *), void *context);
 
+/* The same for a thread that nobody joins. */
+int tl_library_thread_start_detached(void *(*run)(void *), void *context);
+
 /* Such a thread calls this first. It names the thread, and its events never wait for room. */
 void tl_library_thread_begin(const char *name);
+
+/* The threads that have begun and not yet returned, and how often that number has changed. */
+struct tl_library_census {
+    uint32_t running;
+    uint32_t changes;
+};
+
+struct tl_library_census tl_library_thread_census(void);
 
 /* Gives the calling thread a descriptor table of its own, with nothing of the host's in it. A host
  * that closes every descriptor then cannot hit ours, nor get our bytes in the files that it opens

@@ -1,5 +1,6 @@
 #include "tracer/notices.h"
 
+#include "tracer/host_side.h"
 #include "tracer/interest.h"
 #include "tracer/local.h"
 #include "tracer/process.h"
@@ -99,9 +100,29 @@ static void deliver(const struct tapline_provider *only, uint64_t slots, uint64_
             return;
 }
 
+struct delivery {
+    unsigned slot;
+    uint64_t deadline_ns;
+};
+
+static void deliver_with_lock(void *context)
+{
+    const struct delivery *delivery = context;
+    tl_registry_lock();
+    deliver(NULL, TL_BIT(delivery->slot), delivery->deadline_ns);
+    tl_registry_unlock();
+}
+
+/* Callbacks are the host's code, and need its descriptors. */
 void tl_notices_deliver_for_session(unsigned slot, uint64_t deadline_ns)
 {
-    deliver(NULL, TL_BIT(slot), deadline_ns);
+    if (!tl_local.has_private_descriptors) {
+        deliver(NULL, TL_BIT(slot), deadline_ns);
+        return;
+    }
+    tl_registry_unlock();
+    tl_host_side_run(deliver_with_lock, &(struct delivery){slot, deadline_ns});
+    tl_registry_lock();
 }
 
 void tl_notices_deliver_for_provider(const struct tapline_provider *provider)

@@ -173,6 +173,12 @@ int tapline_provider_set_callback(struct tapline_provider *provider,
     if (!provider || !callback)
         return -EINVAL;
     tl_process_expect_callbacks();
+    return tl_provider_set_callback(provider, callback, context);
+}
+
+int tl_provider_set_callback(struct tapline_provider *provider, tapline_provider_callback *callback,
+                             void *context)
+{
     tl_registry_lock();
     int result = provider->callback ? -EEXIST : 0;
     if (result == 0) {

@@ -8,4 +8,8 @@
 int tl_provider_open(const char *name, const struct tapline_named_value *keywords,
                      size_t keyword_count, struct tapline_provider **out);
 
+/* As tapline_provider_set_callback(), but it leaves the order of exit handlers to the host. */
+int tl_provider_set_callback(struct tapline_provider *provider, tapline_provider_callback *callback,
+                             void *context);
+
 #endif

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "tracer/code_catalog.h"
 #include "tracer/complain.h"
+#include "tracer/host_side.h"
 #include "tracer/interest.h"
 #include "tracer/notices.h"
 #include "tracer/process.h"
@@ -11,7 +12,10 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <time.h>
+
+#define DEFAULT_BUFFER_BYTES (UINT64_C(256) << 20)
 
 /* A thread that is suspended within a fire call may stay there for good. */
 enum {
@@ -76,6 +80,8 @@ static void on_output_failure(struct tl_drain *drain, const char *reason)
     tl_registry_unlock();
     if (session->on_failure)
         session->on_failure(session->context);
+    else if (session->client)
+        shutdown(drain->sink.descriptor, SHUT_RDWR);
     else
         tl_complain("%s; recording has stopped", reason);
 }
@@ -105,6 +111,12 @@ static int start(struct tapline_session *session, const struct tl_session_plan *
     return result;
 }
 
+/* Registering a provider uses the destinations' descriptors, which are in the host's table. */
+static void offer_sampler(void *selection)
+{
+    tl_sampler_offer(selection);
+}
+
 int tl_session_open(struct tl_session_plan *plan, struct tapline_session **out,
                     struct tapline_error *error)
 {
@@ -115,6 +127,13 @@ int tl_session_open(struct tl_session_plan *plan, struct tapline_session **out,
     }
     session->selection = plan->selection;
     plan->selection = (struct tl_selection){0};
+    if (plan->client) {
+        session->client = tl_arena_string(&session->selection.arena, plan->client);
+        session->rules_reported = UINT64_MAX;
+    }
+    if (!plan->drain.buffer_bytes)
+        plan->drain.buffer_bytes = DEFAULT_BUFFER_BYTES;
+    session->buffer_bytes = plan->drain.buffer_bytes;
     session->stacks = plan->stacks;
     session->skips_rundown = plan->drain.skips_rundown = plan->skips_rundown;
     session->on_failure = plan->on_failure;
@@ -125,7 +144,7 @@ int tl_session_open(struct tl_session_plan *plan, struct tapline_session **out,
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     tl_process_prepare_for_sessions();
-    tl_sampler_offer(&session->selection);
+    tl_host_side_run(offer_sampler, &session->selection);
     int result = start(session, plan, error);
     if (result == 0) {
         *out = session;

@@ -13,6 +13,10 @@ struct tl_session_plan {
     enum tapline_switch stacks;
     bool skips_rundown;
 
+    /* Optional: who is at the other end of a socket. The host then hears no complaint about the
+     * session, and a failure of the output shuts the socket down. */
+    const char *client;
+
     /* Optional. Called on the session's thread if the output fails; the session has stopped
      * selecting by then, and still has to be closed, on another thread. Without it, the library
      * complains. */
@@ -26,6 +30,8 @@ struct tapline_session {
 
     /* Constant while the session is in the registry. */
     uint64_t id;
+    const char *client; /* or NULL */
+    uint64_t buffer_bytes;
     struct tl_selection selection;
     enum tapline_switch stacks;
     bool skips_rundown;

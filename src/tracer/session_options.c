@@ -1,23 +1,9 @@
 /* From the public options to a session. */
 #include "base/error.h"
+#include "tracer/options.h"
 #include "tracer/session.h"
 
 #include <errno.h>
-
-/* Members that the caller's version lacks count as zero; those that ours lacks must be zero. */
-static int copy_options(const struct tapline_session_options *given,
-                        struct tapline_session_options *options, struct tapline_error *error)
-{
-    *options = (struct tapline_session_options){0};
-    if (!given || given->size < offsetof(struct tapline_session_options, providers))
-        return tl_fail(error, -EINVAL, "set the options' `size` to their sizeof");
-    for (size_t i = sizeof *options; i < given->size; i++)
-        if (((const uint8_t *)given)[i])
-            return tl_fail(error, -E2BIG,
-                           "an option is set that this version of the library lacks");
-    memcpy(options, given, TL_MIN(given->size, sizeof *options));
-    return 0;
-}
 
 static int check_options(const struct tapline_session_options *options, struct tapline_error *error)
 {
@@ -54,7 +40,8 @@ int tapline_session_open(const struct tapline_session_options *options,
                          struct tapline_session **out, struct tapline_error *error)
 {
     struct tapline_session_options all;
-    int result = copy_options(options, &all, error);
+    int result = tl_options_copy(options, offsetof(struct tapline_session_options, providers), &all,
+                                 sizeof all, error);
     if (result == 0)
         result = check_options(&all, error);
     struct tl_session_plan plan = {

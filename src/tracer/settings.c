@@ -4,12 +4,19 @@
 #include "model/when_full.h"
 #include "tracer/complain.h"
 #include "tracer/registry.h"
+#include "tracer/server.h"
 #include "tracer/session.h"
 
+#include <errno.h>
+#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #pragma weak tapline_host_ignores_dotnet_settings
+
+/* What a program exports if a .NET runtime is linked into it. */
+extern const char DotNetRuntimeInfo[] __attribute__((weak, visibility("default")));
+extern const char DotNetRuntimeDebugHeader[] __attribute__((weak, visibility("default")));
 
 static struct tl_arena values;
 
@@ -26,10 +33,24 @@ static bool find_one(const char *prefix, const char *name, struct tl_setting *se
     return setting->value[0] != '\0';
 }
 
-static bool reads_dotnet_settings(void)
+/* The runtime, and the library that a host loads in order to find it. */
+static int is_dotnet_module(struct dl_phdr_info *module, size_t size __attribute__((unused)),
+                            void *context __attribute__((unused)))
+{
+    return tl_text_ends_with(module->dlpi_name, "/libcoreclr.so") ||
+           tl_text_ends_with(module->dlpi_name, "/libhostfxr.so");
+}
+
+static bool is_dotnet_process(void)
+{
+    return strcmp(program_invocation_short_name, "dotnet") == 0 ||
+           dl_iterate_phdr(is_dotnet_module, NULL) || DotNetRuntimeInfo || DotNetRuntimeDebugHeader;
+}
+
+bool tl_settings_stand_in_for_dotnet(void)
 {
     return !&tapline_host_ignores_dotnet_settings &&
-           tl_setting_is_on("DOTNET_SETTINGS", NULL, true);
+           tl_setting_is_on("DOTNET_SETTINGS", NULL, !is_dotnet_process());
 }
 
 bool tl_setting_find(const char *own, const char *dotnet, struct tl_setting *setting)
@@ -40,7 +61,7 @@ bool tl_setting_find(const char *own, const char *dotnet, struct tl_setting *set
     setting->is_dotnet = true;
     return dotnet &&
            (find_one("DOTNET_", dotnet, setting) || find_one("COMPlus_", dotnet, setting)) &&
-           reads_dotnet_settings();
+           tl_settings_stand_in_for_dotnet();
 }
 
 static enum tapline_switch read_switch(const char *own, const char *dotnet)
@@ -137,4 +158,5 @@ static void start_recording(void)
 void tl_settings_apply(void)
 {
     start_recording();
+    tl_server_apply_settings();
 }

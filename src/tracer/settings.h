@@ -19,6 +19,9 @@ bool tl_setting_find(const char *own, const char *dotnet, struct tl_setting *set
 /* Reads 1 or 0, or words such as on and off. Complains of anything else, and gives `otherwise`. */
 bool tl_setting_is_on(const char *own, const char *dotnet, bool otherwise);
 
+/* Are .NET's settings, and its socket name, ours to use? Not where a real runtime is. */
+bool tl_settings_stand_in_for_dotnet(void);
+
 /* Starts what the settings ask for, and complains of what cannot be done. */
 void tl_settings_apply(void);
 

@@ -142,6 +142,7 @@ int tl_ipc_take_collect(struct tl_ipc_message *message, struct tl_ipc_collect *c
         collect->when_full = take_mode(scan, command);
 
     if (scan->failed || format > NETTRACE_FORMAT || !collect->buffer_mb ||
+        collect->stacks > TAPLINE_SWITCH_OFF || collect->when_full > TAPLINE_WHEN_FULL_BLOCK ||
         !tl_selection_count(selection))
         return -EBADMSG;
     return format == NETTRACE_FORMAT ? 0 : -ENOTSUP;

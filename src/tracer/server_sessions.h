@@ -1,0 +1,17 @@
+/* Clients' sessions. Opening and closing one can take long, since the host's callbacks run and the
+ * client may be slow, so each has a thread that does that and otherwise sleeps. */
+#ifndef TL_TRACER_SERVER_SESSIONS_H
+#define TL_TRACER_SERVER_SESSIONS_H
+
+#include "format/ipc/collect.h"
+
+/* Forgets the sessions of a parent process. */
+void tl_server_sessions_prepare(void);
+
+/* If either of these returns true, it has taken over `fd`, and replies on it when the work is done.
+ * The first then empties `selection`; the second returns false if no client has that session. */
+bool tl_server_session_start(int fd, enum tl_ipc_command command, const struct tl_ipc_collect *wish,
+                             struct tl_selection *selection);
+bool tl_server_session_stop(int fd, uint64_t id);
+
+#endif

@@ -1,0 +1,204 @@
+"""tapline ps, list and collect, against a Tapline program."""
+
+import json
+import os
+import pty
+import shutil
+import signal
+import subprocess
+import uuid
+from pathlib import Path
+
+import pytest
+
+from attaching import finish, ready, start_collect, start_shop, tell, wait_until
+from harness import TAPLINE, dump, need_tool, plain_build_only, program, run, stats, tapline
+
+
+@pytest.fixture
+def shop(start):
+    return start_shop(start)
+
+
+def fired(trace):
+    events = dump(trace)
+    return [(e["event"], e["fields"]["number"]) for e in events if e["provider"] == "Shop"]
+
+
+def listed(pid):
+    processes = map(json.loads, tapline("ps", "--json").stdout.splitlines())
+    return [(process["name"], process["tracer"]) for process in processes if process["pid"] == pid]
+
+
+def test_three_clients_each_get_exactly_their_events(start, shop):
+    wanted = {"Shop:orders": ["Order"], "s*p:Stock+0x4": ["Stock", "Alarm"], "Shop::2": ["Alarm"]}
+    clients = [
+        start_collect(start, shop, "--providers", providers, "-o", index)
+        for index, providers in enumerate(wanted)
+    ]
+    tell(shop, "fire 2000")
+    for index, (client, names) in enumerate(zip(clients, wanted.values())):
+        finish(client)
+        assert fired(index) == [(name, number) for number in range(2000) for name in names]
+
+
+@pytest.mark.parametrize("ending", ["SIGINT", "SIGTERM", "SIGHUP", "exit", "death"])
+def test_every_ending_leaves_a_complete_file(start, shop, ending):
+    client = start_collect(start, shop)
+    tell(shop, "fire 1000")
+    trace = Path("attachable.nettrace")
+    if ending == "exit":
+        shop.stdin.close()
+    elif ending == "death":
+        wait_until(lambda: trace.stat().st_size > 3000 and stats(trace)["events"] >= 3000)
+        shop.kill()
+    messages = finish(client, getattr(signal, ending, None))
+
+    assert len(fired(trace)) == 3000 and stats(trace)["complete"]
+    assert trace.stat().st_mode & 0o777 == 0o600
+    assert f"{stats(trace)['events']:,} events, 0 lost" in messages
+    assert ("without finishing" in messages) == (ending == "death")
+
+
+def test_one_event_and_then_silence_is_printed(start, shop):
+    client = start_collect(start, shop, "--providers", "Shop:orders,Absent", "--print")
+    tell(shop, "fire 1")
+    assert "Order" in client.stdout.readline()
+    assert "no events came from Absent;" in finish(client)
+    assert not list(Path().glob("*.nettrace"))
+
+
+def test_printing_ends_when_its_reader_leaves(start, shop):
+    client = start_collect(start, shop, "--print", "-o", "t.nettrace")
+    client.stdout.close()
+    tell(shop, "fire 1")
+    assert client.wait(60) == 0 and stats("t.nettrace")["complete"]
+
+
+@pytest.mark.parametrize("lossless", [False, True])
+def test_a_stalled_client_loses_counted_events_unless_it_asked_to_block(start, shop, lossless):
+    options = ["--providers", "Shop", "--buffersize", 1, "-o", "t"] + ["--lossless"] * lossless
+    client = start_collect(start, shop, *options)
+    client.send_signal(signal.SIGSTOP)
+    print("fire 100000", file=shop.stdin, flush=True)
+    if lossless:
+        wait_until(lambda: "futex" in Path(f"/proc/{shop.pid}/wchan").read_text())
+        client.send_signal(signal.SIGCONT)
+    assert shop.stdout.readline() == "done\n"
+    client.send_signal(signal.SIGCONT)
+    messages = finish(client)
+
+    totals = stats("t")
+    recorded = sum(kind["count"] for kind in totals["types"] if kind["provider"] == "Shop")
+    assert recorded + totals["lost"] == 300000 and (totals["lost"] == 0) == lossless
+    assert f" {totals['lost']:,} lost" in messages
+
+
+def test_a_terminal_shows_progress(start, shop):
+    screen, terminal = pty.openpty()
+    client = start(TAPLINE, "collect", "-p", shop.pid, stderr=terminal)
+    shown = b""
+    while b" B, 0 events, 0 lost; Ctrl-C stops" not in shown:
+        shown += os.read(screen, 4096)
+    finish(client)
+
+
+def test_an_old_trace_goes_only_by_force_and_only_for_a_new_one(shop):
+    Path("t").write_text("old")
+    command = ["collect", "-o", "t", "--duration", "00:00:00.01", "-p"]
+    assert "--force" in tapline(*command, shop.pid, status=1).stderr
+    tapline(*command, os.getpid(), "--force", status=1)
+    assert Path("t").read_text() == "old"
+    tapline(*command, shop.pid, "--force")
+    assert stats("t")["complete"]
+
+
+def test_the_trace_can_go_to_a_pipe(shop):
+    piped = tapline("collect", "-p", shop.pid, "-o", "-", "--duration", "10ms", encoding=None)
+    Path("t").write_bytes(piped.stdout)
+    assert stats("t")["complete"]
+
+
+def test_a_full_disk_is_a_failure(shop):
+    assert "No space" in tapline("collect", "-p", shop.pid, "-o", "/dev/full", status=1).stderr
+
+
+def test_list_shows_providers_keywords_events_and_sessions(start, shop):
+    assert "No session is running" in tapline("list", "-p", shop.pid).stdout
+    client = start_collect(start, shop, "--providers", "Shop:orders:info", "--buffersize", "64")
+    lines = [" ".join(line.split()) for line in tapline("list", shop.pid).stdout.splitlines()]
+    assert {"Provider Shop", "keyword Stock = 0x2", "2 Order informational Orders number"} <= {
+        *lines
+    }
+    assert lines[-1] == f"1 client {client.pid} 64.0 MB drop Shop:orders:4"
+
+
+def test_a_process_is_found_by_name_or_socket_whatever_its_tmpdir(start):
+    name = uuid.uuid4().hex
+    shutil.copy(program("attachable"), name)
+    Path("else where").mkdir()
+    settings = {"TAPLINE_ATTACH": 1, "TMPDIR": "else where"}
+    first = ready(start(f"./{name}", env=settings))
+    Path(f"dotnet-diagnostic-{first.pid}-99999999999-socket").touch()
+
+    assert listed(first.pid) == [(name, "tapline")]
+    for target in [first.pid, f" {name.upper()} ", *Path("else where").iterdir()]:
+        assert "Orders = 0x1" in tapline("list", "-p", target).stdout
+    second = ready(start(f"./{name}", env=settings))
+    assert f" {first.pid} {second.pid}" in tapline("list", "-n", name, status=1).stderr
+
+
+@plain_build_only
+def test_a_process_is_found_in_other_namespaces(start):
+    need_tool("unshare")
+    isolate = ["unshare", "--map-root-user", "--pid", "--kill-child", "--mount-proc", "--net"]
+    if run(*isolate, "true", status=None).returncode:
+        pytest.skip("namespaces cannot be made here")
+    hide = 'mount -t tmpfs none "$TMPDIR" && exec "$0"'
+    outer = start_shop(start, *isolate, "sh", "-c", hide)
+    pid = int(Path(f"/proc/{outer.pid}/task/{outer.pid}/children").read_text())
+
+    assert not list(Path().glob("*-socket")) and listed(pid) == [("attachable", "tapline")]
+    client = start_collect(start, pid, "-o", "t")
+    tell(outer, "fire 1")
+    finish(client)
+    assert len(fired("t")) == 3
+
+
+def test_each_failure_names_its_cause(start, shop):
+    def failure(target, *options, status=1):
+        return tapline("collect", "-p", target, *options, status=status).stderr
+
+    assert "no keyword 'oders'" in failure(shop.pid, "--providers", "Shop:oders", status=2)
+    assert "not a profile" in failure(shop.pid, "--profile", "speed", status=2)
+    assert "TAPLINE_ATTACH=1" in failure(start_shop(start, env={}).pid)
+    assert "no such process" in failure(uuid.uuid4().hex)
+    assert "is not a socket" in failure("./notices")
+
+    long_folder = Path("x" * 100).resolve()
+    long_folder.mkdir()
+    cramped = start_shop(start, env={"TAPLINE_ATTACH": 1, "TMPDIR": long_folder})
+    assert "socket path is too long" in cramped.stderr.readline()
+    assert "socket path too long" in failure(cramped.pid)
+
+    socket = next(Path().resolve().glob("tapline-*"))
+    socket.unlink()
+    assert "socket was deleted" in failure(shop.pid)
+    shop.kill()
+    shop.wait()
+    assert "no such process" in failure(shop.pid) and not listed(shop.pid)
+    assert "stale" in failure(next(Path().resolve().glob("dotnet-*")))
+    assert not list(Path().glob("*.nettrace"))
+
+
+@plain_build_only
+@pytest.mark.parametrize("socket_mode", [0o600, 0o666])
+def test_another_user_does_not_get_in(shop, socket_mode):
+    if os.geteuid() != 0:
+        pytest.skip("only root can act as another user")
+    shutil.copy(TAPLINE, "tapline")
+    Path().chmod(0o755)
+    next(Path().glob("tapline-*")).chmod(socket_mode)
+    command = ["./tapline", "list", "-p", str(shop.pid)]
+    result = subprocess.run(command, user=65534, capture_output=True, text=True)
+    assert result.returncode == 1 and "no permission" in result.stderr

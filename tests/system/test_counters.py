@@ -1,0 +1,88 @@
+"""A Tapline program's counters, as tapline counters shows them."""
+
+import os
+import pty
+import re
+from pathlib import Path
+
+import pytest
+
+from attaching import finish, readings_until, start_collect, start_shop, tell
+from harness import SANITIZE, TAPLINE, dump, tapline
+
+
+@pytest.fixture
+def shop(start):
+    return start_shop(start)
+
+
+def watch(start, shop, *options, **settings):
+    return start(TAPLINE, "counters", shop.pid, "--refresh-interval", "0.1", *options, **settings)
+
+
+def named(name):
+    return lambda reading: reading["name"] == name
+
+
+def test_gauges_and_sums_are_exact_whatever_threads_add_to_them(start, shop):
+    client = watch(start, shop, "--counters", "shop")
+    readings = readings_until(client, named("polled"))
+    tell(shop, "sell 100000")
+    for name in ("sold", "polled"):
+        readings += readings_until(client, lambda r: r["name"] == name and r["total"] == 201000)
+    finish(client)
+
+    for name in ("sold", "polled"):
+        assert sum(reading["increment"] for reading in filter(named(name), readings)) == 200000
+    assert {(r["value"], r["unit"]) for r in filter(named("queue"), readings)} == {(42.5, "carts")}
+    assert {reading["name"] for reading in readings} == {"queue", "sold", "polled"}
+
+
+def test_the_built_in_counters_agree_with_the_kernel(start, shop):
+    client = watch(start, shop)
+    values = {r["name"]: r["value"] for r in readings_until(client, named("descriptor-count"))}
+    process = Path(f"/proc/{shop.pid}")
+    resident = int((process / "statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
+    assert values["working-set"] == pytest.approx(resident / 1e6, rel=0.5)
+    assert 0 < values["cpu-usage"] <= 100
+    if not SANITIZE:
+        assert values["descriptor-count"] == len(list((process / "fd").iterdir()))
+        assert values["thread-count"] == pytest.approx(
+            len(list((process / "task").iterdir())), abs=1
+        )
+
+
+def test_each_session_gets_its_own_interval_and_only_its_own_readings(start, shop):
+    intervals = {
+        "none": "",
+        "slow": "EventCounterIntervalSec=3600",
+        "fast": "eventcounterintervalsec=0.02",
+    }
+    clients = [
+        start_collect(start, shop, "--providers", f"Shop:::{arguments}", "-o", name)
+        for name, arguments in intervals.items()
+    ]
+    readings_until(watch(start, shop), named("polled"))
+    for client in clients:
+        finish(client)
+
+    def series(trace):
+        events = [event for event in dump(trace) if event["event"] == "EventCounters"]
+        return set(re.findall(r"Interval=\d+", str(events)))
+
+    assert [series(name) for name in intervals] == [set(), set(), {"Interval=20"}]
+
+
+def test_a_terminal_gets_a_table(start, shop):
+    screen, terminal = pty.openpty()
+    client = watch(start, shop, "--counters", "Shop[queue, sold]", stdout=terminal)
+    shown = b""
+    while not re.search(rb"Shop +queue +42.5  carts\s+sold +0  /s", shown):
+        shown += os.read(screen, 4096)
+    finish(client)
+    assert b"polled" not in shown
+
+
+@pytest.mark.parametrize("option", ["--counters=Shop[queue", "--refresh-interval=1ms"])
+def test_a_bad_option_is_misuse(shop, option):
+    tapline("counters", shop.pid, option, status=2)
