@@ -182,9 +182,9 @@ def test_the_provider_is_also_found_on_the_library_path(session):
     assert len(session.events()) == 1
 
 
-def build_provider(prefix, *options):
+def build_provider(prefix):
     sources = (f"-I{ROOT}/include", f"{prefix}_lttng.c", "-llttng-ust")
-    run("cc", "-shared", "-fPIC", "-o", f"lib{prefix}_lttng.so", *sources, *options)
+    run("cc", "-shared", "-fPIC", "-o", f"lib{prefix}_lttng.so", *sources)
 
 
 @plain_build_only
@@ -244,16 +244,16 @@ def run_as_runtime(session, manifest, main="int main(void) { return 0; }", inclu
 
 
 @plain_build_only
-@pytest.mark.parametrize("source, count", [("Microsoft's", 180), ("ours", 203)])
+@pytest.mark.parametrize("source, count", [("Microsoft's", 184), ("ours", 203)])
 def test_coreclr_layouts_are_the_runtimes(session, source, count):
-    rows = outside_data("lttng-dotnetruntime.tsv").read_text().replace("usize", "u64").split("\n")
-    table = {row.split("\t")[0]: row.split("\t")[2] for row in rows[1:] if row}
     manifest = OUR_MANIFEST if source == "ours" else outside_data("manifests/ClrEtwAll.man")
-    run_as_runtime(session, manifest, include="Microsoft-Windows-DotNETRuntime:*")
-    layouts = declared_layouts(session.metadata())
-    common = sorted(table.keys() & layouts.keys())
-    assert {name: layouts[name] for name in common} == {name: table[name] for name in common}
-    assert len(common) == count
+    symbols = set(re.findall(r'symbol="(\w+)"', manifest.read_text()))
+    rows = outside_data("lttng-dotnetruntime.tsv").read_text().replace("usize", "u64").splitlines()
+    table = {name: fields for name, _, fields in (row.split("\t") for row in rows[1:])}
+    table = {name: fields for name, fields in table.items() if name.split(":")[1] in symbols}
+    assert len(table) == count
+    run_as_runtime(session, manifest, include=",".join(f"*-{name}" for name in table))
+    assert declared_layouts(session.metadata()) == table
 
 
 @plain_build_only
