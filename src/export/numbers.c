@@ -24,21 +24,36 @@ static unsigned count_digits(uint64_t value)
     return count + ((value | 1) >= powers_of_ten[count]);
 }
 
-/* Appends the value as `count` digits, two at a time from the last. */
+/* Returns the eight characters of a value below 10^8. It is split in halves three times, all parts
+ * at once within the word; each multiplication and shift is a division that is exact in its range.
+ */
+static uint64_t eight_digits(uint64_t value)
+{
+    uint64_t fours = value / 10000 | value % 10000 << 32;
+    uint64_t hundreds = fours * 10486 >> 20 & UINT64_C(0x0000007f0000007f);
+    uint64_t twos = hundreds | (fours - hundreds * 100) << 16;
+    uint64_t tens = twos * 103 >> 10 & UINT64_C(0x000f000f000f000f);
+    return (tens | (twos - tens * 10) << 8) + UINT64_C(0x3030303030303030);
+}
+
+/* Stores the value as `count` digits, at least one, and may write up to seven bytes past them. */
+static void store_digits(uint8_t *at, uint64_t value, unsigned count)
+{
+    if (count <= 8) {
+        tl_store_u64(at, eight_digits(value) >> 8 * (8 - count));
+        return;
+    }
+    store_digits(at, value / powers_of_ten[8], count - 8);
+    tl_store_u64(at + count - 8, eight_digits(value % powers_of_ten[8]));
+}
+
 static void put_digits(struct tl_bytes *out, uint64_t value, unsigned count)
 {
-    static const char pairs[] = "00010203040506070809101112131415161718192021222324"
-                                "25262728293031323334353637383940414243444546474849"
-                                "50515253545556575859606162636465666768697071727374"
-                                "75767778798081828384858687888990919293949596979899";
     uint8_t *at = tl_bytes_reserve(out, MOST_DIGITS);
-    if (!at)
-        return;
-    out->size += count;
-    for (; count >= 2; count -= 2, value /= 100)
-        memcpy(at + count - 2, pairs + value % 100 * 2, 2);
-    if (count)
-        *at = (uint8_t)('0' + value);
+    if (at) {
+        out->size += count;
+        store_digits(at, value, count);
+    }
 }
 
 void tl_put_unsigned(struct tl_bytes *out, uint64_t value)
@@ -56,8 +71,9 @@ void tl_put_signed(struct tl_bytes *out, int64_t value)
 void tl_put_fixed(struct tl_bytes *out, uint64_t value, unsigned decimals)
 {
     tl_put_unsigned(out, value / powers_of_ten[decimals]);
-    if (decimals)
-        tl_bytes_u8(out, '.');
+    if (decimals == 0)
+        return;
+    tl_bytes_u8(out, '.');
     put_digits(out, value % powers_of_ten[decimals], decimals);
 }
 

@@ -1,8 +1,11 @@
 /* Quantities as people type them and as they are shown. */
 #include "base/clock.h"
 #include "base/quantity.h"
+#include "export/numbers.h"
 #include "export/units.h"
 #include "unit.h"
+
+#include <stdio.h>
 
 TEST(durations_are_read_in_every_usual_form)
 {
@@ -64,6 +67,23 @@ TEST(quantities_are_shown_with_three_digits)
     assert_string_equal(tl_format_share(0, 0).text, "0.0%");
 }
 
+TEST(integers_are_written_as_printf_writes_them)
+{
+    uint64_t seed = 1;
+    struct tl_bytes out = {0};
+    for (uint64_t i = 0; i < 50000; i++) {
+        uint64_t value = i < 10000 ? i * 10001 : random_next(&seed) >> i % 64;
+        char expected[64];
+        snprintf(expected, sizeof expected, "%lu%lu.%09lu", value, value / TL_SECOND,
+                 value % TL_SECOND);
+        out.size = 0;
+        tl_put_unsigned(&out, value);
+        tl_put_fixed(&out, value, 9);
+        assert_string_equal(tl_bytes_string(&out), expected);
+    }
+    tl_bytes_free(&out);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -71,6 +91,7 @@ int main(void)
         cmocka_unit_test(doubtful_durations_are_refused),
         cmocka_unit_test(sizes_count_in_powers_of_1024),
         cmocka_unit_test(quantities_are_shown_with_three_digits),
+        cmocka_unit_test(integers_are_written_as_printf_writes_them),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
