@@ -113,6 +113,13 @@ static bool use_recent_schema(struct decoder *decoder, const struct tl_row *row)
     return recent->schema && recent->metadata_id == row->metadata_id && row->label_list_id == 0;
 }
 
+/* Apart, because its long division would make the caller save registers. */
+static TL_NOINLINE int convert_time(struct decoder *decoder)
+{
+    decoder->event.time_ns = tl_ticks_to_ns(decoder->event.time_ns, decoder->ticks_per_second);
+    return TAPLINE_READ_EVENT;
+}
+
 /* Fills in what is new with every row. */
 static TL_ALWAYS_INLINE int complete_event(struct decoder *decoder, const struct tl_row *row,
                                            const struct tapline_event **out)
@@ -122,8 +129,8 @@ static TL_ALWAYS_INLINE int complete_event(struct decoder *decoder, const struct
     event->sequence = row->sequence;
     event->payload = row->payload;
     event->payload_size = row->payload_size;
-    event->time_ns = tl_ticks_to_ns(row->ticks, decoder->ticks_per_second);
-    return TAPLINE_READ_EVENT;
+    event->time_ns = row->ticks;
+    return decoder->ticks_per_second == TL_SECOND ? TAPLINE_READ_EVENT : convert_time(decoder);
 }
 
 static int yield_row(struct decoder *decoder, const struct tl_row *row,
@@ -363,8 +370,7 @@ static int next_in_any_order(struct tl_source *source, const struct tapline_even
 {
     struct decoder *decoder = TL_CONTAINER_OF(source, struct decoder, source);
     const struct tl_row *row = &decoder->rows.row;
-    if (!decoder->row_is_waiting && tl_rows_follows_on(&decoder->rows) &&
-        tl_rows_next(&decoder->rows)) {
+    if (!decoder->row_is_waiting && tl_rows_follow_on(&decoder->rows)) {
         decoder->latest_ticks = TL_MAX(decoder->latest_ticks, row->ticks);
         *decoder->losses.sequence = row->sequence;
         if (use_recent_schema(decoder, row))

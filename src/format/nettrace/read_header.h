@@ -10,8 +10,6 @@ int tl_trace_header_parse(struct tl_block *block, bool is_v6, struct tl_trace_in
 
 static inline uint64_t tl_ticks_to_ns(uint64_t ticks, uint64_t ticks_per_second)
 {
-    if (TL_LIKELY(ticks_per_second == TL_SECOND))
-        return ticks;
     return (uint64_t)(__extension__(unsigned __int128) ticks * TL_SECOND / ticks_per_second);
 }
 

@@ -59,12 +59,31 @@ static TL_ALWAYS_INLINE uint64_t tl_rows_varint(struct tl_scan *scan)
     return value;
 }
 
-/* Is there a next row that differs from the latest in no more than its type, time and payload? */
-static TL_ALWAYS_INLINE bool tl_rows_follows_on(const struct tl_rows *rows)
+/* Takes the next row only if it is whole and differs from the latest in no more than its type, time
+ * and payload. It calls nothing and works on a copy of the scan, so all stays in registers. */
+static TL_ALWAYS_INLINE bool tl_rows_follow_on(struct tl_rows *rows)
 {
-    return rows->scan.at != rows->scan.end && rows->is_compressed &&
-           !(*rows->scan.at &
-             ~(TL_NETTRACE_HAS_METADATA_ID | TL_NETTRACE_IS_SORTED | TL_NETTRACE_HAS_PAYLOAD_SIZE));
+    struct tl_scan scan = {rows->scan.at, rows->scan.end, false};
+    struct tl_row *row = &rows->row;
+    if (scan.at == scan.end || !rows->is_compressed)
+        return false;
+    unsigned flags = *scan.at++;
+    if (flags & ~(unsigned)(TL_NETTRACE_HAS_METADATA_ID | TL_NETTRACE_HAS_PAYLOAD_SIZE))
+        return false;
+    uint64_t id = flags & TL_NETTRACE_HAS_METADATA_ID ? tl_rows_varint(&scan) : row->metadata_id;
+    uint64_t step = tl_rows_varint(&scan);
+    uint64_t size =
+        flags & TL_NETTRACE_HAS_PAYLOAD_SIZE ? tl_rows_varint(&scan) : row->payload_size;
+    if (scan.failed || size > tl_scan_left(&scan))
+        return false;
+    rows->scan.at = scan.at + size;
+    row->ticks += step;
+    row->payload = scan.at;
+    row->payload_size = (uint32_t)size;
+    row->metadata_id = (uint32_t)id;
+    row->sequence++;
+    row->is_sorted = false;
+    return true;
 }
 
 /* False at the end of the block, where scan.failed tells whether part of a row was left. */
