@@ -47,11 +47,19 @@ TAPLINE_INLINE struct tapline_guid tapline_guid_or_zero(const struct tapline_gui
     return guid ? *guid : TAPLINE_ZERO(tapline_guid);
 }
 
-/* Fills a field of fixed length from a C string of any length, and returns the field. */
+/* Fills a field of fixed length with the whole characters that fit, and returns the field. Text
+ * of that very length needs no NUL. */
 TAPLINE_INLINE const char *tapline_pad_text(char *field, size_t size, const char *text)
 {
+    size_t length = 0;
+    for (; text && length < size && text[length]; length++) {
+        unsigned lead = (unsigned char)text[length];
+        size_t character_size = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : lead >= 0xc0 ? 2 : 1;
+        if (character_size > size - length)
+            break;
+    }
     for (size_t i = 0; i < size; i++)
-        field[i] = text && *text ? *text++ : '\0';
+        field[i] = i < length ? text[i] : '\0';
     return field;
 }
 

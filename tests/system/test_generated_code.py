@@ -101,9 +101,10 @@ def test_text_of_fixed_length_is_padded_or_cut():
         "</event></provider>"
     )
     tapline("gen", "a.man", "--prefix", "a")
-    calls = 'a_fire_E("ab"); a_fire_E("abcdef"); a_fire_E(NULL);'
+    calls = 'a_fire_E("ab"); a_fire_E("abcdef"); a_fire_E(NULL); a_fire_E("ab日本");'
     Path("main.c").write_text(f'#include "a.h"\nint main(void) {{ {calls} }}')
-    assert [fields["Code"] for _, _, fields in fired(dump(record("a.c")))] == ["ab", "abcd", ""]
+    codes = [fields["Code"] for _, _, fields in fired(dump(record("a.c")))]
+    assert codes == ["ab", "abcd", "", "ab"]
 
 
 @plain_build_only
