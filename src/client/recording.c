@@ -1,7 +1,9 @@
 #include "client/recording.h"
 
 #include "base/error.h"
+#include "base/text.h"
 #include "reader/open.h"
+#include "stream/buffer_file.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -142,7 +144,7 @@ int tl_recording_count(struct tl_recording *recording, struct tl_recording_total
     char *const *files = recording->files.gl_pathv;
     for (size_t i = 0; i < recording->files.gl_pathc; i++) {
         if (is_among(files[i], recording->earlier.gl_pathv, recording->earlier.gl_pathc) ||
-            is_among(files[i], files, i))
+            is_among(files[i], files, i) || tl_text_ends_with(files[i], TL_BUFFER_FILE_SUFFIX))
             continue;
         if (totals->file_count++ == 0)
             totals->first_file = files[i];

@@ -89,6 +89,10 @@ def test_scopes_nest_their_activities():
     assert "activity" not in reference()["Outside"]
 
 
+def test_only_the_stack_form_records_a_stack():
+    assert [name for name, event in reference().items() if "stack" in event] == ["Inside"]
+
+
 def test_a_disabled_scope_starts_no_activity():
     events = {event["event"]: event for event in record(program("macros_fields"), "Macros:1")}
     assert "InnerStart" not in events and "InnerStop" not in events

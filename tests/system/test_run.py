@@ -92,6 +92,11 @@ def test_counts_every_process_but_no_earlier_run(name):
         assert f"recorded {events} events" in result.stderr and "1 more" in result.stderr
 
 
+def test_a_leftover_buffer_is_not_taken_for_a_trace():
+    result = tapline("run", "-o", "t", "sh", "-c", f"{SUBJECT}; echo left >t.1.buffer")
+    assert result.stderr.endswith(" to t; none lost\n")
+
+
 def test_writes_into_a_pipe(start):
     os.mkfifo("pipe")
     runner = start(TAPLINE, "run", "-o", "pipe", SUBJECT, 1)
