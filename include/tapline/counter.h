@@ -17,7 +17,7 @@ enum tapline_counter_kind {
 struct tapline_counter_options {
     size_t size; /* sizeof this struct, as the caller knows it */
 
-    const char *provider; /* the counters take its event ids 65534 and 65535 */
+    const char *provider; /* the counters take its event ids 65533 and 65534 */
     const char *name;
     const char *display_name; /* default: the name */
     const char *unit;

@@ -15,7 +15,7 @@ static class Obey
 
     /// <summary>
     /// obey: a process to attach to. It says "ready", and then "done" after each line of input:
-    /// burst COUNT, pace PER_SECOND SECONDS, spike, sell COUNT or load LIBRARY.
+    /// burst COUNT, spike, sell COUNT or load LIBRARY.
     /// </summary>
     [Mode("obey")]
     static void Run(string[] args)
@@ -35,9 +35,6 @@ static class Obey
             {
                 case "burst":
                     Burst(source, int.Parse(words[1]));
-                    break;
-                case "pace":
-                    Pace(source, int.Parse(words[1]), int.Parse(words[2]));
                     break;
                 case "spike":
                     Spike();
@@ -60,16 +57,6 @@ static class Obey
         for (int number = 0; number < count; number++)
         {
             source.Tick(number);
-        }
-    }
-
-    static void Pace(Source source, int perSecond, int seconds)
-    {
-        var clock = System.Diagnostics.Stopwatch.StartNew();
-        for (int step = 1; step <= seconds * 100; step++)
-        {
-            Burst(source, perSecond / 100);
-            Thread.Sleep(Math.Max(0, step * 10 - (int)clock.ElapsedMilliseconds));
         }
     }
 
