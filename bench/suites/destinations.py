@@ -1,35 +1,35 @@
 """What an event costs through Tapline to LTTng, and what idle destinations cost the others."""
 
+import json
 import shutil
 from functools import partial
 
 from bench.harness import Bench, BenchError, Figures
 from bench.lttng import private_lttng
-from bench.suites.fire import COSTS, FLOOR, LTTNG, TAPLINE, Subjects, Workload, per_event
+from bench.suites.fire import COSTS, FLOOR, LTTNG, TAPLINE, Subjects, Workload
 
-PROGRAM = "fire_destinations"
-THROUGH = "Tapline to LTTng"
-
-
-def through_lttng(subjects: Subjects, workload: Workload) -> Figures:
-    program = subjects.bench.program(PROGRAM)
-    figures = per_event(*subjects.lttng.record("Bench:*", program, *workload.arguments()))
-    if figures["bytes"] < 8:
-        raise BenchError("LTTng's trace is too small to hold Tapline's events")
-    return figures
+PROGRAM = "destinations_idle"
 
 
-def compare_with_tracepoint(bench: Bench, subjects: Subjects, what: str, kind: str) -> None:
-    workload = Workload(kind, bench.count(3_000_000))
+def time_in_turns(subjects: Subjects, kind: str, count: int) -> Figures:
+    program = subjects.bench.program("destinations_paired")
+    finished, size = subjects.lttng.record("bench:*,Bench:*", program, kind, count)
+    if size < 2 * count * 14:
+        raise BenchError("LTTng's trace is too small to hold both subjects' events")
+    figures: Figures = json.loads(finished.output)
+    return {**figures, "ratio": figures["tapline"] / figures["by_hand"]}
+
+
+def compare_with_tracepoint(bench: Bench, subjects: Subjects) -> None:
+    count = bench.count(2_000_000)
+    kinds = {"two integers": "integers", "a 40-byte string": "text"}
     results = bench.compare(
-        f"{what}, {workload.count:,} events to LTTng; per event",
-        {
-            THROUGH: partial(through_lttng, subjects, workload),
-            LTTNG: partial(subjects.with_lttng, workload),
-        },
+        f"{count:,} events to LTTng each way, in alternating bursts; per event",
+        {name: partial(time_in_turns, subjects, kind, count) for name, kind in kinds.items()},
     )
-    results.show(COSTS)
-    bench.at_most("Tapline / hand-written tracepoint", results.ratio("ns", THROUGH, LTTNG), 1.15)
+    results.show({"tapline": "ns through Tapline", "by_hand": "ns by hand", "ratio": "ratio"})
+    for name in kinds:
+        bench.at_most(f"Tapline / tracepoint, {name}", results.median(name, "ratio"), 1.15)
 
 
 def compare_idle(bench: Bench, subjects: Subjects) -> None:
@@ -63,6 +63,5 @@ def run(bench: Bench) -> None:
         shutil.copy(bench.program("libbench_lttng.so"), lttng.home)
         shutil.copy(bench.build / "lib" / "libtapline.so.0", lttng.home)
         subjects = Subjects(bench, lttng, None)
-        compare_with_tracepoint(bench, subjects, "Two 32-bit integers", "integers")
-        compare_with_tracepoint(bench, subjects, "A 40-byte string", "text")
+        compare_with_tracepoint(bench, subjects)
         compare_idle(bench, subjects)

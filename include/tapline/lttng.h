@@ -4,9 +4,10 @@
 
 #include "fire.h"
 
-/* Every tracepoint takes these arguments, as LTTng spells them: one value for each of its fields.
+/* Every tracepoint takes this argument, as LTTng spells it. For a schema of single numbers it is
+ * the packed payload, and for any other, one struct tapline_value for each field of the tracepoint.
  */
-#define TAPLINE_LTTNG_ARGUMENTS const struct tapline_value *, values
+#define TAPLINE_LTTNG_ARGUMENTS const void *, data
 
 /* As a fingerprint: the generic tracepoint. */
 #define TAPLINE_LTTNG_ANY_SCHEMA 1

@@ -32,31 +32,38 @@ TAPLINE_API const struct tapline_lttng_tracepoint tapline_lttng_tracepoints_1[];
 
 #define TAPLINE_LTTNG_CLASS(provider, name, fields)                                              \
     LTTNG_UST_TRACEPOINT_EVENT_CLASS(provider, name, LTTNG_UST_TP_ARGS(TAPLINE_LTTNG_ARGUMENTS), \
-                                     LTTNG_UST_TP_FIELDS(lttng_ust_field_unused(values) fields))
+                                     LTTNG_UST_TP_FIELDS(lttng_ust_field_unused(data) fields))
 
 #define TAPLINE_LTTNG_EVENT(provider, class_name, name, level)                      \
     LTTNG_UST_TRACEPOINT_EVENT_INSTANCE(provider, class_name, provider, name,       \
                                         LTTNG_UST_TP_ARGS(TAPLINE_LTTNG_ARGUMENTS)) \
     LTTNG_UST_TRACEPOINT_LOGLEVEL(provider, name, LTTNG_UST_TRACEPOINT_LOGLEVEL_##level)
 
-/* Each field shows the value at `index`. */
-#define TAPLINE_LTTNG_INTEGER(name, type, index) \
-    lttng_ust_field_integer(type, name, (type)values[index].as.u64)
-#define TAPLINE_LTTNG_HEX_INTEGER(name, type, index) \
-    lttng_ust_field_integer_hex(type, name, (type)values[index].as.u64)
-#define TAPLINE_LTTNG_REAL(name, type, index) \
-    lttng_ust_field_float(type, name, (type)values[index].as.f64)
-#define TAPLINE_LTTNG_TEXT(name, index) \
-    lttng_ust_field_string(name, (const char *)values[index].as.pointer)
-#define TAPLINE_LTTNG_COUNT(name, index) \
-    lttng_ust_field_integer(uint32_t, name, (uint32_t)values[index].count)
-#define TAPLINE_LTTNG_LIST(name, type, index) \
-    lttng_ust_field_sequence(type, name, values[index].as.pointer, uint32_t, values[index].count)
-#define TAPLINE_LTTNG_HEX_LIST(name, type, index)                                \
-    lttng_ust_field_sequence_hex(type, name, values[index].as.pointer, uint32_t, \
-                                 values[index].count)
-#define TAPLINE_LTTNG_ARRAY(name, type, index, count) \
-    lttng_ust_field_array(type, name, values[index].as.pointer, count)
+/* A field's source is one of these three. */
+#define TAPLINE_PACKED(type, offset)                                                        \
+    (((const struct __attribute__((packed, may_alias)) { type at; } *)((const char *)data + \
+                                                                       (offset)))           \
+         ->at)
+#define TAPLINE_NUMBER(type, member, index) ((type)TAPLINE_VALUE(index).as.member)
+#define TAPLINE_VALUE(index) (((const struct tapline_value *)data)[index])
+
+/* LTTng would print a NULL string as "(null)", and follow a NULL list. */
+#define TAPLINE_LTTNG_START(value) ((value).as.pointer ? (const char *)(value).as.pointer : "")
+#define TAPLINE_LTTNG_LENGTH(value) ((value).as.pointer ? (value).count : 0)
+
+#define TAPLINE_LTTNG_INTEGER(name, type, number) lttng_ust_field_integer(type, name, number)
+#define TAPLINE_LTTNG_HEX_INTEGER(name, type, number) \
+    lttng_ust_field_integer_hex(type, name, number)
+#define TAPLINE_LTTNG_REAL(name, type, number) lttng_ust_field_float(type, name, number)
+#define TAPLINE_LTTNG_TEXT(name, value) lttng_ust_field_string(name, TAPLINE_LTTNG_START(value))
+#define TAPLINE_LTTNG_LIST(name, type, value)                                  \
+    lttng_ust_field_sequence(type, name, TAPLINE_LTTNG_START(value), uint32_t, \
+                             TAPLINE_LTTNG_LENGTH(value))
+#define TAPLINE_LTTNG_HEX_LIST(name, type, value)                                  \
+    lttng_ust_field_sequence_hex(type, name, TAPLINE_LTTNG_START(value), uint32_t, \
+                                 TAPLINE_LTTNG_LENGTH(value))
+#define TAPLINE_LTTNG_ARRAY(name, type, value, count) \
+    lttng_ust_field_array(type, name, TAPLINE_LTTNG_START(value), count)
 
 #endif
 

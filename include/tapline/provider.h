@@ -14,7 +14,7 @@ struct tapline_provider;
  * That is how one load can ask every destination. */
 struct tapline_probe {
     uint32_t lttng_size;
-    bool is_lttng_generic;
+    uint8_t lttng_takes;
     bool is_routed;
     const char *lttng_provider;
     const char *lttng_event;

@@ -21,7 +21,8 @@ struct emitter {
     struct tl_bytes table;
     const char *provider;
     const char *class_scope;
-    uint32_t next_value;
+    bool takes_payload;
+    size_t next_place; /* an offset in the payload, or the index of a value */
 };
 
 static bool is_needed_macro(const char *word)
@@ -54,9 +55,14 @@ static const char *name_in(struct emitter *emitter, const char *scope, const cha
     return name;
 }
 
+static bool is_real(enum tapline_type type)
+{
+    return type == TAPLINE_TYPE_FLOAT || type == TAPLINE_TYPE_DOUBLE;
+}
+
 static const char *number_type(struct emitter *emitter, enum tapline_type type)
 {
-    if (type == TAPLINE_TYPE_FLOAT || type == TAPLINE_TYPE_DOUBLE)
+    if (is_real(type))
         return type == TAPLINE_TYPE_FLOAT ? "float" : "double";
     if (type == TAPLINE_TYPE_BOOL)
         return "int32_t";
@@ -64,19 +70,33 @@ static const char *number_type(struct emitter *emitter, enum tapline_type type)
                         8 * tl_type_size(type, 0));
 }
 
+/* Where the tracepoint finds the next field. */
+static const char *next_source(struct emitter *emitter, const struct tapline_field *field)
+{
+    size_t place = emitter->next_place;
+    emitter->next_place += emitter->takes_payload ? tl_type_size(field->type, 0) : 1;
+    if (tl_lttng_form_of(field) != TL_LTTNG_NUMBER)
+        return tl_plan_text(emitter->plan, "TAPLINE_VALUE(%zu)", place);
+    const char *type = number_type(emitter, field->type);
+    if (emitter->takes_payload)
+        return tl_plan_text(emitter->plan, "TAPLINE_PACKED(%s, %zu)", type, place);
+    return tl_plan_text(emitter->plan, "TAPLINE_NUMBER(%s, %s, %zu)", type,
+                        is_real(field->type) ? "f64" : "u64", place);
+}
+
 static const char *declare_field(struct emitter *emitter, const struct tapline_field *field,
                                  const char *name)
 {
     struct tl_plan *plan = emitter->plan;
     enum tl_lttng_form form = tl_lttng_form_of(field);
-    uint32_t index = emitter->next_value++;
+    const char *source = next_source(emitter, field);
     if (form == TL_LTTNG_TEXT || form == TL_LTTNG_JSON)
-        return tl_plan_text(plan, "TEXT(%s, %u)", name, index);
+        return tl_plan_text(plan, "TEXT(%s, %s)", name, source);
 
     bool coreclr = plan->generation->coreclr;
     const char *operands =
-        tl_plan_text(plan, "%s, %s, %u", name, number_type(emitter, field->type), index);
-    if (field->type == TAPLINE_TYPE_FLOAT || field->type == TAPLINE_TYPE_DOUBLE)
+        tl_plan_text(plan, "%s, %s, %s", name, number_type(emitter, field->type), source);
+    if (is_real(field->type))
         return tl_plan_text(plan, "REAL(%s)", operands);
     if (coreclr && field->shape == TAPLINE_SHAPE_FIXED)
         return tl_plan_text(plan, "ARRAY(%s, %u)", operands, field->count);
@@ -107,11 +127,14 @@ static const char *emit_class(struct emitter *emitter, const struct tapline_sche
         name_in(emitter, tl_plan_text(emitter->plan, "%s classes", emitter->provider),
                 schema->field_count ? template_name : "emptyTemplate");
     emitter->class_scope = tl_plan_text(emitter->plan, "%s.%s", emitter->provider, name);
-    emitter->next_value = 0;
+    enum tl_lttng_argument argument = tl_lttng_argument_of(schema);
+    emitter->takes_payload = argument == TL_LTTNG_TAKES_PAYLOAD;
+    emitter->next_place = 0;
     tl_bytes_printf(out, " \\\n    TAPLINE_LTTNG_CLASS(%s, %s,", emitter->provider, name);
-    if (tl_lttng_is_packed(schema))
-        tl_bytes_text(out, " \\\n        TAPLINE_LTTNG_COUNT(length, 0)"
-                           " \\\n        TAPLINE_LTTNG_LIST(__data__, char, 0)");
+    if (argument == TL_LTTNG_TAKES_BLOB)
+        tl_bytes_text(out, " \\\n        TAPLINE_LTTNG_INTEGER(length, uint32_t, "
+                           "(uint32_t)TAPLINE_VALUE(0).count)"
+                           " \\\n        TAPLINE_LTTNG_LIST(__data__, char, TAPLINE_VALUE(0))");
     else
         emit_fields(emitter, schema->fields, schema->field_count, "");
     tl_bytes_text(out, ")");

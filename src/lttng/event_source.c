@@ -2,13 +2,13 @@
  * of the .NET runtime's DotNETRuntime:EventSource. */
 #define LTTNG_UST_TRACEPOINT_PROVIDER Tapline
 /* clang-format off */
-#define TAPLINE_LTTNG_EVENTS                       \
-    TAPLINE_LTTNG_CLASS(Tapline, EventSource,      \
-        TAPLINE_LTTNG_INTEGER(EventID, int32_t, 0) \
-        TAPLINE_LTTNG_TEXT(EventName, 1)           \
-        TAPLINE_LTTNG_TEXT(EventSourceName, 2)     \
-        TAPLINE_LTTNG_TEXT(Payload, 3)             \
-        TAPLINE_LTTNG_INTEGER(Level, uint8_t, 4))  \
+#define TAPLINE_LTTNG_EVENTS                                                     \
+    TAPLINE_LTTNG_CLASS(Tapline, EventSource,                                    \
+        TAPLINE_LTTNG_INTEGER(EventID, int32_t, TAPLINE_NUMBER(int32_t, u64, 0)) \
+        TAPLINE_LTTNG_TEXT(EventName, TAPLINE_VALUE(1))                          \
+        TAPLINE_LTTNG_TEXT(EventSourceName, TAPLINE_VALUE(2))                    \
+        TAPLINE_LTTNG_TEXT(Payload, TAPLINE_VALUE(3))                            \
+        TAPLINE_LTTNG_INTEGER(Level, uint8_t, TAPLINE_NUMBER(uint8_t, u64, 4)))  \
     TAPLINE_LTTNG_EVENT(Tapline, EventSource, EventSource, INFO)
 /* clang-format on */
 #include <tapline/lttng_provider.h>

@@ -34,11 +34,9 @@ struct tl_category {
 struct tl_route {
     struct tapline_probe lttng_watch;
     size_t bound_probes;
-    struct tl_lttng_route lttng;
     struct tl_kernel_route *kernel; /* NULL without user_events */
     struct tl_category *category;
     struct tl_route *next;
-    uint8_t sizes[]; /* of each field in a packed payload */
 };
 
 /* Under the lock. */
@@ -68,22 +66,19 @@ static struct tl_route *make_route(struct tl_family *family,
     const struct tapline_schema *schema = &registered->schema;
     arena.failed = false;
     struct tl_category *category = find_category(family, schema);
-    struct tl_route *route = tl_arena_alloc(&arena, 1, sizeof *route + schema->field_count);
+    struct tl_route *route = TL_ARENA_NEW(&arena, struct tl_route, 1);
     struct tl_kernel_route *kernel =
         has_user_events ? tl_user_events_route(schema, &registered->plan, &arena) : NULL;
     if (arena.failed)
         return NULL;
-    route->lttng = tl_lttng_route(schema, &registered->plan);
     route->kernel = kernel;
     route->category = category;
     route->next = atomic_load_explicit(&category->routes, memory_order_relaxed);
-    for (uint32_t i = 0; i < schema->field_count; i++)
-        route->sizes[i] = (uint8_t)tl_type_size(schema->fields[i].type, 0);
     atomic_store_explicit(&category->routes, route, memory_order_release);
     return route;
 }
 
-/* The release pairs with the acquire in tl_destinations_fire(). */
+/* The release pairs with the acquire in fire_converted(). */
 static struct tl_route *find_route(struct tl_family *family,
                                    struct tapline_registered_schema *schema)
 {
@@ -105,8 +100,8 @@ static void attach(struct tl_family *family, struct tapline_probe *probe)
         if (route->kernel)
             tl_user_events_attach(route->kernel, probe);
     }
-    tl_lttng_attach(&route->lttng, &route->lttng_watch);
-    tl_lttng_attach(&route->lttng, probe);
+    tl_lttng_attach(&probe->schema->schema, &route->lttng_watch);
+    tl_lttng_attach(&probe->schema->schema, probe);
 }
 
 static void detach(struct tapline_probe *probe)
@@ -198,19 +193,41 @@ void tapline_lttng_load(const char *prefix)
     errno = saved_errno;
 }
 
-static inline void unpack(const struct tl_route *route, const uint8_t *at,
-                          struct tapline_value *values)
+static void unpack(const struct tapline_schema *schema, const uint8_t *at,
+                   struct tapline_value *values)
 {
-    const struct tapline_schema *schema = route->lttng.schema;
-    for (uint32_t i = 0; i < schema->field_count; at += route->sizes[i++]) {
+    for (uint32_t i = 0; i < schema->field_count; i++) {
+        enum tapline_type type = schema->fields[i].type;
+        size_t size = tl_type_size(type, 0);
         float single;
-        if (route->sizes[i] == sizeof(struct tapline_guid))
+        if (type == TAPLINE_TYPE_GUID)
             values[i].as.pointer = at;
-        else if (schema->fields[i].type == TAPLINE_TYPE_FLOAT)
+        else if (type == TAPLINE_TYPE_FLOAT)
             values[i].as.f64 = *(float *)memcpy(&single, at, sizeof single);
         else
-            values[i].as.u64 = tl_load_unsigned(at, route->sizes[i]);
+            values[i].as.u64 = tl_load_unsigned(at, size);
+        at += size;
     }
+}
+
+static TL_NOINLINE void fire_converted(const struct tapline_probe *probe, uint64_t listeners,
+                                       const struct tapline_value *values, const void *packed,
+                                       const struct tapline_activity *activity)
+{
+    struct tapline_registered_schema *schema = __atomic_load_n(&probe->schema, __ATOMIC_ACQUIRE);
+    const struct tl_route *route = atomic_load_explicit(&schema->route, memory_order_acquire);
+    if (!values) {
+        struct tapline_value *unpacked =
+            alloca((schema->schema.field_count + 1) * sizeof *unpacked);
+        unpack(&schema->schema, packed, unpacked);
+        values = unpacked;
+    }
+    int saved_errno = errno;
+    if (listeners & TL_LISTENER_LTTNG)
+        tl_lttng_fire(probe, schema, values);
+    if (listeners & TL_LISTENER_KERNEL && route)
+        tl_user_events_fire(route->kernel, values, activity);
+    errno = saved_errno;
 }
 
 /* A rundown is for its one session. A thread with descriptors of its own has other files at the
@@ -225,22 +242,18 @@ void tl_destinations_fire(const struct tapline_probe *probe, uint64_t listeners,
                           const struct tapline_value *values, const void *packed,
                           const struct tapline_activity *activity)
 {
-    struct tapline_registered_schema *schema = __atomic_load_n(&probe->schema, __ATOMIC_ACQUIRE);
-    const struct tl_route *route = atomic_load_explicit(&schema->route, memory_order_acquire);
-    if (TL_UNLIKELY(!route || is_for_sessions_only()))
+    if (TL_UNLIKELY(is_for_sessions_only()))
         return;
-    if (!values) {
-        struct tapline_value *unpacked =
-            alloca((schema->schema.field_count + 1) * sizeof *unpacked);
-        unpack(route, packed, unpacked);
-        values = unpacked;
+    bool is_ready_for_lttng =
+        listeners & TL_LISTENER_LTTNG &&
+        tl_lttng_takes(probe) == (values ? TL_LTTNG_TAKES_CALLERS_VALUES : TL_LTTNG_TAKES_PAYLOAD);
+    if (!is_ready_for_lttng) {
+        fire_converted(probe, listeners, values, packed, activity);
+        return;
     }
-    int saved_errno = errno;
-    if (listeners & TL_LISTENER_LTTNG)
-        tl_lttng_fire(&route->lttng, probe, values);
     if (listeners & TL_LISTENER_KERNEL)
-        tl_user_events_fire(route->kernel, values, activity);
-    errno = saved_errno;
+        fire_converted(probe, TL_LISTENER_KERNEL, values, packed, activity);
+    tl_lttng_call(probe, values ? values : packed);
 }
 
 static bool is_heard(const struct tl_category *category)

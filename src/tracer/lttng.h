@@ -3,19 +3,9 @@
 #ifndef TL_TRACER_LTTNG_H
 #define TL_TRACER_LTTNG_H
 
-#include "model/pack.h"
+#include "format/lttng/layout.h"
 #include "tracer/lttng_library.h"
-
-/* All that sends one schema's events. */
-struct tl_lttng_route {
-    const struct tapline_schema *schema;
-    const struct tl_pack_plan *plan;
-    bool takes_callers_values; /* as they are, provided that no pointer among them is NULL */
-    bool has_pointers;
-};
-
-struct tl_lttng_route tl_lttng_route(const struct tapline_schema *schema,
-                                     const struct tl_pack_plan *plan);
+#include "tracer/registry.h"
 
 /* These three need the registry locked. */
 
@@ -24,11 +14,22 @@ void tl_lttng_add_library(const struct tl_lttng_library *library);
 
 /* Makes the probe a call site of its schema's tracepoint, or else of the generic one, unless it is
  * one already or there is neither. */
-void tl_lttng_attach(const struct tl_lttng_route *route, struct tapline_probe *probe);
+void tl_lttng_attach(const struct tapline_schema *schema, struct tapline_probe *probe);
 void tl_lttng_detach(struct tapline_probe *probe);
 
-/* As async-signal-safe as LTTng is, but may change errno. */
-void tl_lttng_fire(const struct tl_lttng_route *route, const struct tapline_probe *probe,
+/* The rest are as async-signal-safe as LTTng is. */
+
+static inline enum tl_lttng_argument tl_lttng_takes(const struct tapline_probe *probe)
+{
+    return __atomic_load_n(&probe->lttng_takes, __ATOMIC_RELAXED);
+}
+
+/* `argument` is what the probe's tracepoint takes. Leaves errno alone. */
+void tl_lttng_call(const struct tapline_probe *probe, const void *argument);
+
+/* Makes that from a caller's values. */
+void tl_lttng_fire(const struct tapline_probe *probe,
+                   const struct tapline_registered_schema *schema,
                    const struct tapline_value *values);
 
 #endif

@@ -30,12 +30,29 @@ static bool dotnet_names(const struct tapline_field *field)
            tl_lttng_form_of(field) == TL_LTTNG_NUMBERS;
 }
 
-bool tl_lttng_is_packed(const struct tapline_schema *schema)
+static bool is_as_fired(const struct tapline_field *field)
 {
-    bool is_packed = schema->field_count > DOTNET_MAX_NAMED_FIELDS;
-    for (uint32_t i = 0; i < schema->field_count; i++)
-        is_packed |= !dotnet_names(&schema->fields[i]);
-    return is_packed && schema->flags & TAPLINE_SCHEMA_RAW_LAYOUT;
+    enum tl_lttng_form form = tl_lttng_form_of(field);
+    return form == TL_LTTNG_NUMBER ||
+           (form == TL_LTTNG_TEXT && tl_type_size(field->type, 0) == 0) ||
+           (form == TL_LTTNG_NUMBERS && field->shape == TAPLINE_SHAPE_LIST);
+}
+
+enum tl_lttng_argument tl_lttng_argument_of(const struct tapline_schema *schema)
+{
+    bool is_named_by_dotnet = schema->field_count <= DOTNET_MAX_NAMED_FIELDS;
+    bool are_numbers = true;
+    bool are_as_fired = true;
+    for (uint32_t i = 0; i < schema->field_count; i++) {
+        is_named_by_dotnet &= dotnet_names(&schema->fields[i]);
+        are_numbers &= tl_lttng_form_of(&schema->fields[i]) == TL_LTTNG_NUMBER;
+        are_as_fired &= is_as_fired(&schema->fields[i]);
+    }
+    if (schema->flags & TAPLINE_SCHEMA_RAW_LAYOUT && !is_named_by_dotnet)
+        return TL_LTTNG_TAKES_BLOB;
+    if (are_numbers)
+        return TL_LTTNG_TAKES_PAYLOAD;
+    return are_as_fired ? TL_LTTNG_TAKES_CALLERS_VALUES : TL_LTTNG_TAKES_MADE_VALUES;
 }
 
 static uint32_t count_values(const struct tapline_field *fields, uint32_t count)
@@ -50,7 +67,7 @@ static uint32_t count_values(const struct tapline_field *fields, uint32_t count)
 
 uint32_t tl_lttng_value_count(const struct tapline_schema *schema)
 {
-    return tl_lttng_is_packed(schema) ? 1 : count_values(schema->fields, schema->field_count);
+    return count_values(schema->fields, schema->field_count);
 }
 
 /* FNV-1a, over whole numbers. */

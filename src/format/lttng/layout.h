@@ -1,5 +1,5 @@
 /* How a schema's fields become those of an LTTng tracepoint. The generator declares them by these
- * rules, and the tracer fills in one struct tapline_value for each by the same. */
+ * rules, and the tracer supplies them by the same. */
 #ifndef TL_FORMAT_LTTNG_LAYOUT_H
 #define TL_FORMAT_LTTNG_LAYOUT_H
 
@@ -15,11 +15,19 @@ enum tl_lttng_form {
 
 enum tl_lttng_form tl_lttng_form_of(const struct tapline_field *field);
 
-/* Would the .NET runtime send these fields as one blob, the payload with UTF-16 strings? The
- * tracepoint then takes one value, in the form TL_LTTNG_NUMBERS. */
-bool tl_lttng_is_packed(const struct tapline_schema *schema);
+/* What a tracepoint's argument points to. */
+enum tl_lttng_argument {
+    TL_LTTNG_TAKES_PAYLOAD,        /* every field is a single number */
+    TL_LTTNG_TAKES_CALLERS_VALUES, /* numbers, strings and lists of numbers, just as fired */
+    TL_LTTNG_TAKES_MADE_VALUES,    /* one for each field, in its form */
+    TL_LTTNG_TAKES_BLOB, /* one list: the payload in UTF-16, as the .NET runtime packs it */
+    TL_LTTNG_TAKES_JSON  /* the generic tracepoint's five values */
+};
 
-/* How many values the schema's tracepoint takes. */
+/* For the schema's own tracepoint. */
+enum tl_lttng_argument tl_lttng_argument_of(const struct tapline_schema *schema);
+
+/* How many fields the schema's tracepoint has, unless it takes a blob. */
 uint32_t tl_lttng_value_count(const struct tapline_schema *schema);
 
 /* Changes with all that a tracepoint depends on, so that a library built from another edition of

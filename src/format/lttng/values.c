@@ -2,7 +2,6 @@
 
 #include "base/decimal.h"
 #include "base/unicode.h"
-#include "format/lttng/layout.h"
 
 #include <math.h>
 
@@ -117,12 +116,16 @@ static void put_json(struct tl_lttng_text *text, struct tapline_walk *walk, bool
     put_byte(text, is_array ? ']' : '}');
 }
 
-void tl_lttng_json(const struct tapline_event *event, struct tl_lttng_text *text)
+static void take_generic_values(struct tapline_walk *walk, const struct tapline_schema *schema,
+                                struct tapline_value *values, struct tl_lttng_text *text)
 {
-    struct tapline_walk walk;
-    tapline_walk_start(&walk, event);
-    put_json(text, &walk, false);
+    put_json(text, walk, false);
     put_byte(text, '\0');
+    values[0] = tapline_value_unsigned(schema->id);
+    values[1] = tapline_value_pointer(schema->name);
+    values[2] = tapline_value_pointer(schema->provider);
+    values[3] = tapline_value_pointer(text->data);
+    values[4] = tapline_value_unsigned(schema->level);
 }
 
 /* Copies the payload with its strings in UTF-16. */
@@ -169,23 +172,31 @@ static struct tapline_value take_text(struct tapline_walk *walk, const struct ta
     return tapline_value_pointer(text->data + start);
 }
 
-void tl_lttng_values(const struct tapline_event *event, struct tapline_value *values,
-                     struct tl_lttng_text *text)
+static void take_values(struct tapline_walk *walk, struct tapline_value *values,
+                        struct tl_lttng_text *text)
 {
-    struct tapline_walk walk;
-    tapline_walk_start(&walk, event);
-    if (tl_lttng_is_packed(event->schema)) {
-        put_wide_payload(text, &walk, event);
-        *values = tapline_value_list(text->data, text->size);
-        return;
-    }
-    for (struct tapline_item item; tapline_walk_next(&walk, &item) > 0;) {
+    for (struct tapline_item item; tapline_walk_next(walk, &item) > 0;) {
         enum tl_lttng_form form = tl_lttng_form_of(item.field);
         if (form == TL_LTTNG_NUMBER)
             *values++ = tapline_value_unsigned(item.value.u64);
         else if (form == TL_LTTNG_NUMBERS)
-            *values++ = take_numbers(&walk, &item);
+            *values++ = take_numbers(walk, &item);
         else if (form != TL_LTTNG_MEMBERS)
-            *values++ = take_text(&walk, &item, text);
+            *values++ = take_text(walk, &item, text);
+    }
+}
+
+void tl_lttng_values(const struct tapline_event *event, enum tl_lttng_argument argument,
+                     struct tapline_value *values, struct tl_lttng_text *text)
+{
+    struct tapline_walk walk;
+    tapline_walk_start(&walk, event);
+    if (argument == TL_LTTNG_TAKES_JSON) {
+        take_generic_values(&walk, event->schema, values, text);
+    } else if (argument == TL_LTTNG_TAKES_BLOB) {
+        put_wide_payload(text, &walk, event);
+        *values = tapline_value_list(text->data, text->size);
+    } else {
+        take_values(&walk, values, text);
     }
 }

@@ -149,7 +149,7 @@ static void count_descriptors(void)
 
 static void fire_pair(int number)
 {
-    shop_fire_Pair(number, 0);
+    shop_fire_Pair_with_activity(NULL, number, 0);
 }
 
 static void fire_in_handler(void)
