@@ -1,6 +1,7 @@
 #include "tracer/code_catalog.h"
 
 #include "format/buffer/code.h"
+#include "tracer/complain.h"
 #include "tracer/process.h"
 #include "tracer/registry.h"
 #include "tracer/session.h"
@@ -24,7 +25,9 @@ struct jit_code {
     char name[];
 };
 
-static struct tl_table registered; /* struct jit_code * by start, under the registry's lock */
+/* Under the registry's lock. */
+static struct tl_table registered; /* struct jit_code * by start */
+static uint64_t full_catalogs;     /* a bit for each slot */
 
 static struct jit_code *code_of(uint64_t value)
 {
@@ -59,12 +62,20 @@ void tl_code_catalog_add_modules(struct tl_recorder *recorder)
 
 static void add_jit_code(struct tl_recorder *recorder, struct jit_code *code)
 {
-    code->catalogued &= ~TL_BIT(recorder->slot);
+    uint64_t bit = TL_BIT(recorder->slot);
+    code->catalogued &= ~bit;
+    if (full_catalogs & bit)
+        return;
     if (atomic_load_explicit(&recorder->buffer.header->catalog_bytes, memory_order_relaxed) <
             JIT_CATALOG_BYTES &&
         tl_recorder_catalog_add(recorder, TL_CATALOG_JIT_CODE, 0, &code->range, sizeof code->range,
-                                code->name))
-        code->catalogued |= TL_BIT(recorder->slot);
+                                code->name)) {
+        code->catalogued |= bit;
+        return;
+    }
+    full_catalogs |= bit;
+    tl_complain(
+        "a session has no room for more names of JIT code; newer code will show as addresses");
 }
 
 static void add_command_line(struct tl_recorder *recorder)
@@ -83,6 +94,7 @@ static void add_command_line(struct tl_recorder *recorder)
 
 void tl_code_catalog_start(struct tl_recorder *recorder)
 {
+    full_catalogs &= ~TL_BIT(recorder->slot);
     add_command_line(recorder);
     for (size_t i = 0; i < registered.capacity; i++)
         if (registered.slots[i].used)

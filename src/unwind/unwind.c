@@ -141,8 +141,9 @@ static bool enter_own_stack(struct walk *walk, uint64_t sp)
     uint64_t last_word = stack->high - sizeof(uint64_t);
     if (sp < low || sp > last_word)
         return false;
-    walk->direct_start = low;
-    walk->direct_size = last_word - low + 1;
+    /* A runtime may have made guard pages of the unused part since it was seen. */
+    walk->direct_start = TL_MAX(low, sp - sp % TL_PAGE_BYTES);
+    walk->direct_size = last_word - walk->direct_start + 1;
     return true;
 }
 

@@ -121,6 +121,14 @@ def test_registered_code_is_walked_through_and_named_until_it_is_retired():
     assert len(retired) == 2 and retired[1].startswith("0x")
 
 
+def test_a_flood_of_jit_names_is_reported_once_and_costs_no_event_or_other_name():
+    result = run(program("stacks"), "much_code", env={"TAPLINE_OUTPUT": TRACE})
+    assert result.stderr.count("no room for more names") == 1
+    (event,) = fired()
+    assert event["stack"][0] == "fire_words" and event["stack"][1].startswith("0x")
+    assert "main" in event["stack"]
+
+
 def test_a_stripped_program_is_named_from_its_debug_file(monkeypatch):
     need_tool("objcopy")
     run("objcopy", "--strip-all", program("stacks"), "stripped")

@@ -7,9 +7,10 @@ import pytest
 from harness import ROOT, need_tool, plain_build_only, program, run
 
 SOURCES = ROOT / "tests" / "programs" / "unwinding"
-EVERYWHERE = ["threads", "signals", "coroutines", "jit", "reloading"]
-# Sanitizers intercept signals and loading, and make system calls of their own.
-UNDISTURBED = ["interruptions", "forking", "steady_state"]
+EMULATED = ["threads", "signals", "coroutines", "jit", "reloading"]
+SANITIZED = ["coroutines", "jit", "reloading", "garbage"]
+# Sanitizers defer signals and make system calls of their own, and libunwind's threads crash them.
+UNDISTURBED = ["threads", "signals", "interruptions", "forking", "steady_state"]
 
 
 def plugins(folder):
@@ -18,7 +19,7 @@ def plugins(folder):
 
 @pytest.mark.parametrize(
     "scenario",
-    EVERYWHERE + ["garbage"] + [pytest.param(name, marks=plain_build_only) for name in UNDISTURBED],
+    SANITIZED + [pytest.param(name, marks=plain_build_only) for name in UNDISTURBED],
 )
 def test_stacks_are_right(scenario):
     run(program("unwinding"), scenario, *plugins(program("")))
@@ -36,5 +37,5 @@ def test_stacks_are_right_on_aarch64():
         options = ["-shared", "-fPIC", "-fomit-frame-pointer", f"-DFRAME_BYTES={size}"]
         run(*compiler, *options, SOURCES / "plugin.c", "-o", plugin)
     emulator = ["qemu-aarch64", "-cpu", "max,pauth-impdef=on", "-L", "/usr/aarch64-linux-gnu"]
-    for scenario in EVERYWHERE:
+    for scenario in EMULATED:
         run(*emulator, "./unwinding", scenario, *plugins(Path.cwd()))

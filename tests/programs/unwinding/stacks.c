@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <signal.h>
 #include <tapline/tapline.h>
 
 FRAME void fire_words(void)
@@ -71,12 +70,6 @@ static void reloading(void)
         call_through_plugin(operands[i % 2], fire_words);
 }
 
-static void crashing(void)
-{
-    call_through_plugin(operands[0], fire_words);
-    raise(SIGKILL);
-}
-
 static void jit(void)
 {
     union jit_function function = jit_compile();
@@ -92,6 +85,17 @@ static void jit(void)
     CHECK(tapline_session_close(session, NULL) == 0);
 }
 
+/* More names than a session keeps. */
+static void much_code(void)
+{
+    union jit_function function = jit_compile();
+    char name[4000] = "";
+    memset(name, 'x', sizeof name - 1);
+    for (int i = 0; i < 5000; i++)
+        CHECK(tapline_code_register(function.code, sizeof JIT_CODE, name) == 0);
+    function.call(fire_words);
+}
+
 FRAME void descend(int depth)
 {
     if (depth)
@@ -101,13 +105,22 @@ FRAME void descend(int depth)
     KEEP_FRAME();
 }
 
+/* ThreadSanitizer cannot see the loader's own lock. */
+static void call_plugin_alone(const char *path)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    call_through_plugin(path, fire_text);
+    pthread_mutex_unlock(&lock);
+}
+
 static void *keep_firing(void *unused)
 {
     for (int i = 0; i < 1000; i++) {
         if (i % 10)
             descend(i % 150);
         else
-            call_through_plugin(operands[i / 10 % 2], fire_text);
+            call_plugin_alone(operands[i / 10 % 2]);
     }
     return unused;
 }
@@ -126,7 +139,7 @@ int main(int argc, char **argv)
     static const struct scenario scenarios[] = {SCENARIO(every_kind),
                                                 SCENARIO(three_sessions),
                                                 SCENARIO(reloading),
-                                                SCENARIO(crashing),
+                                                SCENARIO(much_code),
                                                 SCENARIO(jit),
                                                 SCENARIO(threads),
                                                 {0}};
