@@ -8,10 +8,8 @@
 #include "unwind/jit_pages.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <tapline/code.h>
-#include <unistd.h>
 
 enum {
     LONGEST_NAME_BYTES = 4096,
@@ -78,24 +76,12 @@ static void add_jit_code(struct tl_recorder *recorder, struct jit_code *code)
         "a session has no room for more names of JIT code; newer code will show as addresses");
 }
 
-static void add_command_line(struct tl_recorder *recorder)
-{
-    char text[LONGEST_NAME_BYTES] = "";
-    int file = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return;
-    ssize_t size = read(file, text, sizeof text - 1);
-    close(file);
-    for (ssize_t i = 0; i < size - 1; i++)
-        if (!text[i])
-            text[i] = ' ';
-    tl_recorder_catalog_add(recorder, TL_CATALOG_COMMAND_LINE, 0, "", 0, text);
-}
-
 void tl_code_catalog_start(struct tl_recorder *recorder)
 {
     full_catalogs &= ~TL_BIT(recorder->slot);
-    add_command_line(recorder);
+    char line[LONGEST_NAME_BYTES];
+    tl_process_command_line(line, sizeof line);
+    tl_recorder_catalog_add(recorder, TL_CATALOG_COMMAND_LINE, 0, "", 0, line);
     for (size_t i = 0; i < registered.capacity; i++)
         if (registered.slots[i].used)
             add_jit_code(recorder, code_of(registered.slots[i].value));

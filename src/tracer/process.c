@@ -7,6 +7,7 @@
 #include "tracer/settings.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -22,6 +23,18 @@ static bool is_forking_within_fire; /* under the locks */
 bool tl_process_is_ours(void)
 {
     return tl_process.pid == (uint32_t)getpid();
+}
+
+void tl_process_command_line(char *line, size_t capacity)
+{
+    int file = open("/proc/thread-self/cmdline", O_RDONLY | O_CLOEXEC);
+    ssize_t size = file < 0 ? 0 : read(file, line, capacity - 1);
+    if (file >= 0)
+        close(file);
+    line[TL_MAX(size, 0)] = '\0';
+    for (ssize_t i = 0; i < size - 1; i++)
+        if (!line[i])
+            line[i] = ' ';
 }
 
 uint64_t tl_process_deadline(void)

@@ -3,6 +3,7 @@
 #define TL_TRACER_PROCESS_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 struct tl_process {
@@ -19,6 +20,9 @@ void tl_process_expect_callbacks(void);
 
 /* False in a child that our fork handlers have not run in, such as that of vfork(). */
 bool tl_process_is_ours(void);
+
+/* Stores the arguments with spaces between them, cut to fit; "" if they cannot be read. */
+void tl_process_command_line(char *line, size_t capacity);
 
 /* How long to wait for another thread's callback: for good, but only briefly during exit. */
 uint64_t tl_process_deadline(void);

@@ -81,14 +81,8 @@ void tl_server_send_advertisement(int fd)
 
 static void describe_process(enum tl_ipc_command command, struct tl_bytes *reply)
 {
-    char line[COMMAND_LINE_BYTES] = "";
-    FILE *file = fopen("/proc/thread-self/cmdline", "re");
-    size_t length = file ? fread(line, 1, sizeof line - 1, file) : 0;
-    if (file)
-        fclose(file);
-    for (size_t i = 0; i + 1 < length; i++)
-        line[i] = line[i] ? line[i] : ' ';
-
+    char line[COMMAND_LINE_BYTES];
+    tl_process_command_line(line, sizeof line);
     struct tl_ipc_process process = identity;
     process.command_line = line;
     tl_ipc_begin(reply, TL_IPC_OK);
