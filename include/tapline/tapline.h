@@ -7,6 +7,7 @@
 #include "counter.h"
 #include "event.h"
 #include "fire.h"
+#include "hooks.h"
 #include "macros.h"
 #include "provider.h"
 #include "schema.h"

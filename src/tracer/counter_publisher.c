@@ -9,6 +9,7 @@
 #include "model/counter_events.h"
 #include "tracer/library_thread.h"
 #include "tracer/local.h"
+#include "tracer/parking.h"
 #include "tracer/process.h"
 #include "tracer/provider.h"
 #include "tracer/registry.h"
@@ -195,9 +196,12 @@ static void *run(void *context)
     tl_library_thread_begin("tapline-counter");
     tl_registry_lock();
     publisher = pthread_self();
-    for (uint64_t next_ns; (next_ns = publish_due()) != TL_NEVER;)
+    uint64_t next_ns;
+    while ((next_ns = publish_due()) != TL_NEVER &&
+           !(tl_parking_stage() == TL_PARKING_ALL && tl_park(&(struct tl_parking){.resume = run})))
         tl_registry_wait(next_ns);
-    publishing_pid = 0;
+    if (next_ns == TL_NEVER)
+        publishing_pid = 0;
     tl_registry_unlock();
     return context;
 }

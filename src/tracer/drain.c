@@ -7,12 +7,14 @@
 #include "stream/name_output.h"
 #include "stream/trace_output.h"
 #include "tracer/library_thread.h"
+#include "tracer/parking.h"
 #include "tracer/process.h"
 
 #include <errno.h>
 
 enum {
-    PASS_INTERVAL_MS = 50
+    PASS_INTERVAL_MS = 50,
+    PARKED = 1
 };
 
 enum phase {
@@ -125,6 +127,20 @@ static int run_pass(struct tl_drain *drain)
     return result;
 }
 
+static void *record_and_end(void *context);
+static void abandon(void *context);
+
+static bool park(struct tl_drain *drain)
+{
+    struct tl_parking parking = {record_and_end, abandon, drain, &drain->thread, {0}, 0};
+    if (drain->sink.descriptor >= 0)
+        parking.descriptors[parking.descriptor_count++] = &drain->sink.descriptor;
+    if (drain->file.descriptor >= 0)
+        parking.descriptors[parking.descriptor_count++] = &drain->file.descriptor;
+    return tl_park(&parking);
+}
+
+/* Returns PARKED if the thread has to leave before that. */
 static int run_until_asked(struct tl_drain *drain)
 {
     for (;;) {
@@ -135,6 +151,8 @@ static int run_until_asked(struct tl_drain *drain)
             return result;
         if (is_last)
             break;
+        if (tl_parking_stage() == TL_PARKING_ALL && park(drain))
+            return PARKED;
         tl_recorder_sleep(drain->recorder, next_ns);
     }
     info_of(drain)->complete = true;
@@ -156,9 +174,8 @@ static void count_the_rest(struct tl_drain *drain)
             continue;
 }
 
-static void record(struct tl_drain *drain)
+static void sum_up(struct tl_drain *drain)
 {
-    drain->result = run_until_asked(drain);
     if (drain->result < 0) {
         describe_failure(drain, drain->result);
         drain->on_failure(drain, drain->error.message);
@@ -180,21 +197,51 @@ static void close_all(struct tl_drain *drain, bool keep_buffer)
     tl_sink_close(&drain->sink);
 }
 
+static void end(struct tl_drain *drain)
+{
+    close_all(drain, drain->has_started && drain->result < 0);
+    enter_phase(drain, ENDED);
+}
+
+static void *record_and_end(void *context)
+{
+    struct tl_drain *drain = context;
+    int result = run_until_asked(drain);
+    if (result == PARKED)
+        return NULL;
+    drain->result = result;
+    sum_up(drain);
+    end(drain);
+    return NULL;
+}
+
+/* A buffer that has a file goes on taking events, for whoever recovers it. */
+static void abandon(void *context)
+{
+    struct tl_drain *drain = context;
+    atomic_store_explicit(&drain->recorder->when_full, TAPLINE_WHEN_FULL_DROP,
+                          memory_order_relaxed);
+    if (drain->file.descriptor < 0)
+        drain->on_failure(drain, "the session's thread cannot start again");
+    drain->sink.descriptor = drain->file.descriptor = -1;
+    drain->result = -EAGAIN;
+    end(drain);
+}
+
 static void *run(void *context)
 {
     struct tl_drain *drain = context;
     tl_library_thread_begin("tapline-drain");
     drain->result = open_all(drain);
-    if (drain->result == 0) {
-        drain->has_started = true;
-        enter_phase(drain, RUNNING);
-        while (atomic_load(&drain->is_held))
-            tl_futex_wait(&drain->is_held, true, TL_NEVER);
-        record(drain);
+    if (drain->result < 0) {
+        end(drain);
+        return NULL;
     }
-    close_all(drain, drain->has_started && drain->result < 0);
-    enter_phase(drain, ENDED);
-    return NULL;
+    drain->has_started = true;
+    enter_phase(drain, RUNNING);
+    while (atomic_load(&drain->is_held))
+        tl_futex_wait(&drain->is_held, true, TL_NEVER);
+    return record_and_end(drain);
 }
 
 int tl_drain_start(struct tl_drain *drain, struct tl_recorder *recorder,

@@ -170,6 +170,11 @@ static void record_in_sessions(struct firing *firing, uint64_t sessions, uint64_
 static TL_NOINLINE void record_with_stack(struct firing *firing, uint64_t sessions,
                                           uint64_t with_stack, struct origin origin)
 {
+    /* Put aside meanwhile, since it does not hold for the events of a signal handler. */
+    const void *hook_caller = tl_local.hook_caller;
+    tl_local.hook_caller = NULL;
+    if (hook_caller)
+        origin.return_address = hook_caller;
     uint64_t frames[TL_RECORD_MOST_FRAMES];
     size_t depth = origin.context ? tl_unwind_from_context(&tl_local.stack, origin.context, frames,
                                                            TL_COUNT_OF(frames))
@@ -178,6 +183,7 @@ static TL_NOINLINE void record_with_stack(struct firing *firing, uint64_t sessio
     firing->stack = frames;
     record_in_sessions(firing, sessions, with_stack, (uint32_t)depth);
     firing->stack = NULL;
+    tl_local.hook_caller = hook_caller;
 }
 
 static TL_ALWAYS_INLINE void fire_into_sessions(struct firing *firing, struct origin origin)

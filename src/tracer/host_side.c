@@ -4,6 +4,7 @@
 #include "base/futex.h"
 #include "tracer/library_thread.h"
 #include "tracer/local.h"
+#include "tracer/parking.h"
 #include "tracer/process.h"
 
 #include <errno.h>
@@ -28,7 +29,7 @@ static _Atomic bool starter_has_ended;
 static _Atomic uint32_t started_in_pid;
 static pthread_key_t starter_key;
 
-static void announce(void)
+void tl_host_side_wake(void)
 {
     atomic_fetch_add(&news, 1);
     tl_futex_wake(&news, 1);
@@ -43,7 +44,7 @@ void tl_host_side_run(void (*run)(void *context), void *context)
     struct errand errand = {run, context, atomic_load(&errands), false};
     while (!atomic_compare_exchange_weak(&errands, &errand.next, &errand))
         continue;
-    announce();
+    tl_host_side_wake();
     while (!atomic_load(&errand.is_done))
         tl_futex_wait(&errand.is_done, false, TL_NEVER);
 }
@@ -92,6 +93,8 @@ static void *run(void *context)
             if (tl_library_thread_start_detached(run_errand_thread, errand) < 0)
                 do_errand(errand);
         }
+        if (tl_parking_stage() == TL_PARKING_ALL && tl_park(&(struct tl_parking){.resume = run}))
+            break;
         bool is_watching = atomic_load(&starter_has_ended);
         if (is_watching && only_library_threads_remain())
             exit(EXIT_SUCCESS);
@@ -103,7 +106,7 @@ static void *run(void *context)
 static void on_starter_end(void *value __attribute__((unused)))
 {
     atomic_store(&starter_has_ended, true);
-    announce();
+    tl_host_side_wake();
 }
 
 int tl_host_side_start(void)

@@ -17,6 +17,8 @@ int tl_host_side_start(void);
  * thread if it has them, or if tl_host_side_start() has not been called. */
 void tl_host_side_run(void (*errand)(void *context), void *context);
 
+void tl_host_side_wake(void);
+
 /* How many threads the process has, or 0 without /proc. Opens no descriptor. */
 uint64_t tl_host_side_thread_count(void);
 

@@ -7,32 +7,13 @@
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <tapline/hooks.h>
 #include <unistd.h>
 
 /* Present if the host runs under a sanitizer, which needs one table: it tracks descriptors by
  * number, and reports through the host's. */
 extern void __sanitizer_set_report_path(const char *path)
     __attribute__((weak, visibility("default")));
-
-int tl_library_thread_start(pthread_t *thread, void *(*run)(void *), void *context)
-{
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int result = pthread_create(thread, NULL, run, context);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return -result;
-}
-
-int tl_library_thread_start_detached(void *(*run)(void *), void *context)
-{
-    pthread_t thread;
-    int result = tl_library_thread_start(&thread, run, context);
-    if (result == 0)
-        pthread_detach(thread);
-    return result;
-}
 
 #define ONE_CHANGE (UINT64_C(1) << 32)
 
@@ -62,12 +43,38 @@ struct tl_library_census tl_library_thread_census(void)
     return (struct tl_library_census){(uint32_t)both, (uint32_t)(both >> 32)};
 }
 
-void tl_library_thread_begin(const char *name)
+int tl_library_thread_start(pthread_t *thread, void *(*run)(void *), void *context)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, prepare_census);
-    if (has_end_key && pthread_setspecific(end_key, &end_key) == 0)
-        atomic_fetch_add(&census, ONE_CHANGE + 1);
+    atomic_fetch_add(&census, ONE_CHANGE + 1);
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    bool is_hook = tapline_hook_enter(NULL); /* so that no hook takes it for the program's */
+    int result = pthread_create(thread, NULL, run, context);
+    if (is_hook)
+        tapline_hook_leave();
+    if (result != 0)
+        on_thread_end(NULL);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return -result;
+}
+
+int tl_library_thread_start_detached(void *(*run)(void *), void *context)
+{
+    pthread_t thread;
+    int result = tl_library_thread_start(&thread, run, context);
+    if (result == 0)
+        pthread_detach(thread);
+    return result;
+}
+
+void tl_library_thread_begin(const char *name)
+{
+    if (!has_end_key || pthread_setspecific(end_key, &end_key) != 0)
+        on_thread_end(NULL);
     prctl(PR_SET_NAME, name);
     tl_local.never_waits = true;
     tl_local.is_library_thread = true;

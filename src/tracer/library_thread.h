@@ -14,7 +14,8 @@ int tl_library_thread_start_detached(void *(*run)(void *), void *context);
 /* Such a thread calls this first. It names the thread, and its events never wait for room. */
 void tl_library_thread_begin(const char *name);
 
-/* The threads that have begun and not yet returned, and how often that number has changed. */
+/* The threads that were started and have not yet returned, and how often that number has changed.
+ */
 struct tl_library_census {
     uint32_t running;
     uint32_t changes;

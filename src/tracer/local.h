@@ -15,6 +15,7 @@ struct tl_local {
     struct tl_thread *_Atomic thread;
     uint64_t muted_sessions; /* those that this thread's events do not go to */
     struct tl_own_stack stack;
+    const void *hook_caller; /* where stacks start instead, or NULL */
     struct tapline_activity activity;
     _Atomic uint32_t activity_changes;
     _Atomic bool has_activity;

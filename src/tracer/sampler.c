@@ -9,6 +9,7 @@
 #include "tracer/fire.h"
 #include "tracer/library_thread.h"
 #include "tracer/local.h"
+#include "tracer/parking.h"
 #include "tracer/provider.h"
 #include "tracer/settings.h"
 #include "tracer/tick.h"
@@ -113,10 +114,15 @@ static uint64_t own_cpu_ns(void)
     return (uint64_t)time.tv_sec * TL_SECOND + (uint64_t)time.tv_nsec;
 }
 
+static void *run(void *unused);
+
 static void keep_timers(struct timers *timers)
 {
     /* Relaxed: the flag guards no data. */
     while (!atomic_load_explicit(&sampler.is_stopping, memory_order_relaxed)) {
+        if (tl_parking_stage() == TL_PARKING_ALL &&
+            tl_park(&(struct tl_parking){.resume = run, .thread = &sampler.thread}))
+            break;
         uint64_t start_ns = own_cpu_ns();
         timers->search = timers->search % UINT32_MAX + 1;
         note_listed_threads(timers);

@@ -7,9 +7,11 @@
 #include "tracer/counter.h"
 #include "tracer/host_side.h"
 #include "tracer/library_thread.h"
+#include "tracer/parking.h"
 #include "tracer/process.h"
 #include "tracer/server_commands.h"
 #include "tracer/server_loop.h"
+#include "tracer/server_sessions.h"
 #include "tracer/settings.h"
 
 #include <errno.h>
@@ -32,6 +34,7 @@ static pthread_mutex_t start_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct tl_ports ports;
 static _Atomic uint32_t serving_pid; /* once set, `ports` is complete; a forked child's differs */
 static _Atomic uint32_t resumes;
+static _Atomic bool is_parked;
 
 static void open_ports(struct start *start)
 {
@@ -51,6 +54,27 @@ static void open_ports(struct start *start)
     }
 }
 
+static void *serve(void *context)
+{
+    _Static_assert((int)TL_MOST_PORTS <= (int)TL_PARKING_MOST_DESCRIPTORS, "ports must fit");
+    atomic_store(&is_parked, false);
+    struct tl_parking parking = {.resume = serve};
+    for (size_t i = 0; i < ports.count; i++)
+        if (ports.items[i].listener >= 0)
+            parking.descriptors[parking.descriptor_count++] = &ports.items[i].listener;
+    do
+        tl_server_loop(&ports, &resumes);
+    while (!tl_park(&parking));
+    atomic_store(&is_parked, true);
+    return context;
+}
+
+bool tl_server_is_idle(void)
+{
+    return atomic_load(&serving_pid) != tl_process.pid ||
+           (atomic_load(&is_parked) && tl_server_session_count() == 0);
+}
+
 static void *run(void *context)
 {
     struct start *start = context;
@@ -60,9 +84,7 @@ static void *run(void *context)
     bool is_serving = start->is_serving;
     atomic_store(&start->is_done, true);
     tl_futex_wake(&start->is_done, 1); /* harmless if the starter has gone on by now */
-    if (is_serving)
-        tl_server_loop(&ports, &resumes);
-    return NULL;
+    return is_serving ? serve(NULL) : NULL;
 }
 
 static void reset_start_lock(void)

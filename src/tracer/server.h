@@ -2,7 +2,12 @@
 #ifndef TL_TRACER_SERVER_H
 #define TL_TRACER_SERVER_H
 
+#include <stdbool.h>
+
 /* Starts it if the settings ask for that, and then waits while any port suspends the program. */
 void tl_server_apply_settings(void);
+
+/* It is parked or was never started, and no client has a session. */
+bool tl_server_is_idle(void);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/futex.h"
+#include "tracer/parking.h"
 #include "tracer/server_commands.h"
 
 #include <errno.h>
@@ -189,6 +190,8 @@ static void turn(struct loop *loop)
 void tl_server_loop(struct tl_ports *ports, _Atomic uint32_t *resumes)
 {
     struct loop loop = {.ports = ports, .resumes = resumes};
-    for (;;)
+    while (tl_parking_stage() == TL_PARKING_NONE)
         turn(&loop);
+    for (size_t i = 0; i < loop.count; i++)
+        hang_up(&loop.connections[i]);
 }

@@ -5,7 +5,8 @@
 
 #include "tracer/server_ports.h"
 
-/* Serves the ports for good. `resumes` is raised, and woken, when one no longer suspends. */
-_Noreturn void tl_server_loop(struct tl_ports *ports, _Atomic uint32_t *resumes);
+/* Serves the ports until threads are asked to park. `resumes` is raised, and woken, when one no
+ * longer suspends. */
+void tl_server_loop(struct tl_ports *ports, _Atomic uint32_t *resumes);
 
 #endif

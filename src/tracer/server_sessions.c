@@ -2,6 +2,7 @@
 
 #include "tracer/library_thread.h"
 #include "tracer/local.h"
+#include "tracer/parking.h"
 #include "tracer/server_commands.h"
 #include "tracer/session.h"
 
@@ -35,6 +36,14 @@ void tl_server_sessions_prepare(void)
     pthread_mutex_init(&lock, NULL);
     keepers = NULL;
     keeper_count = 0;
+}
+
+unsigned tl_server_session_count(void)
+{
+    pthread_mutex_lock(&lock);
+    unsigned count = keeper_count;
+    pthread_mutex_unlock(&lock);
+    return count;
 }
 
 /* Refuses beyond the limit, so that callbacks that hang cannot make threads pile up. */
@@ -86,7 +95,7 @@ static void keep_session(struct keeper *keeper)
     /* A hang-up is reported unasked, also that of a drain whose output has failed. Whatever else
      * the client sends is of no interest. */
     struct pollfd watched[] = {{.fd = keeper->stream}, {.fd = keeper->wake, .events = POLLIN}};
-    while (poll(watched, TL_COUNT_OF(watched), -1) <= 0)
+    while (poll(watched, TL_COUNT_OF(watched), -1) <= 0 && tl_parking_stage() == TL_PARKING_NONE)
         continue;
     tapline_session_close(session, NULL);
 }

@@ -8,6 +8,8 @@
 /* Forgets the sessions of a parent process. */
 void tl_server_sessions_prepare(void);
 
+unsigned tl_server_session_count(void);
+
 /* If either of these returns true, it has taken over `fd`, and replies on it when the work is done.
  * The first then empties `selection`; the second returns false if no client has that session. */
 bool tl_server_session_start(int fd, enum tl_ipc_command command, const struct tl_ipc_collect *wish,

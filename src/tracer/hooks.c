@@ -1,0 +1,19 @@
+/* A thread that never waits is one of ours, or is in a hook or a sampler's tick already. */
+#include "tracer/local.h"
+
+#include <tapline/hooks.h>
+
+bool tapline_hook_enter(const void *return_address)
+{
+    if (tl_local.never_waits)
+        return false;
+    tl_local.never_waits = true;
+    tl_local.hook_caller = return_address;
+    return true;
+}
+
+void tapline_hook_leave(void)
+{
+    tl_local.hook_caller = NULL;
+    tl_local.never_waits = false;
+}
