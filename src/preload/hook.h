@@ -1,0 +1,55 @@
+/* What all hooks share. A hook takes the name of a function, passes each call on to the definition
+ * that the program would have got, and fires events around it.
+ *
+ * A hook may run before any constructor, on any thread, and with any of the program's locks held.
+ * It leaves the result and errno as the function set them. */
+#ifndef TL_PRELOAD_HOOK_H
+#define TL_PRELOAD_HOOK_H
+
+#include "dotnet.h"
+
+#include <stdatomic.h>
+#include <tapline/hooks.h>
+
+#define TL_HOOK __attribute__((visibility("default")))
+#define TL_CALLER __builtin_return_address(0)
+#define TL_COLD __attribute__((cold, noinline))
+#define TL_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+
+typedef void (*tl_function)(void);
+
+/* The next definition in the global scope, or NULL. A result that is not NULL is kept in *cache. */
+TL_COLD tl_function tl_next_find(_Atomic tl_function *cache, const char *name);
+
+/* The same as an expression of the function's own type. Relaxed, because code does not change. */
+#define TL_NEXT(name)                                                           \
+    __extension__({                                                             \
+        static _Atomic tl_function cache;                                       \
+        tl_function known = atomic_load_explicit(&cache, memory_order_relaxed); \
+        (__typeof__(name) *)(known ? known : tl_next_find(&cache, #name));      \
+    })
+
+/* For what libc does not define. A plugin's libraries are often outside the global scope, and then
+ * this finds what the code at `caller` would have got. NULL if no module defines it. */
+tl_function tl_next_for(const void *caller, const char *name);
+
+#define TL_NEXT_FOR(caller, name) ((__typeof__(name) *)tl_next_for(caller, #name))
+
+struct tl_module_place {
+    uintptr_t start;
+    uintptr_t end;
+    const char *path; /* the loader's; empty for the program itself */
+};
+
+struct dl_phdr_info;
+struct tl_module_place tl_module_place_of(const struct dl_phdr_info *module);
+
+/* All zeros if no module has the address. */
+struct tl_module_place tl_module_place_at(uintptr_t address);
+
+static inline bool tl_module_place_has(struct tl_module_place place, uintptr_t address)
+{
+    return address >= place.start && address < place.end;
+}
+
+#endif

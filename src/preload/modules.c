@@ -1,0 +1,114 @@
+/* Modules that come and go.
+ *
+ * dlopen() searches its caller's paths, so it cannot have a hook. But the start-up code of every
+ * shared object calls __gmon_start__ if anyone defines it, and that tells us as much. */
+#include "boehm.h"
+#include "hook.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <link.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+struct module {
+    struct module *next;
+    uintptr_t start;
+    uint64_t seen_in; /* the latest survey that found it */
+    char path[];
+};
+
+/* The loader's lock guards these: they are used only from within dl_iterate_phdr(). */
+static struct module *modules;
+static uint64_t survey_count;
+
+static _Atomic bool has_started; /* relaxed: until it is set, there is only the loader's thread */
+
+static struct module *add(uintptr_t start, const char *path)
+{
+    size_t size = strlen(path) + 1;
+    struct module *module = malloc(sizeof *module + size);
+    if (module) {
+        *module = (struct module){modules, start, 0};
+        memcpy(module->path, path, size);
+        modules = module;
+    }
+    return module;
+}
+
+static int note_module(struct dl_phdr_info *info, size_t size, void *context)
+{
+    (void)size;
+    const bool *is_silent = context;
+    struct tl_module_place place = tl_module_place_of(info);
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    const char *path = place.path[0] ? place.path : (const char *)getauxval(AT_EXECFN);
+    struct module *module = modules;
+    while (module && (module->start != place.start || strcmp(module->path, path) != 0))
+        module = module->next;
+    if (!module && (module = add(place.start, path)) && !*is_silent)
+        FireEtwModuleLoad_V1(place.start, place.start, dotnet_ModuleFlags_Native, 0, path, "", 0);
+    if (module)
+        module->seen_in = survey_count;
+    return 0;
+}
+
+/* Called for the first module only, to hold the lock, which is recursive, over the whole survey. */
+static int survey_all(struct dl_phdr_info *first, size_t size, void *is_silent)
+{
+    (void)first;
+    (void)size;
+    survey_count++;
+    dl_iterate_phdr(note_module, is_silent);
+    for (struct module **link = &modules, *module; (module = *link);) {
+        if (module->seen_in == survey_count) {
+            link = &module->next;
+            continue;
+        }
+        FireEtwModuleUnload_V1(module->start, module->start, dotnet_ModuleFlags_Native, 0,
+                               module->path, "", 0);
+        *link = module->next;
+        free(module);
+    }
+    return true;
+}
+
+static void survey(bool is_silent, const void *caller)
+{
+    if (!EventEnabledModuleLoad_V1() || !tapline_hook_enter(caller))
+        return;
+    int saved_errno = errno;
+    dl_iterate_phdr(survey_all, &is_silent);
+    errno = saved_errno;
+    tapline_hook_leave();
+}
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming) */
+void __gmon_start__(void);
+TL_HOOK void __gmon_start__(void)
+{
+    if (!atomic_load_explicit(&has_started, memory_order_relaxed))
+        return;
+    survey(false, TL_CALLER);
+    tl_boehm_notice_module(TL_CALLER);
+}
+/* NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming) */
+
+TL_HOOK int dlclose(void *handle)
+{
+    int result = TL_NEXT(dlclose)(handle);
+    survey(false, TL_CALLER);
+    return result;
+}
+
+/* A session that takes whatever there is should not begin with a list that every program has, so
+ * the first modules are only for one that names its keywords. */
+__attribute__((constructor)) static void start(void)
+{
+    uint8_t level;
+    uint64_t keywords;
+    tapline_provider_status(dotnet_provider_Runtime(), &level, &keywords);
+    survey(keywords == UINT64_MAX, NULL);
+    atomic_store_explicit(&has_started, true, memory_order_relaxed);
+}
