@@ -2,10 +2,13 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "format/nettrace/layout.h"
+#include "model/runtime.h"
 #include "reader/open.h"
 #include "stream/buffer_file.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -27,14 +30,19 @@ static void append_pattern(struct tl_bytes *pattern, const char *path, size_t le
     }
 }
 
+static const char *extension_of(const char *name)
+{
+    const char *dot = strrchr(name, '.');
+    return dot && dot > basename(name) ? dot : strchr(name, '\0');
+}
+
 static void find_files(const char *name, glob_t *files)
 {
     struct tl_bytes pattern = {0};
     append_pattern(&pattern, name, strlen(name));
     glob(tl_bytes_string(&pattern), 0, NULL, files);
 
-    const char *dot = strrchr(name, '.');
-    const char *extension = dot && dot > basename(name) ? dot : strchr(name, '\0');
+    const char *extension = extension_of(name);
     pattern.size = 0;
     append_pattern(&pattern, name, (size_t)(extension - name));
     tl_bytes_text(&pattern, ".[0-9]*");
@@ -106,6 +114,15 @@ int tl_recording_open(struct tl_recording *recording, const char *name, const ch
     return 0;
 }
 
+void tl_recording_path_with_pid(const struct tl_recording *recording, struct tl_bytes *path)
+{
+    const char *extension = extension_of(recording->path);
+    tl_bytes_append(path, recording->path, (size_t)(extension - recording->path));
+    if (!recording->is_stream && !strstr(recording->path, pid_marker))
+        tl_bytes_printf(path, ".%s", pid_marker);
+    tl_bytes_text(path, extension);
+}
+
 static bool is_among(const char *file, char *const *files, size_t count)
 {
     for (size_t i = 0; i < count; i++)
@@ -114,45 +131,133 @@ static bool is_among(const char *file, char *const *files, size_t count)
     return false;
 }
 
-static int count_file(const char *file, struct tl_recording_totals *totals,
-                      struct tapline_error *error)
+struct file {
+    const char *name;
+    struct tl_trace_info info;
+    uint64_t events;
+    uint64_t own_events;
+    uint64_t lost;
+    bool is_idle;
+};
+
+static bool is_programs_own(const char *provider)
+{
+    return strncmp(provider, TL_DOTNET_RUNTIME, strlen(TL_DOTNET_RUNTIME)) != 0 &&
+           strcmp(provider, TL_DOTNET_SAMPLER) != 0 && strcmp(provider, TL_DOTNET_EVENTPIPE) != 0 &&
+           strcmp(provider, TL_NETTRACE_OWN_PROVIDER) != 0;
+}
+
+/* Threads, modules, and what names the frames of their stacks. */
+static bool is_routine(const struct tapline_schema *schema)
+{
+    if (strcmp(schema->provider, TL_DOTNET_RUNTIME) != 0)
+        return strcmp(schema->provider, TL_DOTNET_SAMPLER) != 0;
+    switch (schema->id) {
+    case TL_RUNTIME_THREAD_CREATING:
+    case TL_RUNTIME_THREAD_CREATED:
+    case TL_RUNTIME_THREAD_TERMINATED:
+    case TL_RUNTIME_METHOD_LOAD:
+    case TL_RUNTIME_METHOD_UNLOAD:
+    case TL_RUNTIME_MODULE_LOAD:
+    case TL_RUNTIME_MODULE_UNLOAD:
+        return true;
+    default:
+        return false;
+    }
+}
+
+static int read_file(struct file *file, struct tapline_error *error)
 {
     struct tl_source *source;
     int result =
-        tl_trace_open(&file, 1, &(struct tl_read_options){.any_order = true}, &source, error);
+        tl_trace_open(&file->name, 1, &(struct tl_read_options){.any_order = true}, &source, error);
     if (result < 0)
         return result;
+    file->is_idle = true;
     const struct tapline_event *event;
     while ((result = source->next(source, &event, error)) > 0) {
-        if (result == TAPLINE_READ_LOSS)
-            totals->lost += event->lost;
-        else
-            totals->events++;
+        if (result == TAPLINE_READ_LOSS) {
+            file->lost += event->lost;
+            continue;
+        }
+        bool is_own = is_programs_own(event->schema->provider);
+        file->events++;
+        file->own_events += is_own;
+        file->is_idle = file->is_idle && !is_own && is_routine(event->schema);
     }
-    totals->shortened += source->info.shortened;
-    totals->waited_ns += source->info.waited_ns;
-    totals->complete &= source->info.complete;
+    file->info = source->info;
+    file->is_idle = file->is_idle && file->info.complete && !file->lost;
     source->close(source);
     return result;
 }
 
-int tl_recording_count(struct tl_recording *recording, struct tl_recording_totals *totals,
-                       struct tapline_error *error)
+static int read_new_files(struct tl_recording *recording, struct tl_bytes *files,
+                          struct tapline_error *error)
 {
-    *totals = (struct tl_recording_totals){.complete = true};
     find_files(recording->name, &recording->files);
-    char *const *files = recording->files.gl_pathv;
+    char *const *names = recording->files.gl_pathv;
     for (size_t i = 0; i < recording->files.gl_pathc; i++) {
-        if (is_among(files[i], recording->earlier.gl_pathv, recording->earlier.gl_pathc) ||
-            is_among(files[i], files, i) || tl_text_ends_with(files[i], TL_BUFFER_FILE_SUFFIX))
+        if (is_among(names[i], recording->earlier.gl_pathv, recording->earlier.gl_pathc) ||
+            is_among(names[i], names, i) || tl_text_ends_with(names[i], TL_BUFFER_FILE_SUFFIX))
             continue;
-        if (totals->file_count++ == 0)
-            totals->first_file = files[i];
-        int result = count_file(files[i], totals, error);
+        struct file file = {.name = names[i]};
+        int result = read_file(&file, error);
         if (result < 0)
             return result;
+        tl_bytes_append(files, &file, sizeof file);
     }
-    return 0;
+    return files->failed ? tl_fail_memory(error) : 0;
+}
+
+static bool outranks(const struct file *file, const struct file *other, uint32_t pid)
+{
+    if (file->is_idle != other->is_idle)
+        return other->is_idle;
+    if ((file->info.pid == pid) != (other->info.pid == pid))
+        return file->info.pid == pid;
+    return file->events > other->events;
+}
+
+static void add_to_totals(struct tl_recording_totals *totals, const struct file *file)
+{
+    totals->file_count++;
+    totals->events += file->events;
+    totals->own_events += file->own_events;
+    totals->lost += file->lost;
+    totals->shortened += file->info.shortened;
+    totals->waited_ns += file->info.waited_ns;
+    totals->complete &= file->info.complete;
+}
+
+static void tidy(const struct tl_recording *recording, uint32_t pid, const struct file *files,
+                 size_t count, struct tl_recording_totals *totals)
+{
+    const struct file *chief = files;
+    for (const struct file *file = files; file < files + count; file++)
+        chief = outranks(file, chief, pid) ? file : chief;
+    for (const struct file *file = files; file < files + count; file++)
+        if (file != chief && file->is_idle && unlink(file->name) == 0)
+            totals->idle_count++;
+        else
+            add_to_totals(totals, file);
+
+    /* An unfinished trace of ours may still be growing, and its buffer goes by its name. */
+    if (chief->info.complete && !strstr(recording->name, pid_marker))
+        renameat2(AT_FDCWD, chief->name, AT_FDCWD, recording->name, RENAME_NOREPLACE);
+    totals->first_file = access(recording->name, F_OK) == 0 ? recording->name : chief->name;
+}
+
+int tl_recording_count(struct tl_recording *recording, uint32_t pid,
+                       struct tl_recording_totals *totals, struct tapline_error *error)
+{
+    *totals = (struct tl_recording_totals){.complete = true};
+    struct tl_bytes files = {0};
+    int result = read_new_files(recording, &files, error);
+    if (result == 0 && files.size)
+        tidy(recording, pid, TL_BYTES_ITEMS(&files, struct file),
+             TL_BYTES_COUNT(&files, struct file), totals);
+    tl_bytes_free(&files);
+    return result;
 }
 
 void tl_recording_close(struct tl_recording *recording)

@@ -23,7 +23,9 @@ struct tl_recording {
 struct tl_recording_totals {
     size_t file_count;
     const char *first_file; /* borrowed from the recording */
+    size_t idle_count;      /* files removed for holding nothing of interest */
     uint64_t events;
+    uint64_t own_events; /* neither the runtime's nor Tapline's */
     uint64_t lost;
     uint64_t shortened;
     uint64_t waited_ns;
@@ -35,9 +37,14 @@ struct tl_recording_totals {
 int tl_recording_open(struct tl_recording *recording, const char *name, const char *program,
                       bool replace, struct tapline_error *error);
 
-/* Reads the files that have appeared since. Call it once. */
-int tl_recording_count(struct tl_recording *recording, struct tl_recording_totals *totals,
-                       struct tapline_error *error);
+/* Appends a path from which each process, by expanding {pid}, gets a name of the recording's. */
+void tl_recording_path_with_pid(const struct tl_recording *recording, struct tl_bytes *path);
+
+/* Reads the files that have appeared since, and tidies them. A finished trace that tells only of
+ * threads and modules is removed, unless all are like that. If that leaves the recording's name
+ * free, it goes to the trace of the process `pid` or else to the longest. Call it once. */
+int tl_recording_count(struct tl_recording *recording, uint32_t pid,
+                       struct tl_recording_totals *totals, struct tapline_error *error);
 
 void tl_recording_close(struct tl_recording *recording);
 

@@ -10,6 +10,7 @@ import pytest
 from harness import TAPLINE, dump, program, stats, tapline
 
 SUBJECT = program("run_subject")
+ONLY_SUBJECT = ("--providers", "Subject")  # so nothing is preloaded
 
 
 def steps(trace):
@@ -57,6 +58,7 @@ def test_settings_reach_the_command():
     lines = tapline("run", *options, "env").stdout.splitlines()
     assert {line for line in lines if line.startswith("TAPLINE_")} == {
         f"TAPLINE_OUTPUT={Path.cwd()}/t.nettrace",
+        "TAPLINE_PROVIDERS=*,Microsoft-DotNETCore-SampleProfiler",
         "TAPLINE_BUFFER_MB=8",
         "TAPLINE_WHEN_FULL=drop",
         "TAPLINE_ATTACH=1",
@@ -87,13 +89,15 @@ def test_counts_every_process_but_no_earlier_run(name):
     script = f"cd / && {SUBJECT} 1 && {SUBJECT} 2"
     for _ in range(2):
         earlier = set(os.listdir()) - {name}
-        result = tapline("run", "-o", name, "--force", "sh", "-c", script)
+        result = tapline("run", "-o", name, "--force", *ONLY_SUBJECT, "sh", "-c", script)
         events = stats(*set(os.listdir()) - earlier)["events"]
         assert f"recorded {events} events" in result.stderr and "1 more" in result.stderr
 
 
 def test_a_leftover_buffer_is_not_taken_for_a_trace():
-    result = tapline("run", "-o", "t", "sh", "-c", f"{SUBJECT}; echo left >t.1.buffer")
+    result = tapline(
+        "run", "-o", "t", *ONLY_SUBJECT, "sh", "-c", f"{SUBJECT}; echo left >t.1.buffer"
+    )
     assert result.stderr.endswith(" to t; none lost\n")
 
 
@@ -107,7 +111,8 @@ def test_writes_into_a_pipe(start):
 
 
 def test_exits_as_the_command_did():
-    assert "no trace was written" in tapline("run", "sh", "-c", "exit 3", status=3).stderr
+    result = tapline("run", *ONLY_SUBJECT, "sh", "-c", "exit 3", status=3)
+    assert "no trace was written" in result.stderr
     assert "signal 9" in tapline("run", "sh", "-c", "kill -9 $$", status=-9).stderr
     assert "cannot run ./absent" in tapline("run", "./absent", status=127).stderr
     tapline("run", "/", status=126)
