@@ -256,7 +256,7 @@ void tl_attachment_note_cut(const struct tl_attachment *attachment)
     if (attachment->live.was_cut)
         tl_cli_note("%s %s, so its last events and its rundown are missing",
                     attachment->target.name,
-                    attachment->live.remote.state == TL_REMOTE_ABANDONED
+                    attachment->live.remote.state != TL_REMOTE_RUNNING
                         ? "did not finish the session in time"
                         : "ended without finishing the session");
 }

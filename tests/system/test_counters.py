@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from attaching import finish, readings_until, start_collect, start_shop, tell
-from harness import SANITIZE, TAPLINE, dump, tapline
+from attaching import finish, readings_until, start_collect, start_shop, tell, wait_until
+from harness import BUILD, ROOT, SANITIZE, TAPLINE, dump, plain_build_only, run, tapline
 
 
 @pytest.fixture
@@ -86,3 +86,17 @@ def test_a_terminal_gets_a_table(start, shop):
 @pytest.mark.parametrize("option", ["--counters=Shop[queue", "--refresh-interval=1ms"])
 def test_a_bad_option_is_misuse(shop, option):
     tapline("counters", shop.pid, option, status=2)
+
+
+def test_the_example_shows_its_takings(start):
+    example = start(BUILD / "bin" / "shop")
+    wait_until(lambda: list(Path().glob("dotnet-diagnostic-*")))
+    reading = readings_until(watch(start, example), lambda r: r["name"] == "takings" and r["value"])
+    assert reading[-1]["unit"] == "EUR" and reading[-1]["increment"] % 2.5 == 0
+
+
+@plain_build_only
+def test_counters_and_the_server_compile_away():
+    source = ROOT / "examples" / "shop" / "shop.c"
+    run("cc", "-DTAPLINE_DISABLED", "-Wall", "-Wextra", "-Werror", f"-I{ROOT}/include", source)
+    assert "tapline" not in run("nm", "--undefined-only", "a.out").stdout

@@ -159,7 +159,8 @@ static int summarize(struct collection *collection, const struct tl_arguments *a
     note_silent_providers(collection, arguments);
     tl_cli_note("%s", tl_bytes_string(&line));
     tl_bytes_free(&line);
-    return is_lossless && collection->lost ? TL_EXIT_FAILURE : TL_EXIT_SUCCESS;
+    bool has_loss = collection->lost || collection->attachment.live.was_cut;
+    return is_lossless && has_loss ? TL_EXIT_FAILURE : TL_EXIT_SUCCESS;
 }
 
 static int name_output(struct collection *collection, const struct tl_arguments *arguments,
