@@ -112,7 +112,7 @@ def compare_on_dotnet(bench: Bench, assembly: Path) -> None:
     tool: list[Word] = ["dotnet", install_dotnet_trace(bench), "collect"]
     with started("dotnet", assembly, DOTNET_EVENTS_PER_SECOND) as target:
         results = bench.compare(
-            f"{seconds} s of a .NET process that fires {DOTNET_EVENTS_PER_SECOND:,} events a second",
+            f"{seconds} s of a .NET process firing {DOTNET_EVENTS_PER_SECOND:,} events a second",
             {
                 TAPLINE: partial(cost_of, collect_command(bench, target) + options, trace),
                 DOTNET_TRACE: partial(cost_of, [*tool, "-p", target.process.pid, *options], trace),

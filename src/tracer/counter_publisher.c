@@ -273,12 +273,14 @@ static int open_group(const char *name, struct tl_counter_group **out, struct ta
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
     struct tl_counter_group *group = calloc(1, sizeof *group);
-    int result = group && tl_provider_open(name, NULL, 0, &group->provider) == 0
-                     ? tapline_probes_bind(group->provider, schemas, group->probes,
-                                           TL_COUNT_OF(schemas), error)
-                     : tl_fail_memory(error);
+    if (!group)
+        return tl_fail_memory(error);
+    int result = tl_provider_open(name, NULL, 0, &group->provider) < 0
+                     ? tl_fail_memory(error)
+                     : tapline_probes_bind(group->provider, schemas, group->probes,
+                                           TL_COUNT_OF(schemas), error);
     if (result < 0) {
-        tapline_provider_close(group ? group->provider : NULL);
+        tapline_provider_close(group->provider);
         free(group);
         return result;
     }

@@ -13,9 +13,9 @@
 /* Call from a thread of the host's. Acts once in each process; calls must not overlap. */
 int tl_host_side_start(void);
 
-/* Runs `errand` on a thread with the host's descriptors, and waits for it. That is the calling
+/* Calls `run` on a thread with the host's descriptors, and waits for it. That is the calling
  * thread if it has them, or if tl_host_side_start() has not been called. */
-void tl_host_side_run(void (*errand)(void *context), void *context);
+void tl_host_side_run(void (*run)(void *context), void *context);
 
 void tl_host_side_wake(void);
 
