@@ -26,7 +26,14 @@ const struct tl_topic_name tl_topic_names[TL_TOPIC_COUNT] = {
 };
 
 static const struct tl_topic *const topics[TL_TOPIC_COUNT] = {
+    [TL_TOPIC_SPANS] = &tl_topic_spans,
+    [TL_TOPIC_GC] = &tl_topic_gc,
+    [TL_TOPIC_LOCKS] = &tl_topic_locks,
+    [TL_TOPIC_THREADPOOL] = &tl_topic_threadpool,
+    [TL_TOPIC_CPU] = &tl_topic_cpu,
+    [TL_TOPIC_ALLOC] = &tl_topic_alloc,
     [TL_TOPIC_EXCEPTIONS] = &tl_topic_exceptions,
+    [TL_TOPIC_JIT] = &tl_topic_jit,
 };
 
 /* Where the events of one schema go: to one handler at most. */
@@ -196,10 +203,8 @@ static bool start(struct tl_analysis *analysis, const struct tl_trace_info *info
     analysis->to_ns = add_saturating(info->start_ns, options->to_ns);
     uint64_t needed = options->topics;
     TL_EACH_BIT (id, options->topics)
-        needed |= topics[id] ? topics[id]->needs : 0;
+        needed |= topics[id]->needs;
     TL_EACH_BIT (id, needed) {
-        if (!topics[id])
-            continue;
         struct tl_analysis **state = calloc(1, topics[id]->state_size);
         if (!state)
             return false;
@@ -220,7 +225,7 @@ static void finish(struct tl_analysis *analysis)
         struct tl_result *result = &analysis->results[id];
         result->arena = &analysis->arena;
         result->row_limit = analysis->options.row_limit;
-        if (analysis->states[id])
+        if (analysis->states[id] && !analysis->failed)
             topics[id]->finish(analysis->states[id], result);
     }
 }

@@ -1,5 +1,7 @@
 #include "analysis/picker.h"
 
+#include "base/compiler.h"
+
 #include <string.h>
 
 static bool note_field(struct tl_picker *picker, const struct tapline_field *field,
@@ -8,7 +10,7 @@ static bool note_field(struct tl_picker *picker, const struct tapline_field *fie
     for (size_t i = 0; i < TL_MOST_PICKS; i++)
         if (names[i] && !picker->fields[i] && strcmp(field->name, names[i]) == 0) {
             picker->fields[i] = field;
-            picker->wants_any = true;
+            picker->count = TL_MAX(picker->count, i + 1);
             return true;
         }
     return false;
@@ -33,13 +35,13 @@ void tl_pick(const struct tl_picker *picker, const struct tapline_event *event,
 {
     picked->event = event;
     memset(picked->items, 0, sizeof picked->items);
-    if (!picker->wants_any)
+    if (picker->count == 0)
         return;
     struct tapline_walk walk;
     struct tapline_item item = {0};
     tapline_walk_start(&walk, event);
     while (tapline_walk_next(&walk, &item) > 0) {
-        for (size_t i = 0; i < TL_MOST_PICKS; i++)
+        for (size_t i = 0; i < picker->count; i++)
             if (item.field == picker->fields[i]) {
                 item.value.u64 += picked->items[i].value.u64;
                 picked->items[i] = item;

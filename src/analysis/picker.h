@@ -4,12 +4,12 @@
 
 #include <tapline/event.h>
 
-#define TL_MOST_PICKS 6
+#define TL_MOST_PICKS 10
 
 struct tl_picker {
     const struct tapline_field *fields[TL_MOST_PICKS]; /* NULL for one that the schema lacks */
     const struct tapline_field *last;                  /* where the walk can stop, or NULL */
-    bool wants_any;
+    size_t count;                                      /* of `fields`, up to the last that it has */
 };
 
 /* An item whose field the event lacks is all zeros. A member of an array of structs gives the sum

@@ -1,28 +1,24 @@
 #include "analysis/stats.h"
 
+#include "analysis/records.h"
 #include "base/error.h"
 
 #include <stdlib.h>
-
-static int compare_numbers(uint64_t a, uint64_t b)
-{
-    return (a > b) - (a < b);
-}
 
 static int by_identity(const void *left, const void *right)
 {
     const struct tapline_schema *a = ((const struct tl_type_count *)left)->schema;
     const struct tapline_schema *b = ((const struct tl_type_count *)right)->schema;
     int order = strcmp(a->provider, b->provider);
-    order = order ? order : compare_numbers(a->id, b->id);
-    order = order ? order : compare_numbers(a->version, b->version);
+    order = order ? order : tl_order(a->id, b->id);
+    order = order ? order : tl_order(a->version, b->version);
     return order ? order : strcmp(a->name, b->name);
 }
 
 static int by_count(const void *left, const void *right)
 {
-    int order = compare_numbers(((const struct tl_type_count *)right)->count,
-                                ((const struct tl_type_count *)left)->count);
+    int order = tl_order(((const struct tl_type_count *)right)->count,
+                         ((const struct tl_type_count *)left)->count);
     return order ? order : by_identity(left, right);
 }
 

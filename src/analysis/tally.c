@@ -1,7 +1,5 @@
 #include "analysis/tally.h"
 
-#include <stdlib.h>
-
 void tl_tally_free(struct tl_tally *tally)
 {
     tl_intern_free(&tally->keys);
@@ -26,14 +24,11 @@ static int by_weight(const void *left, const void *right)
 {
     const struct tl_sum *a = left;
     const struct tl_sum *b = right;
-    if (a->amount.weight != b->amount.weight)
-        return a->amount.weight > b->amount.weight ? -1 : 1;
-    return (a->number > b->number) - (a->number < b->number);
+    int order = tl_order(b->amount.weight, a->amount.weight);
+    return order ? order : tl_order(a->number, b->number);
 }
 
 void tl_tally_sort(struct tl_tally *tally)
 {
-    if (tally->sums.size)
-        qsort(tally->sums.data, TL_BYTES_COUNT(&tally->sums, struct tl_sum), sizeof(struct tl_sum),
-              by_weight);
+    tl_items_sort(&tally->sums, sizeof(struct tl_sum), by_weight);
 }

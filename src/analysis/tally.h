@@ -2,6 +2,7 @@
 #ifndef TL_ANALYSIS_TALLY_H
 #define TL_ANALYSIS_TALLY_H
 
+#include "analysis/records.h"
 #include "base/intern.h"
 
 struct tl_amount {
@@ -44,11 +45,7 @@ bool tl_tally_add(struct tl_tally *tally, const void *key, size_t size, struct t
 void tl_tally_sort(struct tl_tally *tally);
 
 /* Runs the statement that follows with `sum` pointing to each sum in turn. */
-#define TL_EACH_SUM(sum, tally)                                                         \
-    for (const struct tl_sum *(sum) = tl_tally_first(tally); (sum);                     \
-         (sum) = (const uint8_t *)((sum) + 1) < (tally)->sums.data + (tally)->sums.size \
-                     ? (sum) + 1                                                        \
-                     : NULL)
+#define TL_EACH_SUM(sum, tally) TL_EACH_ITEM (const struct tl_sum, sum, &(tally)->sums)
 
 /* NULL if it is empty. */
 static inline const struct tl_sum *tl_tally_first(const struct tl_tally *tally)

@@ -25,9 +25,9 @@ struct tl_interval {
     uint64_t end_ns;
     const char *name; /* lasts as long as the analysis; equal names of one kind are one pointer */
     uint32_t stack;   /* for tl_stacks_name(), once the analysis has ended */
-    bool is_async;    /* a span paired by activity, which need not nest within its thread */
+    bool is_async;    /* a span that need not stay on its thread, nor nest within it */
     const struct tapline_guid *activity; /* or NULL */
-    const struct tapline_event *start;   /* a span's two events, without stacks; otherwise NULL */
+    const struct tapline_event *start;   /* a span's two events, or NULL; the first has no stack */
     const struct tapline_event *stop;
 };
 

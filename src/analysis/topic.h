@@ -8,6 +8,7 @@
 
 #include "analysis/analysis.h"
 #include "analysis/picker.h"
+#include "analysis/records.h"
 #include "model/runtime.h"
 
 struct tl_handler {
@@ -30,7 +31,8 @@ struct tl_topic {
     uint64_t needs; /* the topics whose intervals that is to hear of */
 };
 
-extern const struct tl_topic tl_topic_exceptions;
+extern const struct tl_topic tl_topic_alloc, tl_topic_cpu, tl_topic_exceptions, tl_topic_gc,
+    tl_topic_jit, tl_topic_locks, tl_topic_spans, tl_topic_threadpool;
 
 static inline bool tl_analysis_overlaps(const struct tl_analysis *analysis, uint64_t start_ns,
                                         uint64_t end_ns)
@@ -78,6 +80,15 @@ static inline uint64_t tl_whole_number(double value)
 static inline uint64_t tl_thread_key(uint32_t pid, uint64_t tid)
 {
     return (uint64_t)pid << 32 ^ tid;
+}
+
+/* As tl_records_get(), noting any failure. */
+static inline void *tl_analysis_record(struct tl_analysis *analysis, struct tl_records *records,
+                                       uint64_t key, size_t size)
+{
+    void *record = tl_records_get(records, key, size);
+    analysis->failed |= !record;
+    return record;
 }
 
 /* Each returns the analysis's one copy of a text, or "" if memory ran out. An item that is not text

@@ -137,8 +137,7 @@ static void put_summary(struct tl_bytes *out, const struct tl_analysis *analysis
         move_string(out, &text);
     }
     tl_bytes_u8(out, ']');
-    if (result->facts)
-        put_cells(out, result->facts->cells, result->facts->cell_count);
+    put_cells(out, result->facts->cells, result->facts->cell_count);
 }
 
 static void put_trace(struct tl_bytes *out, const struct tl_analysis *analysis)

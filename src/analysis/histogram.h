@@ -1,0 +1,31 @@
+/* Percentiles in little memory. Each is within 0.4% of the true one; the least and the greatest
+ * value are exact. */
+#ifndef TL_ANALYSIS_HISTOGRAM_H
+#define TL_ANALYSIS_HISTOGRAM_H
+
+#include "analysis/result.h"
+#include "analysis/tally.h"
+
+/* Zeroed, it is empty. */
+struct tl_histogram {
+    struct tl_amount total;
+    uint64_t least;
+    struct tl_bytes buckets; /* uint64_t counts */
+};
+
+void tl_histogram_free(struct tl_histogram *histogram);
+
+/* False if memory ran out. */
+bool tl_histogram_add(struct tl_histogram *histogram, uint64_t value);
+
+/* The least value that `percent` of all do not exceed; 0 if there are none. */
+uint64_t tl_histogram_percentile(const struct tl_histogram *histogram, unsigned percent);
+
+/* The same as a duration, which is unknown if there are none. */
+static inline struct tl_value tl_percentile(const struct tl_histogram *histogram, unsigned percent)
+{
+    return tl_known_if(histogram->total.count,
+                       tl_duration(tl_histogram_percentile(histogram, percent)));
+}
+
+#endif
