@@ -5,6 +5,7 @@
 
 #include "base/scan.h"
 #include "model/schema.h"
+#include "tracer/activity.h"
 #include "tracer/complain.h"
 #include "tracer/local.h"
 #include "tracer/lttng.h"
@@ -226,7 +227,7 @@ static TL_NOINLINE void fire_converted(const struct tapline_probe *probe, uint64
     if (listeners & TL_LISTENER_LTTNG)
         tl_lttng_fire(probe, schema, values);
     if (listeners & TL_LISTENER_KERNEL && route)
-        tl_user_events_fire(route->kernel, values, activity);
+        tl_user_events_fire(route->kernel, values, activity ? activity : tl_activity_current());
     errno = saved_errno;
 }
 
@@ -244,16 +245,11 @@ void tl_destinations_fire(const struct tapline_probe *probe, uint64_t listeners,
 {
     if (TL_UNLIKELY(is_for_sessions_only()))
         return;
-    bool is_ready_for_lttng =
-        listeners & TL_LISTENER_LTTNG &&
-        tl_lttng_takes(probe) == (values ? TL_LTTNG_TAKES_CALLERS_VALUES : TL_LTTNG_TAKES_PAYLOAD);
-    if (!is_ready_for_lttng) {
+    enum tl_lttng_argument given = values ? TL_LTTNG_TAKES_CALLERS_VALUES : TL_LTTNG_TAKES_PAYLOAD;
+    if (TL_LIKELY(!(listeners & TL_LISTENER_KERNEL) && tl_lttng_takes(probe) == given))
+        tl_lttng_call(probe, values ? values : packed);
+    else
         fire_converted(probe, listeners, values, packed, activity);
-        return;
-    }
-    if (listeners & TL_LISTENER_KERNEL)
-        fire_converted(probe, TL_LISTENER_KERNEL, values, packed, activity);
-    tl_lttng_call(probe, values ? values : packed);
 }
 
 static bool is_heard(const struct tl_category *category)

@@ -14,7 +14,7 @@ void tl_destinations_unbind(const struct tl_binding *binding);
 
 /* The rest are async-signal-safe, take no lock and leave errno alone. */
 
-/* Takes `values` or, if that is NULL, a `packed` payload. */
+/* Takes `values` or, if that is NULL, a `packed` payload. A NULL `activity` is the thread's. */
 void tl_destinations_fire(const struct tapline_probe *probe, uint64_t listeners,
                           const struct tapline_value *values, const void *packed,
                           const struct tapline_activity *activity);

@@ -209,26 +209,36 @@ schema_of(const struct tapline_probe *probe)
     return __atomic_load_n(&probe->schema, __ATOMIC_ACQUIRE);
 }
 
-/* `packed` has `packed_most` bytes, if there are no `values`. */
-static void fire_generally(const struct tapline_probe *probe, const struct tapline_value *values,
-                           const void *packed, size_t packed_most,
-                           const struct tapline_activity *activity, struct origin origin)
+static void fire_everywhere(const struct tapline_probe *probe, uint64_t listeners,
+                            const struct tapline_value *values, const void *packed,
+                            const struct tapline_activity *activity, struct origin origin)
 {
-    uint64_t listeners = listeners_of(probe);
-    if (!listeners)
-        return;
     struct firing firing = {
         .schema = schema_of(probe),
         .values = values,
         .packed = packed,
         .activity = activity ? activity : tl_activity_current(),
     };
-    if (!values && firing.schema->plan.packed_size > packed_most)
+    fire_into_sessions(&firing, origin);
+    if (listeners != TL_LISTENER_SESSIONS)
+        tl_destinations_fire(probe, listeners, values, packed, activity);
+}
+
+/* `packed` has `packed_most` bytes, if there are no `values`. Inline, so that an event that no
+ * session wants reaches its destination by jumps alone. */
+static TL_ALWAYS_INLINE void fire_generally(const struct tapline_probe *probe,
+                                            const struct tapline_value *values, const void *packed,
+                                            size_t packed_most,
+                                            const struct tapline_activity *activity,
+                                            struct origin origin)
+{
+    uint64_t listeners = listeners_of(probe);
+    if (!listeners || (!values && schema_of(probe)->plan.packed_size > packed_most))
         return;
     if (listeners & TL_LISTENER_SESSIONS)
-        fire_into_sessions(&firing, origin);
-    if (listeners & ~TL_LISTENER_SESSIONS)
-        tl_destinations_fire(probe, listeners, values, packed, firing.activity);
+        fire_everywhere(probe, listeners, values, packed, activity, origin);
+    else
+        tl_destinations_fire(probe, listeners, values, packed, activity);
 }
 
 /* A place for one record, on the fast path. */

@@ -120,6 +120,10 @@ void tl_lttng_fire(const struct tapline_probe *probe,
                    const struct tapline_registered_schema *schema,
                    const struct tapline_value *values)
 {
+    if (tl_lttng_takes(probe) == TL_LTTNG_TAKES_CALLERS_VALUES) {
+        tl_lttng_call(probe, values);
+        return;
+    }
     struct tl_packing packing = {.plan = &schema->plan,
                                  .values = values,
                                  .limit = TAPLINE_MAX_PAYLOAD,
