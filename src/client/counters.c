@@ -294,12 +294,18 @@ static void take_metrics_trouble(const struct tl_counters *counters, const char 
         counters->on_complaint(counters->context, trouble.message);
 }
 
+bool tl_counters_may_be_in(const struct tapline_schema *schema)
+{
+    return strcmp(schema->provider, METRICS_PROVIDER) == 0 ||
+           strcmp(schema->name, TL_COUNTER_EVENT) == 0;
+}
+
 void tl_counters_take(struct tl_counters *counters, const struct tapline_event *event)
 {
     const struct tapline_schema *schema = event->schema;
-    bool is_metric = strcmp(schema->provider, METRICS_PROVIDER) == 0;
-    if (!is_metric && strcmp(schema->name, TL_COUNTER_EVENT) != 0)
+    if (!tl_counters_may_be_in(schema))
         return;
+    bool is_metric = strcmp(schema->provider, METRICS_PROVIDER) == 0;
     struct values values = {0};
     read_values(event, &values);
     struct tl_counter_reading reading = {.time_ns = event->time_ns, .provider = schema->provider};

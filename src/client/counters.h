@@ -47,6 +47,9 @@ int tl_counters_select(struct tl_counters *counters, enum tl_tracer_kind kind,
 int tl_counters_warm_up(struct tl_counters *counters, const struct tl_target *target,
                         struct tapline_error *error);
 
+/* Whether tl_counters_take() has any use for events of this kind. */
+bool tl_counters_may_be_in(const struct tapline_schema *schema);
+
 /* Makes the calls that the event calls for, if any. */
 void tl_counters_take(struct tl_counters *counters, const struct tapline_event *event);
 

@@ -1,1 +1,13 @@
-tl_add_layer(export USES tl_analysis tl_client m)
+find_package(ZLIB REQUIRED)
+pkg_check_modules(PROTOBUF_C REQUIRED IMPORTED_TARGET GLOBAL libprotobuf-c)
+find_program(TAPLINE_PROTOC_C protoc-c REQUIRED)
+tl_add_layer(export USES tl_analysis tl_client tl_pprof_messages ZLIB::ZLIB m)
+
+# A target of its own, because generated code is held to neither our warnings nor our lint.
+add_custom_command(OUTPUT pprof.pb-c.c pprof.pb-c.h
+    COMMAND ${TAPLINE_PROTOC_C} --proto_path=${CMAKE_CURRENT_SOURCE_DIR} --c_out=. pprof.proto
+    DEPENDS pprof.proto VERBATIM)
+add_library(tl_pprof_messages STATIC pprof.pb-c.c)
+target_compile_options(tl_pprof_messages PRIVATE -w)
+target_include_directories(tl_pprof_messages SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(tl_pprof_messages PUBLIC PkgConfig::PROTOBUF_C)

@@ -14,6 +14,13 @@ static inline void tl_put_json_string(struct tl_bytes *out, const char *text)
     tl_put_quoted(out, text, strlen(text));
 }
 
+/* Before each member or element. Whatever follows an opening bracket gets none. */
+static inline void tl_put_json_comma(struct tl_bytes *out)
+{
+    if (out->size && !strchr("[{", out->data[out->size - 1]))
+        tl_bytes_u8(out, ',');
+}
+
 /* For a terminal: without quotes, and with escapes only for control codes. */
 void tl_put_printable(struct tl_bytes *out, const char *text);
 

@@ -9,16 +9,9 @@ enum {
     NS_DIGITS_IN_MS = 6
 };
 
-/* Whatever follows an opening bracket needs no comma. */
-static void put_separator(struct tl_bytes *out)
-{
-    if (out->size && !strchr("[{", out->data[out->size - 1]))
-        tl_bytes_u8(out, ',');
-}
-
 static void put_key(struct tl_bytes *out, const char *key)
 {
-    put_separator(out);
+    tl_put_json_comma(out);
     tl_bytes_printf(out, "\"%s\":", key);
 }
 
@@ -34,7 +27,7 @@ static void put_stack(struct tl_bytes *out, const struct tl_stack *stack)
 {
     tl_bytes_u8(out, '[');
     for (uint32_t i = 0; i < stack->depth; i++) {
-        put_separator(out);
+        tl_put_json_comma(out);
         tl_put_json_string(out, stack->frames[i]->name);
     }
     tl_bytes_u8(out, ']');
@@ -94,7 +87,7 @@ static void put_listing(struct tl_bytes *out, const struct tl_listing *listing)
 {
     tl_bytes_u8(out, '[');
     for (const struct tl_row *row = listing->rows; row; row = row->next) {
-        put_separator(out);
+        tl_put_json_comma(out);
         tl_bytes_u8(out, '{');
         put_cells(out, row->cells, row->cell_count);
         tl_bytes_u8(out, '}');
@@ -132,7 +125,7 @@ static void put_summary(struct tl_bytes *out, const struct tl_analysis *analysis
         move_string(out, &text);
     }
     for (const struct tl_finding *finding = result->findings; finding; finding = finding->next) {
-        put_separator(out);
+        tl_put_json_comma(out);
         tl_put_finding(&text, finding);
         move_string(out, &text);
     }

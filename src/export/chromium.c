@@ -1,0 +1,433 @@
+/* Slices on one track must nest. Spans, waits and compilations of a thread do, and share its track;
+ * its samples and the collector get tracks of their own, as made-up threads.
+ *
+ * Stacks have names only at the end of a trace, so intervals that need one wait in a temporary
+ * file. The format does not ask for time order. */
+#include "export/chromium.h"
+
+#include "analysis/frames.h"
+#include "analysis/topic.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "export/escape.h"
+#include "export/numbers.h"
+#include "export/series.h"
+#include "export/wording.h"
+#include "format/nettrace/layout.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    FLUSH_BYTES = 256 * 1024,
+    NS_DIGITS_IN_US = 3,
+
+    /* Linux's own thread ids stay below 2^22. */
+    GC_PAUSE_TRACK = 1 << 29,
+    GC_BACKGROUND_TRACK,
+    SAMPLE_TRACKS = 1 << 30 /* plus the thread's id */
+};
+
+struct event_type {
+    bool is_known;
+    bool is_counter;
+    bool is_instant;
+    struct tl_fields_form form;
+};
+
+/* A thread's flame chart: the frames that are open since its last sample. */
+struct chart {
+    uint32_t pid;
+    uint64_t tid;
+    const struct tl_stack *stack;
+    uint64_t end_ns;
+};
+
+struct tl_chromium {
+    struct tl_analysis *analysis;
+    tl_chromium_sink *sink;
+    void *context;
+    struct tl_bytes out;
+    bool has_events;
+    FILE *postponed; /* struct tl_interval, whose only valid pointer is the name */
+    uint64_t async_spans;
+    struct tl_series_reader series;
+    struct tl_bytes types; /* struct event_type, by schema index */
+    struct tl_table named_tracks;
+    struct tl_table chart_numbers; /* from 1, by thread */
+    struct tl_bytes charts;
+    struct tl_arena arena; /* its `failed` stands for all of this */
+};
+
+static const char *const categories[] = {[TL_INTERVAL_GC_PAUSE] = "gc",
+                                         [TL_INTERVAL_GC_BACKGROUND] = "gc",
+                                         [TL_INTERVAL_WAIT] = "wait",
+                                         [TL_INTERVAL_SPAN] = "span",
+                                         [TL_INTERVAL_SAMPLE] = "sample",
+                                         [TL_INTERVAL_JIT] = "jit",
+                                         [TL_INTERVAL_STARVATION] = "threadpool",
+                                         [TL_INTERVAL_EXCEPTION] = "exception"};
+
+static void put_number(struct tl_bytes *out, const char *key, uint64_t value)
+{
+    tl_bytes_text(out, key);
+    tl_put_unsigned(out, value);
+}
+
+static void put_text(struct tl_bytes *out, const char *key, const char *text)
+{
+    tl_bytes_text(out, key);
+    tl_put_json_string(out, text);
+}
+
+/* Leaves the event's object open for more members. */
+static struct tl_bytes *start_event(struct tl_chromium *chromium, const char *phase, uint32_t pid,
+                                    uint64_t tid, uint64_t time_ns)
+{
+    struct tl_bytes *out = &chromium->out;
+    if (out->size >= FLUSH_BYTES)
+        chromium->sink(chromium->context, out);
+    put_text(out, chromium->has_events ? ",\n{\"ph\":" : "\n{\"ph\":", phase);
+    chromium->has_events = true;
+    put_number(out, ",\"pid\":", pid);
+    put_number(out, ",\"tid\":", tid);
+    tl_bytes_text(out, ",\"ts\":");
+    tl_put_fixed(out, tl_analysis_moment(chromium->analysis, time_ns).number, NS_DIGITS_IN_US);
+    return out;
+}
+
+static void name_track(struct tl_chromium *chromium, const char *what, uint32_t pid, uint64_t tid,
+                       const char *name)
+{
+    struct tl_bytes *out = start_event(chromium, "M", pid, tid, 0);
+    put_text(out, ",\"name\":", what);
+    put_text(out, ",\"args\":{\"name\":", name);
+    tl_bytes_text(out, "}}");
+}
+
+static uint64_t collector_track(struct tl_chromium *chromium, const struct tl_interval *interval)
+{
+    bool is_pause = interval->kind == TL_INTERVAL_GC_PAUSE;
+    uint64_t track = is_pause ? GC_PAUSE_TRACK : GC_BACKGROUND_TRACK;
+    uint64_t *is_named = tl_table_put(&chromium->named_tracks, tl_thread_key(interval->pid, track));
+    chromium->arena.failed |= !is_named;
+    if (is_named && !(*is_named)++)
+        name_track(chromium, "thread_name", interval->pid, track,
+                   is_pause ? "GC pauses" : "Background GC");
+    return track;
+}
+
+/* What only describes code or the trace itself, or what the topics already show. */
+static bool is_background(const struct tapline_schema *schema)
+{
+    return tl_text_matches(TL_DOTNET_RUNTIME "*", schema->provider) ||
+           tl_text_same(schema->provider, TL_DOTNET_SAMPLER) ||
+           tl_text_same(schema->provider, TL_DOTNET_EVENTPIPE) ||
+           (tl_text_same(schema->provider, TL_NETTRACE_OWN_PROVIDER) &&
+            schema->id == TL_IMAGE_EVENT_ID) ||
+           schema->opcode == TAPLINE_OPCODE_START || schema->opcode == TAPLINE_OPCODE_STOP;
+}
+
+static const struct event_type *type_of(struct tl_chromium *chromium,
+                                        const struct tapline_event *event)
+{
+    const struct tapline_schema *schema = event->schema;
+    struct event_type *type = tl_bytes_element(&chromium->types, event->schema_index, sizeof *type);
+    if (type && !type->is_known) {
+        type->is_known = tl_fields_prepare(&type->form, schema, TL_FIELDS_JSON, &chromium->arena);
+        type->is_counter = tl_counters_may_be_in(schema);
+        type->is_instant = !type->is_counter && !is_background(schema);
+    }
+    chromium->arena.failed |= !type || !type->is_known;
+    return chromium->arena.failed ? NULL : type;
+}
+
+static void put_fields(struct tl_chromium *chromium, const char *key,
+                       const struct tapline_event *event)
+{
+    const struct event_type *type = type_of(chromium, event);
+    tl_bytes_text(&chromium->out, key);
+    tl_bytes_u8(&chromium->out, '{');
+    if (type)
+        tl_put_fields(&chromium->out, &type->form, event);
+    tl_bytes_u8(&chromium->out, '}');
+}
+
+/* These two leave the event's object open. */
+static struct tl_bytes *start_named(struct tl_chromium *chromium, const char *phase,
+                                    const struct tl_interval *interval, uint64_t time_ns)
+{
+    struct tl_bytes *out = start_event(chromium, phase, interval->pid, interval->tid, time_ns);
+    put_text(out, ",\"cat\":", categories[interval->kind]);
+    put_text(out, ",\"name\":", interval->name);
+    return out;
+}
+
+static struct tl_bytes *start_slice(struct tl_chromium *chromium,
+                                    const struct tl_interval *interval)
+{
+    if (interval->kind == TL_INTERVAL_STARVATION || interval->kind == TL_INTERVAL_EXCEPTION)
+        return start_named(chromium, "i", interval, interval->start_ns);
+    struct tl_bytes *out = start_named(chromium, "X", interval, interval->start_ns);
+    uint64_t start_ns = TL_MAX(interval->start_ns, chromium->analysis->stats.info.start_ns);
+    tl_bytes_text(out, ",\"dur\":");
+    tl_put_fixed(out, interval->end_ns - TL_MIN(start_ns, interval->end_ns), NS_DIGITS_IN_US);
+    return out;
+}
+
+/* Each async span has an id of its own, since nested ones may share an activity. */
+static void start_async(struct tl_chromium *chromium, const char *phase,
+                        const struct tl_interval *span, uint64_t time_ns)
+{
+    struct tl_bytes *out = start_named(chromium, phase, span, time_ns);
+    tl_bytes_text(out, ",\"id2\":{\"local\":\"");
+    tl_put_hex(out, chromium->async_spans);
+    tl_bytes_text(out, "\"}");
+}
+
+static void put_span(struct tl_chromium *chromium, const struct tl_interval *span)
+{
+    chromium->async_spans += span->is_async;
+    if (span->is_async)
+        start_async(chromium, "b", span, span->start_ns);
+    else
+        start_slice(chromium, span);
+    put_fields(chromium, ",\"args\":{\"start\":", span->start);
+    put_fields(chromium, ",\"stop\":", span->stop);
+    tl_bytes_text(&chromium->out, "}}");
+    if (span->is_async) {
+        start_async(chromium, "e", span, span->end_ns);
+        tl_bytes_u8(&chromium->out, '}');
+    }
+}
+
+static void on_interval(void *context, const struct tl_interval *interval)
+{
+    struct tl_chromium *chromium = context;
+    struct tl_interval moved = *interval;
+    switch (interval->kind) {
+    case TL_INTERVAL_WAIT:
+    case TL_INTERVAL_SAMPLE:
+    case TL_INTERVAL_EXCEPTION:
+        fwrite(interval, sizeof *interval, 1, chromium->postponed);
+        return;
+    case TL_INTERVAL_SPAN:
+        put_span(chromium, interval);
+        return;
+    case TL_INTERVAL_GC_PAUSE:
+    case TL_INTERVAL_GC_BACKGROUND:
+        moved.tid = collector_track(chromium, interval);
+        break;
+    case TL_INTERVAL_JIT:
+    case TL_INTERVAL_STARVATION:
+        break;
+    }
+    tl_bytes_u8(start_slice(chromium, &moved), '}');
+}
+
+static void on_point(void *context, const struct tl_point *point)
+{
+    struct tl_bytes *out = start_event(context, "C", point->pid, point->pid, point->time_ns);
+    put_text(out, ",\"name\":", point->name);
+    put_text(out, ",\"args\":{", point->unit[0] ? point->unit : "value");
+    tl_bytes_u8(out, ':');
+    tl_put_real(out, point->value, false);
+    tl_bytes_text(out, "}}");
+}
+
+static void on_level(void *context, const struct tl_level *level)
+{
+    struct tl_chromium *chromium = context;
+    tl_series_take_level(&chromium->series, level);
+}
+
+static void on_event(void *context, const struct tapline_event *event)
+{
+    struct tl_chromium *chromium = context;
+    const struct event_type *type = type_of(chromium, event);
+    if (type && type->is_counter) {
+        tl_series_take_event(&chromium->series, event);
+    } else if (type && type->is_instant) {
+        struct tl_bytes *out = start_event(chromium, "i", event->pid, event->tid, event->time_ns);
+        put_text(out, ",\"cat\":", event->schema->provider);
+        put_text(out, ",\"name\":", event->schema->name);
+        put_fields(chromium, ",\"args\":", event);
+        tl_bytes_u8(out, '}');
+    }
+}
+
+static void put_with_stack(struct tl_chromium *chromium, struct tl_interval interval,
+                           const struct tl_stack *stack)
+{
+    if (interval.kind == TL_INTERVAL_WAIT)
+        interval.name =
+            tl_analysis_printf(chromium->analysis, "%s wait", tl_wait_kind(interval.name, stack));
+    struct tl_bytes *out = start_slice(chromium, &interval);
+    tl_bytes_text(out, ",\"args\":{\"stack\":[");
+    for (uint32_t i = 0; i < stack->depth; i++)
+        put_text(out, i ? "," : "", stack->frames[i]->name);
+    tl_bytes_text(out, "]}}");
+}
+
+static const struct tl_symbol *from_root(const struct tl_stack *stack, uint32_t level)
+{
+    return stack->frames[stack->depth - 1 - level];
+}
+
+static void put_frame(struct tl_chromium *chromium, const struct chart *chart, const char *phase,
+                      uint32_t level)
+{
+    struct tl_bytes *out =
+        start_event(chromium, phase, chart->pid, SAMPLE_TRACKS + chart->tid, chart->end_ns);
+    put_text(out, ",\"cat\":\"sample\",\"name\":", from_root(chart->stack, level)->name);
+    tl_bytes_u8(out, '}');
+}
+
+/* At the chart's end, closes the frames that the next stack lacks and opens those that it adds. */
+static void change_stack(struct tl_chromium *chromium, struct chart *chart,
+                         const struct tl_stack *next)
+{
+    uint32_t shared = 0;
+    while (shared < chart->stack->depth && shared < next->depth &&
+           from_root(chart->stack, shared) == from_root(next, shared))
+        shared++;
+    for (uint32_t level = chart->stack->depth; level-- > shared;)
+        put_frame(chromium, chart, "E", level);
+    chart->stack = next;
+    for (uint32_t level = shared; level < next->depth; level++)
+        put_frame(chromium, chart, "B", level);
+}
+
+static const struct tl_stack empty_stack;
+
+static struct chart *chart_of(struct tl_chromium *chromium, const struct tl_interval *sample)
+{
+    uint64_t *number =
+        tl_table_put(&chromium->chart_numbers, tl_thread_key(sample->pid, sample->tid));
+    struct chart *added;
+    if (number && !*number && (added = tl_bytes_extend(&chromium->charts, sizeof *added))) {
+        *added = (struct chart){sample->pid, sample->tid, &empty_stack, 0};
+        *number = TL_BYTES_COUNT(&chromium->charts, struct chart);
+        name_track(chromium, "thread_name", sample->pid, SAMPLE_TRACKS + sample->tid,
+                   tl_analysis_printf(chromium->analysis, "Samples of thread %lu", sample->tid));
+    }
+    chromium->arena.failed |= !number || !*number;
+    return number && *number ? &TL_BYTES_ITEMS(&chromium->charts, struct chart)[*number - 1] : NULL;
+}
+
+static void put_sample(struct tl_chromium *chromium, const struct tl_interval *sample,
+                       const struct tl_stack *stack)
+{
+    struct chart *chart = chart_of(chromium, sample);
+    if (!chart || sample->end_ns <= chart->end_ns)
+        return;
+    if (sample->start_ns > chart->end_ns) {
+        change_stack(chromium, chart, &empty_stack);
+        chart->end_ns = sample->start_ns;
+    }
+    change_stack(chromium, chart, stack);
+    chart->end_ns = sample->end_ns;
+}
+
+static int put_postponed(struct tl_chromium *chromium, struct tapline_error *error)
+{
+    FILE *file = chromium->postponed;
+    struct tl_interval interval;
+    bool is_rewound = fseek(file, 0, SEEK_SET) == 0;
+    while (is_rewound && !ferror(file) && fread(&interval, sizeof interval, 1, file) == 1) {
+        const struct tl_stack *stack = tl_stacks_name(&chromium->analysis->stacks, interval.stack);
+        if (interval.kind == TL_INTERVAL_SAMPLE)
+            put_sample(chromium, &interval, stack);
+        else
+            put_with_stack(chromium, interval, stack);
+    }
+    if (!is_rewound || ferror(file))
+        return tl_fail(error, -EIO, "cannot keep stacks in a temporary file; make room in TMPDIR");
+    for (size_t i = 0; i < TL_BYTES_COUNT(&chromium->charts, struct chart); i++)
+        change_stack(chromium, &TL_BYTES_ITEMS(&chromium->charts, struct chart)[i], &empty_stack);
+    return 0;
+}
+
+/* tmpfile() would ignore TMPDIR. */
+static int open_temporary(FILE **file, struct tapline_error *error)
+{
+    const char *folder = getenv("TMPDIR");
+    folder = folder && folder[0] ? folder : P_tmpdir;
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/tapline-XXXXXX", folder);
+    int descriptor = mkstemp(path);
+    if (descriptor < 0)
+        return tl_fail_system(error, -errno, "cannot make a temporary file in %s (TMPDIR)", folder);
+    unlink(path);
+    if ((*file = fdopen(descriptor, "w+")))
+        return 0;
+    close(descriptor);
+    return tl_fail_memory(error);
+}
+
+int tl_chromium_open(struct tl_analysis *analysis, tl_chromium_sink *sink, void *context,
+                     struct tl_chromium **out, struct tapline_error *error)
+{
+    struct tl_chromium *chromium = malloc(sizeof *chromium);
+    if (!chromium)
+        return tl_fail_memory(error);
+    *chromium = (struct tl_chromium){.analysis = analysis,
+                                     .sink = sink,
+                                     .context = context,
+                                     .series = {.on_point = on_point, .context = chromium}};
+    int result = open_temporary(&chromium->postponed, error);
+    if (result < 0) {
+        free(chromium);
+        return result;
+    }
+    tl_bytes_text(&chromium->out, "{\"traceEvents\":[");
+    analysis->options.timeline = (struct tl_timeline){on_interval, on_level, on_event, chromium};
+    *out = chromium;
+    return 0;
+}
+
+int tl_chromium_finish(struct tl_chromium *chromium, struct tapline_error *error)
+{
+    const struct tl_analysis *analysis = chromium->analysis;
+    const struct tl_stats *stats = &analysis->stats;
+    struct tl_bytes *out = &chromium->out;
+    int result = put_postponed(chromium, error);
+    if (result < 0)
+        return result;
+    if (analysis->command_line)
+        name_track(chromium, "process_name", stats->info.pid, stats->info.pid,
+                   analysis->command_line);
+    tl_bytes_printf(out,
+                    "\n],\"displayTimeUnit\":\"ns\",\"otherData\":{\"lost\":%lu,\"complete\":%s",
+                    stats->lost, stats->info.complete ? "true" : "false");
+    struct tl_value utc = tl_analysis_utc(analysis, stats->info.start_ns);
+    if (utc.kind != TL_VALUE_UNKNOWN) {
+        tl_bytes_text(out, ",\"start_utc\":\"");
+        tl_put_value(out, &utc);
+        tl_bytes_u8(out, '"');
+    }
+    tl_bytes_text(out, "}}\n");
+    if (chromium->arena.failed || chromium->series.failed || analysis->failed ||
+        analysis->stacks.failed)
+        return tl_fail_memory(error);
+    chromium->sink(chromium->context, out);
+    return 0;
+}
+
+void tl_chromium_close(struct tl_chromium *chromium)
+{
+    if (!chromium)
+        return;
+    fclose(chromium->postponed);
+    tl_series_free(&chromium->series);
+    tl_bytes_free(&chromium->out);
+    tl_bytes_free(&chromium->types);
+    tl_bytes_free(&chromium->charts);
+    tl_table_free(&chromium->named_tracks);
+    tl_table_free(&chromium->chart_numbers);
+    tl_arena_free(&chromium->arena);
+    free(chromium);
+}

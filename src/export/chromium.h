@@ -1,0 +1,23 @@
+/* A trace's timeline in Chromium's Trace Event format, which Perfetto and speedscope open. It is
+ * written while the trace is analyzed, in memory that does not follow the number of events. */
+#ifndef TL_EXPORT_CHROMIUM_H
+#define TL_EXPORT_CHROMIUM_H
+
+#include "analysis/analysis.h"
+
+/* Takes the bytes that have gathered, and leaves them empty. */
+typedef void tl_chromium_sink(void *context, struct tl_bytes *bytes);
+
+struct tl_chromium;
+
+/* Makes itself the timeline of an analysis that has yet to run. */
+int tl_chromium_open(struct tl_analysis *analysis, tl_chromium_sink *sink, void *context,
+                     struct tl_chromium **out, struct tapline_error *error);
+
+/* Writes the rest, once the analysis has run. */
+int tl_chromium_finish(struct tl_chromium *chromium, struct tapline_error *error);
+
+/* Accepts NULL. */
+void tl_chromium_close(struct tl_chromium *chromium);
+
+#endif
