@@ -153,6 +153,8 @@ static void *obey(void *context)
         } else if (strcmp(word, "close") == 0) {
             for (int fd = notices + 1; fd < 1024; fd++)
                 close(fd);
+        } else if (strcmp(word, "exec") == 0) {
+            execl("/proc/self/exe", "attachable", NULL);
         } else if (strcmp(word, "leave") == 0) {
             pthread_t heir;
             puts("done");

@@ -29,7 +29,9 @@ def has_thread(process, name):
 def test_dotnet_trace_lists_and_records_a_running_program(start):
     shop = start_shop(start)
     trace = dotnet.tool("dotnet-trace")
-    assert re.search(rf"\b{shop.pid} +attachable", run(*trace, "ps", env=dotnet.UNSEEN).stdout)
+    # It looks at the whole machine, and fails if any process that it has found ends meanwhile.
+    listing = wait_until(lambda: run(*trace, "ps", env=dotnet.UNSEEN, status=None).stdout.strip())
+    assert re.search(rf"\b{shop.pid} +attachable", listing)
 
     options = ["-p", shop.pid, "--providers", "Shop:0x1:4", "-o", "t.nettrace"]
     client = start(*trace, "collect", *options, env=dotnet.UNSEEN)

@@ -51,7 +51,7 @@ def test_the_default_explains_a_latency_spike(start, runtime):
     [
         ["--clrevents", "GC+exception", "--clreventlevel", "informational", "--buffersize", "64"],
         ["--providers", " microsoft-windows-dotnetruntime:gc+Exception:info"],
-        ["--profile", "gc-collect, Exceptions"],
+        ["--profile", "gc-collect, Exceptions,database"],
     ],
 )
 def test_runtime_events_can_be_named_in_each_spelling(start, runtime, options):

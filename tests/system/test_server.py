@@ -202,6 +202,13 @@ def test_sockets_go_at_exit_and_stale_ones_of_ours_are_cleared(start, shop):
     assert last.returncode == 0 and sockets() == sorted([*living, foreign])
 
 
+def test_a_program_that_executes_another_takes_over_its_socket(shop):
+    before = sockets()
+    print("exec", file=shop.stdin, flush=True)
+    ready(shop)
+    assert sockets() == before and exchange(message(INFO))[0] == OK
+
+
 @plain_build_only
 def test_a_forked_child_leaves_its_parents_socket_and_session_alone(start, shop):
     before = sockets()
