@@ -33,9 +33,11 @@ static const char *setting_or(const char *name, const char *fallback)
 
 static bool is_turned_off(const char *destination, const char *setting)
 {
-    bool is_off = strcmp(setting_or(setting, ""), "0") == 0;
+    const char *value = setting_or(setting, "");
+    bool is_off = tl_text_same(value, "0") || tl_text_same(value, "off") ||
+                  tl_text_same(value, "false") || tl_text_same(value, "no");
     if (is_off)
-        report(destination, false, "Unset it.", "%s=0 turns it off.", setting);
+        report(destination, false, "Unset it.", "%s=%s turns it off.", setting, value);
     return is_off;
 }
 
@@ -94,7 +96,8 @@ static void check_lttng(void)
 static void check_user_events(void)
 {
     const char *name = "user_events";
-    if (is_turned_off(name, "TAPLINE_USER_EVENTS"))
+    if (is_turned_off(name, getenv("TAPLINE_USER_EVENTS") ? "TAPLINE_USER_EVENTS"
+                                                          : "DOTNET_EnableUserEvents"))
         return;
     char path[PATH_MAX];
     int fd = tl_user_events_open(path);

@@ -250,8 +250,7 @@ static int take_description(struct tl_perf_file *file, struct tl_scan body,
         return 0;
     case RECORD_COMPRESSED:
     case RECORD_COMPRESSED2:
-        return tl_fail(error, -ENOTSUP,
-                       "perf compressed it; unpack it with perf inject -i FILE -o PLAIN");
+        return tl_fail(error, -ENOTSUP, "perf compressed it; record without -z");
     default:
         return 1;
     }

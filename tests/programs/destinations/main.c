@@ -176,7 +176,8 @@ static void close_and_watch(void)
     static struct tapline_probe probe;
     tapline_provider_close(fire_at_run_time(NULL, 0, NULL, &probe));
     printf("closed=%d ", tapline_enabled(&probe));
-    check(system("echo 0 >enable && echo 1 >enable") == 0, "system");
+    int enable = open("enable", O_WRONLY);
+    check(write(enable, "0", 1) == 1 && write(enable, "1", 1) == 1 && close(enable) == 0, "enable");
     printf("later=%d ", tapline_enabled(&probe));
 }
 
