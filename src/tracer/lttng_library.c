@@ -22,12 +22,14 @@ static bool find_function(void *library, const char *name, void *function)
     return address;
 }
 
-/* Naming dlopen() outright would make every static link of a host warn. */
-static void *open_library(const char *path, int flags)
+typedef void *opener(const char *path, int flags);
+
+/* Naming dlopen() outright would make every static link of a host warn. NULL in such a host. */
+static opener *find_dlopen(void)
 {
-    void *(*open_function)(const char *, int);
-    return find_function(RTLD_DEFAULT, "dlopen", &open_function) ? open_function(path, flags)
-                                                                 : NULL;
+    opener *function;
+    find_function(RTLD_DEFAULT, "dlopen", &function);
+    return function;
 }
 
 static bool is_in(const char *folder, size_t length, const char *file, char path[PATH_MAX])
@@ -97,7 +99,7 @@ static void after_fork_in_child(void)
 
 /* Untold, a child records under its parent's ids, never hears from the daemon, and may inherit a
  * held lock. LTTng's own preloaded wrapper does the same as this, and twice would deadlock. */
-static void tell_lttng_of_forks(void *library)
+static void tell_lttng_of_forks(void *library, opener *open_library)
 {
     static atomic_flag is_done = ATOMIC_FLAG_INIT;
     if (!atomic_flag_test_and_set_explicit(&is_done, memory_order_relaxed) &&
@@ -120,18 +122,18 @@ static bool find_functions(void *library, struct tl_lttng_functions *out)
 int tl_lttng_library_load(const char *file, const void *address, struct tl_lttng_library *out,
                           struct tapline_error *error)
 {
+    opener *open_library = find_dlopen();
+    if (!open_library)
+        return tl_fail(error, -ENOTSUP, "a static program cannot load %s", file);
     char path[PATH_MAX];
     bool is_found = find_file(file, address, path);
     void *library = open_library(is_found ? path : file, RTLD_NOW | RTLD_NODELETE);
-    if (!library) {
-        const char *reason = dlerror();
-        return tl_fail(error, is_found ? -ELIBBAD : -ENOENT, "cannot load %s: %s", file,
-                       reason ? reason : "the program is static");
-    }
+    if (!library)
+        return tl_fail(error, -ENOENT, "cannot load %s: %s", file, dlerror());
     out->tracepoints = dlsym(library, "tapline_lttng_tracepoints_1");
     if (!out->tracepoints || !find_functions(library, &out->functions))
         return tl_fail(error, -ELIBBAD, "%s is for another version of Tapline or LTTng; rebuild it",
                        file);
-    tell_lttng_of_forks(library);
+    tell_lttng_of_forks(library, open_library);
     return 0;
 }

@@ -19,7 +19,7 @@ struct tl_lttng_library {
 };
 
 /* Looks for the file beside the program, then beside the module that holds `address` and on its
- * run path, then wherever the dynamic linker looks. Fails with -ENOENT or -ELIBBAD. */
+ * run path, then wherever the dynamic linker looks. */
 int tl_lttng_library_load(const char *file, const void *address, struct tl_lttng_library *out,
                           struct tapline_error *error);
 
