@@ -17,10 +17,12 @@ struct tapline_trace_info {
     uint64_t start_utc_ns; /* the same moment since 1970, or 0 if unknown */
 
     /* Final once tapline_reader_next() has returned TAPLINE_READ_END. */
-    uint64_t lost;      /* events that were fired but not recorded */
-    uint64_t shortened; /* events whose strings or arrays were cut to fit */
-    uint64_t waited_ns; /* by the program's threads, for room in a full buffer */
-    bool complete;      /* false if a file stops short of its end */
+    uint64_t lost;             /* events that were fired but not recorded */
+    uint64_t shortened;        /* events whose strings or arrays were cut to fit */
+    uint64_t waited_ns;        /* by the program's threads, for room in a full buffer */
+    bool complete;             /* false if a file stops short of its end */
+    bool ran_out_of_space;     /* the recording stopped itself before it filled its disk */
+    uint64_t complete_from_ns; /* a flight recorder has overwritten no later event; or 0 */
 };
 
 /* Opens `count` files as one trace, merged by time. "-" is standard input, and any may be gzipped.

@@ -11,9 +11,13 @@ struct tapline_session;
 /* What a thread does when it finds the session's buffer full. */
 enum tapline_when_full {
     TAPLINE_WHEN_FULL_DEFAULT = 0,
-    TAPLINE_WHEN_FULL_WAIT, /* wait while the output moves; after a 250 ms stall, drop */
-    TAPLINE_WHEN_FULL_DROP, /* drop the event and count it */
-    TAPLINE_WHEN_FULL_BLOCK /* wait until there is room or the session closes */
+    TAPLINE_WHEN_FULL_WAIT,  /* wait while the output moves; after a 250 ms stall, drop */
+    TAPLINE_WHEN_FULL_DROP,  /* drop the event and count it */
+    TAPLINE_WHEN_FULL_BLOCK, /* wait until there is room or the session closes */
+
+    /* A flight recorder: keep the newest events, and write them only at a snapshot or at the end.
+     * Those that were overwritten count as lost. */
+    TAPLINE_WHEN_FULL_OVERWRITE
 };
 
 enum tapline_switch {
@@ -65,7 +69,8 @@ struct tapline_session_totals {
 };
 
 /* Starts a session and its thread. The caller owns *out until tapline_session_close(); a session
- * still open at a normal exit is finished then. Sessions do not pass to a forked child.
+ * still open at a normal exit is finished then. A forked child that fires goes on with each file
+ * session in a file of its own, under the same handle.
  *
  * Fails with -EINVAL (a bad option), -E2BIG (an option that this library does not know), -EMFILE
  * (64 are running), -ENOMEM, or the error from creating the file. */
@@ -76,6 +81,17 @@ TAPLINE_FUNCTION int tapline_session_open(const struct tapline_session_options *
 /* The file that the session really writes. Borrowed until the session closes. */
 TAPLINE_FUNCTION const char *tapline_session_path(const struct tapline_session *session)
     TAPLINE_IF_DISABLED(return "");
+
+/* Runs rundown and writes what a flight recorder holds now as one complete trace, while the session
+ * goes on. NULL stands for the oldest one, such as the one that the settings started. `path` is
+ * treated as a session's is, and the name that results goes to `written` if `capacity` is not 0.
+ * Needs memory for a copy of the buffer.
+ *
+ * Fails with -EINVAL (no flight recorder), -ESRCH (it has stopped), -ENOMEM or the file's error. */
+TAPLINE_FUNCTION int tapline_session_snapshot(struct tapline_session *session, const char *path,
+                                              char *written, size_t capacity,
+                                              struct tapline_error *error)
+    TAPLINE_IF_DISABLED(return capacity ? (written[0] = 0) : 0);
 
 /* Runs rundown, writes out every event whose fire call has returned, and frees the session.
  * `totals` may be NULL. Returns 0 if the trace is whole; otherwise the error that stopped the

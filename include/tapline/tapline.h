@@ -8,6 +8,7 @@
 #include "event.h"
 #include "fire.h"
 #include "hooks.h"
+#include "listener.h"
 #include "macros.h"
 #include "provider.h"
 #include "schema.h"

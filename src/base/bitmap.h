@@ -44,9 +44,9 @@ static inline void tl_bitmap_give_back(_Atomic uint64_t *words, size_t first, un
 }
 
 /* Raises a high-water mark. Pairs with acquire loads of it. */
-static inline void tl_raise_mark(_Atomic size_t *mark, size_t value)
+static inline void tl_raise_mark(_Atomic uint64_t *mark, uint64_t value)
 {
-    size_t seen = atomic_load_explicit(mark, memory_order_relaxed);
+    uint64_t seen = atomic_load_explicit(mark, memory_order_relaxed);
     while (seen < value && !atomic_compare_exchange_weak_explicit(
                                mark, &seen, value, memory_order_release, memory_order_relaxed))
         continue;

@@ -71,6 +71,14 @@ static void on_cut(void *context, const char *name)
                 name);
 }
 
+static void on_leftover(void *context, const char *name)
+{
+    (void)context;
+    tl_cli_note("%s was left unfinished, and its last events are read from its buffer; 'tapline "
+                "recover' makes one trace of the two",
+                name);
+}
+
 static const struct tapline_schema *find_layout(void *context, const struct tapline_schema *bare)
 {
     const struct tl_bytes *manifests = context;
@@ -176,6 +184,7 @@ int tl_reading_open(struct tl_reading *reading, const struct tl_arguments *argum
                                       .on_open = on_open,
                                       .on_read = on_read,
                                       .on_cut = on_cut,
+                                      .on_leftover = on_leftover,
                                       .context = reading};
     struct tapline_error error;
     if (tl_trace_open((const char *const *)paths, count, &options, &reading->source, &error) == 0 &&

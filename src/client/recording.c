@@ -2,8 +2,10 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "client/recovery.h"
 #include "format/nettrace/layout.h"
 #include "model/runtime.h"
+#include "reader/leftover.h"
 #include "reader/open.h"
 #include "stream/buffer_file.h"
 
@@ -96,6 +98,7 @@ static int make_way(struct tl_recording *recording, bool replace)
     /* Removing a link such as /dev/stdout would harm more than the old trace. */
     if (lstat(recording->path, &status) == 0 && S_ISLNK(status.st_mode))
         return -ELOOP;
+    tl_leftover_remove(recording->path);
     return unlink(recording->path) == 0 ? 0 : -errno;
 }
 
@@ -201,7 +204,9 @@ static int read_new_files(struct tl_recording *recording, struct tl_bytes *files
             is_among(names[i], names, i) || tl_text_ends_with(names[i], TL_BUFFER_FILE_SUFFIX))
             continue;
         struct file file = {.name = names[i]};
-        int result = read_file(&file, error);
+        int result = tl_recover_in_place(file.name, error);
+        if (result >= 0)
+            result = read_file(&file, error);
         if (result < 0)
             return result;
         tl_bytes_append(files, &file, sizeof file);

@@ -25,6 +25,12 @@ static void put_summary(struct tl_bytes *out, const struct tl_stats *stats)
     if (stats->info.waited_ns)
         tl_bytes_printf(out, "\nWaited     %s, for room in a full buffer",
                         tl_format_duration(stats->info.waited_ns).text);
+    if (stats->info.complete_from_ns > stats->info.start_ns)
+        tl_bytes_printf(
+            out, "\nWhole      from %s on; earlier events were overwritten, and count as lost",
+            tl_format_duration(stats->info.complete_from_ns - stats->info.start_ns).text);
+    if (stats->info.ran_out_of_space)
+        tl_bytes_text(out, "\nStopped    early, because its disk was nearly full");
     if (stats->info.start_utc_ns) {
         tl_bytes_text(out, "\nStarted    ");
         put_start(out, &stats->info);
@@ -62,6 +68,10 @@ void tl_put_stats_json(struct tl_bytes *out, const struct tl_stats *stats)
                     stats->events, stats->lost, stats->info.shortened,
                     stats->info.complete ? "true" : "false", stats->info.waited_ns,
                     stats->duration_ns, stats->info.start_ns);
+    if (stats->info.complete_from_ns)
+        tl_bytes_printf(out, "\"complete_from_ns\":%lu,", stats->info.complete_from_ns);
+    if (stats->info.ran_out_of_space)
+        tl_bytes_text(out, "\"ran_out_of_space\":true,");
     if (stats->info.start_utc_ns) {
         tl_bytes_text(out, "\"start_utc\":\"");
         put_start(out, &stats->info);

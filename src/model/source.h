@@ -13,9 +13,11 @@ struct tl_trace_info {
     uint32_t pointer_size;
 
     /* Final once the source has ended. */
-    uint64_t shortened; /* events whose strings or arrays were cut to fit */
-    uint64_t waited_ns; /* by the program's threads, for room in a full buffer */
-    bool complete;      /* the trace has its end */
+    uint64_t shortened;        /* events whose strings or arrays were cut to fit */
+    uint64_t waited_ns;        /* by the program's threads, for room in a full buffer */
+    uint64_t complete_from_ns; /* a flight recorder has overwritten no event after this; or 0 */
+    bool ran_out_of_space;     /* the recording stopped itself before it filled its disk */
+    bool complete;             /* the trace has its end */
 };
 
 /* Each kind of source embeds this. */

@@ -4,10 +4,9 @@
 #include "base/text.h"
 
 static const char *const names[] = {
-    [TAPLINE_WHEN_FULL_DEFAULT] = "wait",
-    [TAPLINE_WHEN_FULL_WAIT] = "wait",
-    [TAPLINE_WHEN_FULL_DROP] = "drop",
-    [TAPLINE_WHEN_FULL_BLOCK] = "block",
+    [TAPLINE_WHEN_FULL_DEFAULT] = "wait",        [TAPLINE_WHEN_FULL_WAIT] = "wait",
+    [TAPLINE_WHEN_FULL_DROP] = "drop",           [TAPLINE_WHEN_FULL_BLOCK] = "block",
+    [TAPLINE_WHEN_FULL_OVERWRITE] = "overwrite",
 };
 
 bool tl_when_full_parse(const char *text, enum tapline_when_full *mode)

@@ -4,7 +4,7 @@
 
 #include <tapline/session.h>
 
-#define TL_WHEN_FULL_CHOICES "wait, drop or block"
+#define TL_WHEN_FULL_CHOICES "wait, drop, block or overwrite"
 
 bool tl_when_full_parse(const char *text, enum tapline_when_full *mode);
 

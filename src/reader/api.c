@@ -45,6 +45,8 @@ const struct tapline_trace_info *tapline_reader_info(struct tapline_reader *read
     reader->info.shortened = info->shortened;
     reader->info.waited_ns = info->waited_ns;
     reader->info.complete = info->complete;
+    reader->info.ran_out_of_space = info->ran_out_of_space;
+    reader->info.complete_from_ns = info->complete_from_ns;
     return &reader->info;
 }
 

@@ -24,10 +24,11 @@ static ssize_t read_plain(struct tl_input *input, void *buffer, size_t size,
 {
     if (input->options->on_read)
         input->options->on_read(input->options->context, input->last_read_size);
-    ssize_t count = TEMP_FAILURE_RETRY(read(input->fd, buffer, size));
+    ssize_t count = TEMP_FAILURE_RETRY(read(input->fd, buffer, TL_MIN(size, input->bytes_left)));
     if (count < 0 && errno != ECONNRESET) /* which is how a socket is cut */
         return tl_fail_system(error, -errno, "cannot read it");
     input->last_read_size = (size_t)TL_MAX(count, 0);
+    input->bytes_left -= input->last_read_size;
     return (ssize_t)input->last_read_size;
 }
 
@@ -85,10 +86,10 @@ static int start_gzip(struct tl_input *input, struct tapline_error *error)
     return read_head(input, error);
 }
 
-int tl_input_open(struct tl_input *input, int fd, const struct tl_read_options *options,
-                  struct tapline_error *error)
+int tl_input_open(struct tl_input *input, int fd, uint64_t most_bytes,
+                  const struct tl_read_options *options, struct tapline_error *error)
 {
-    *input = (struct tl_input){.fd = fd, .options = options};
+    *input = (struct tl_input){.fd = fd, .options = options, .bytes_left = most_bytes};
     int result = read_head(input, error);
     return result == 0 && memcmp(input->head, "\x1f\x8b", 2) == 0 ? start_gzip(input, error)
                                                                   : result;

@@ -6,7 +6,9 @@
 #include "format/nettrace/read.h"
 #include "reader/dotnet_layouts.h"
 #include "reader/input.h"
+#include "reader/leftover.h"
 #include "reader/perf/source.h"
+#include "stream/buffer_file.h"
 #include "stream/merge.h"
 
 #include <errno.h>
@@ -50,6 +52,9 @@ static const struct format formats[] = {
     {MAGIC(TL_NETTRACE_MAGIC), open_nettrace, NULL},
     {MAGIC("\x14\0\0\0!Fas"), NULL,
      "a NetPerf or ETLX file, which Tapline does not read; record in the nettrace format"},
+    {MAGIC(TL_BUFFER_MAGIC), NULL,
+     "a session's buffer; name its trace, or keep its name as the trace's "
+     "plus " TL_BUFFER_FILE_SUFFIX},
     {MAGIC("PERFILE2"), tl_perf_open, NULL},
     {MAGIC("\xc1\x1f\xfc\xc1"), NULL, "part of a CTF trace; read its folder with babeltrace2"},
     {MAGIC("PK\3\4"), NULL, "a zip archive; unpack it first"},
@@ -106,8 +111,9 @@ static void close_file(struct tl_source *source)
     free(file);
 }
 
-int tl_trace_open_fd(int fd, const char *name, const struct tl_read_options *options,
-                     struct tl_source **out, struct tapline_error *error)
+static int open_file(int fd, uint64_t most_bytes, const char *name,
+                     const struct tl_read_options *options, struct tl_source **out,
+                     struct tapline_error *error)
 {
     struct file *file = calloc(1, sizeof *file + strlen(name) + 1);
     if (!file) {
@@ -120,7 +126,7 @@ int tl_trace_open_fd(int fd, const char *name, const struct tl_read_options *opt
     if (options->on_open && fstat(fd, &status) == 0)
         options->on_open(options->context, S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0);
 
-    int result = tl_input_open(&file->input, fd, &file->options, error);
+    int result = tl_input_open(&file->input, fd, most_bytes, &file->options, error);
     if (result == 0)
         result = open_decoder(file, error);
     if (result < 0) {
@@ -132,16 +138,90 @@ int tl_trace_open_fd(int fd, const char *name, const struct tl_read_options *opt
     return 0;
 }
 
+int tl_trace_open_fd(int fd, const char *name, const struct tl_read_options *options,
+                     struct tl_source **out, struct tapline_error *error)
+{
+    return open_file(fd, UINT64_MAX, name, options, out, error);
+}
+
+/* The trace counts as far as its buffer's checkpoint, and the buffer has all that follows. Takes
+ * over `fd`, which is -1 if the trace is gone. */
+static int open_with_leftover(int fd, const char *name, struct tl_leftover *leftover,
+                              const struct tl_read_options *options, struct tl_source **out,
+                              struct tapline_error *error)
+{
+    struct stat status = {0};
+    fstat(fd, &status);
+    struct tl_read_options quiet = *options;
+    quiet.on_cut = NULL;
+    if (options->on_leftover)
+        options->on_leftover(options->context, name);
+    if (options->on_cut && (uint64_t)status.st_size < leftover->trace_bytes)
+        options->on_cut(options->context, name);
+
+    struct tl_source *parts[2];
+    size_t count = 0;
+    int result = 0;
+    if (status.st_size > 0 && leftover->trace_bytes > 0)
+        result = open_file(fd, leftover->trace_bytes, name, &quiet, &parts[count++], error);
+    else if (fd >= 0)
+        close(fd);
+    if (result < 0)
+        return result;
+    if (count && parts[0]->info.pointer_size && parts[0]->info.pid != leftover->buffer.header->pid)
+        result =
+            tl_fail(error, -EBADMSG,
+                    "%s" TL_BUFFER_FILE_SUFFIX " is from another recording; remove it to read %s",
+                    name, name);
+    if (result == 0 && (result = tl_leftover_replay(leftover, error)) >= 0)
+        result = tl_trace_open_fd(result, name, &quiet, &parts[count], error);
+    if (result == 0)
+        return tl_merge_open(parts, count + 1, options->any_order, out, error);
+    if (count)
+        parts[0]->close(parts[0]);
+    return result;
+}
+
+static int open_named(const char *path, const struct tl_read_options *options,
+                      struct tl_source **out, struct tapline_error *error)
+{
+    struct tl_leftover leftover;
+    int found = tl_leftover_open(path, &leftover, error);
+    if (found < 0 && found != -ENOENT && found != -EBUSY)
+        return found;
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    int result = 0;
+    if (fd < 0 && (found < 0 || errno != ENOENT))
+        result = tl_fail_system(error, -errno, "cannot open %s", path);
+    else if (found == 0)
+        result = open_with_leftover(fd, path, &leftover, options, out, error);
+    else
+        result = tl_trace_open_fd(fd, path, options, out, error);
+    if (found == 0)
+        tl_leftover_close(&leftover);
+    return result;
+}
+
 static int open_path(const char *path, const struct tl_read_options *options,
                      struct tl_source **out, struct tapline_error *error)
 {
-    bool is_standard = strcmp(path, "-") == 0;
-    const char *name = is_standard ? "standard input" : path;
-    int fd =
-        is_standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return tl_fail_system(error, -errno, "cannot open %s", name);
-    return tl_trace_open_fd(fd, name, options, out, error);
+    if (strcmp(path, "-") == 0) {
+        int fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+        return fd < 0 ? tl_fail_system(error, -errno, "cannot open standard input")
+                      : tl_trace_open_fd(fd, "standard input", options, out, error);
+    }
+    char trace[PATH_MAX];
+    return open_named(tl_leftover_trace_of(path, trace) ? trace : path, options, out, error);
+}
+
+/* A pattern such as app.* names a trace and its buffer, which are one. */
+static bool is_named_twice(const char *const *paths, size_t count, const char *path)
+{
+    char trace[PATH_MAX];
+    for (size_t i = 0; tl_leftover_trace_of(path, trace) && i < count; i++)
+        if (strcmp(paths[i], trace) == 0)
+            return true;
+    return false;
 }
 
 int tl_trace_open(const char *const *paths, size_t count, const struct tl_read_options *options,
@@ -153,10 +233,12 @@ int tl_trace_open(const char *const *paths, size_t count, const struct tl_read_o
     if (!sources)
         return tl_fail_memory(error);
     int result = 0;
+    size_t opened = 0;
     for (size_t i = 0; i < count && result == 0; i++)
-        result = open_path(paths[i], options, &sources[i], error);
+        if (!is_named_twice(paths, count, paths[i]))
+            result = open_path(paths[i], options, &sources[opened++], error);
     if (result == 0)
-        result = tl_merge_open(sources, count, options->any_order, out, error);
+        result = tl_merge_open(sources, opened, options->any_order, out, error);
     else
         for (size_t i = 0; i < count && sources[i]; i++)
             sources[i]->close(sources[i]);

@@ -11,14 +11,16 @@ struct tl_read_options {
     struct tl_layouts layouts; /* asked before the built-in ones */
 
     /* Each may be NULL. */
-    void (*on_open)(void *context, uint64_t file_size); /* 0 for a pipe or a socket */
-    void (*on_read)(void *context, size_t last_size);   /* before each read, which may wait */
-    void (*on_cut)(void *context, const char *name);    /* a trace has stopped short of its end */
+    void (*on_open)(void *context, uint64_t file_size);   /* 0 for a pipe or a socket */
+    void (*on_read)(void *context, size_t last_size);     /* before each read, which may wait */
+    void (*on_cut)(void *context, const char *name);      /* a trace has stopped short of its end */
+    void (*on_leftover)(void *context, const char *name); /* its buffer makes up for that */
     void *context;
 };
 
 /* Opens one or more files as one trace, merged by time. "-" is standard input, and any may be
- * gzipped. Each message names its file. The caller owns *out. */
+ * gzipped. A trace whose process died is read with the buffer that it left. Each message names its
+ * file. The caller owns *out. */
 int tl_trace_open(const char *const *paths, size_t count, const struct tl_read_options *options,
                   struct tl_source **out, struct tapline_error *error);
 

@@ -1,6 +1,7 @@
 #include "stream/buffer_file.h"
 
 #include "base/error.h"
+#include "stream/sink.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -73,8 +74,11 @@ static int create_mapped(struct tl_buffer_file *file, struct tl_buffer *buffer, 
         result = -EOPNOTSUPP;
     if (result == 0 && flock(file->descriptor, LOCK_EX) < 0)
         result = -errno;
+    /* The buffer must not be what fills the disk, least of all the trace's. */
     if (result == 0)
-        result = tl_buffer_create(buffer, file->descriptor, bytes);
+        result =
+            tl_buffer_create(buffer, file->descriptor,
+                             TL_MIN(bytes, tl_free_space(file->descriptor) / (directory ? 2 : 8)));
     if (result < 0)
         tl_buffer_file_close(file, true);
     return result;
@@ -115,6 +119,11 @@ void tl_buffer_file_close(struct tl_buffer_file *file, bool remove)
         unlink_own(file, file->link);
     if (remove)
         unlink_own(file, file->path);
+    /* A process that has dropped its rights may be unable to. An emptied file is no leftover. */
+    struct stat status;
+    if (remove && fstat(file->descriptor, &status) == 0 && status.st_nlink > 0 &&
+        status.st_size > 0)
+        fallocate(file->descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, status.st_size);
     close(file->descriptor);
     file->descriptor = -1;
 }

@@ -38,6 +38,8 @@ struct tl_buffer_source {
     bool is_pass_over;
     uint64_t unattributed_seen;
     uint64_t unattributed_reported;
+    uint64_t earlier_waited_ns; /* which the trace has stated by the checkpoint */
+    bool keeps_time_order;
 
     struct tl_heap due; /* lanes by the time of their next event */
     bool has_nested;    /* so one thread may have two lanes in `due` */
@@ -92,9 +94,7 @@ static struct lane *meet_lane(struct tl_buffer_source *source, size_t index)
 static void survey_lanes(struct tl_buffer_source *source)
 {
     const struct tl_buffer *buffer = source->buffer;
-    size_t backed =
-        atomic_load_explicit(&buffer->lanes.backed, memory_order_acquire) / sizeof(struct tl_lane);
-    for (size_t word = 0; word < backed / 64; word++) {
+    for (size_t word = 0; word < tl_buffer_backed_lanes(buffer) / 64; word++) {
         TL_EACH_BIT (
             bit, atomic_load_explicit(&buffer->header->lanes_taken[word], memory_order_relaxed)) {
             struct tl_lane *stored = tl_buffer_lane(buffer, word * 64 + bit);
@@ -117,9 +117,7 @@ static void find_chunks(struct tl_buffer_source *source)
     const struct tl_buffer *buffer = source->buffer;
     uint64_t serial_limit =
         atomic_load_explicit(&buffer->header->handed_out_bytes, memory_order_acquire);
-    size_t backed =
-        atomic_load_explicit(&buffer->pages.backed, memory_order_acquire) / TL_BUFFER_PAGE_BYTES;
-    for (size_t word = 0; word * 64 < backed; word++) {
+    for (size_t word = 0; word * 64 < tl_buffer_backed_pages(buffer); word++) {
         uint64_t visible = atomic_load_explicit(&buffer->pages_visible[word], memory_order_acquire);
         TL_EACH_BIT (bit, visible & ~source->known_chunks[word]) {
             const struct tl_chunk *chunk = tl_buffer_chunk(buffer, word * 64 + bit);
@@ -146,8 +144,12 @@ int tl_buffer_source_begin_pass(struct tl_buffer_source *source, uint64_t horizo
     source->horizon_ns = TL_MAX(horizon_ns, source->context.end_ns);
     source->is_pass_over = false;
     source->context.timeline = (struct tl_timeline){.header = source->buffer->header};
+    source->context.next_due_ns = 0;
+    struct tl_buffer_header *header = source->buffer->header;
     source->base.info.waited_ns =
-        atomic_load_explicit(&source->buffer->header->waited_ns, memory_order_relaxed);
+        atomic_load_explicit(&header->waited_ns, memory_order_relaxed) - source->earlier_waited_ns;
+    source->base.info.complete_from_ns =
+        atomic_load_explicit(&header->overwritten_until_ns, memory_order_relaxed);
     survey_lanes(source);
     find_chunks(source);
     return memory_state(source);
@@ -170,23 +172,24 @@ static bool is_too_much(const struct tl_buffer_source *source, uint64_t end_ns)
     return bytes > WINDOW_BYTES;
 }
 
-/* Halves the window while that helps. It must still reach some event, or it might never end. */
+/* Halves the window while that helps, but reaches the event that the last one stopped at. */
 static uint64_t choose_end(const struct tl_buffer_source *source)
 {
     uint64_t start_ns = source->context.start_ns;
     uint64_t length = source->horizon_ns - start_ns;
-    while (source->context.is_live && length > TL_MILLISECOND / 8 &&
-           is_too_much(source, start_ns + length))
+    while (length > TL_MILLISECOND / 8 && is_too_much(source, start_ns + length))
         length /= 2;
-    return start_ns + length;
+    return TL_MAX(start_ns + length, TL_MIN(source->context.next_due_ns, source->horizon_ns));
 }
 
 int tl_buffer_source_open_window(struct tl_buffer_source *source)
 {
     if (source->is_pass_over)
         return 0;
-    source->context.start_ns = source->last_ns = source->context.end_ns;
+    source->context.start_ns = source->context.is_live ? source->context.end_ns : source->last_ns;
+    source->last_ns = source->context.start_ns;
     source->context.end_ns = choose_end(source);
+    source->context.next_due_ns = TL_NEVER;
     source->is_pass_over = source->context.end_ns == source->horizon_ns;
     source->has_nested = false;
     source->tail_lane = 0;
@@ -294,8 +297,9 @@ static int drain_lane(struct tl_buffer_source *source, struct tl_lane_reader *re
 int tl_buffer_source_drain_window(struct tl_buffer_source *source, struct tl_output *output)
 {
     int result = 0;
-    for (const struct tl_heap_entry *first;
-         result == 0 && !source->has_nested && (first = tl_heap_top(&source->due));) {
+    for (const struct tl_heap_entry *first; result == 0 && !source->has_nested &&
+                                            !source->keeps_time_order &&
+                                            (first = tl_heap_top(&source->due));) {
         struct tl_lane_reader *reader = &lane_at(source, first->value)->reader;
         uint64_t recorded = source->recorded;
         result = drain_lane(source, reader, output);
@@ -310,6 +314,13 @@ int tl_buffer_source_drain_window(struct tl_buffer_source *source, struct tl_out
                                             : output->loss(output, event);
     if (result < 0)
         return result;
+    return output->flush(output, source->context.is_live ? source->context.end_ns : source->last_ns,
+                         &source->base.info);
+}
+
+int tl_buffer_source_finish(struct tl_buffer_source *source, struct tl_output *output)
+{
+    source->base.info.complete = true;
     return output->flush(output, source->context.is_live ? source->context.end_ns : source->last_ns,
                          &source->base.info);
 }
@@ -332,7 +343,7 @@ static void store_checkpoint(struct tl_buffer_source *source, uint64_t trace_byt
     header->checkpoints[next % 2] = (struct tl_checkpoint){
         .trace_bytes = trace_bytes,
         .time_ns = source->context.end_ns,
-        .shortened = source->context.shortened,
+        .waited_ns = source->base.info.waited_ns,
         .unattributed_lost = source->unattributed_reported,
     };
     atomic_store_explicit(&header->generation, next, memory_order_release);
@@ -377,9 +388,9 @@ static void close_source(struct tl_source *base)
 static void resume_at_checkpoint(struct tl_buffer_source *source)
 {
     const struct tl_buffer_header *header = source->buffer->header;
-    const struct tl_checkpoint *checkpoint = &header->checkpoints[generation(source) % 2];
-    source->context.end_ns = TL_MAX(checkpoint->time_ns, header->start_ns);
-    source->context.shortened = checkpoint->shortened;
+    const struct tl_checkpoint *checkpoint = tl_buffer_checkpoint(source->buffer);
+    source->context.end_ns = source->last_ns = TL_MAX(checkpoint->time_ns, header->start_ns);
+    source->earlier_waited_ns = checkpoint->waited_ns;
     source->unattributed_reported = checkpoint->unattributed_lost;
     source->base.info = (struct tl_trace_info){
         .start_ns = header->start_ns,
@@ -387,7 +398,7 @@ static void resume_at_checkpoint(struct tl_buffer_source *source)
         .pid = header->pid,
         .processors = header->processors,
         .pointer_size = sizeof(void *),
-        .shortened = checkpoint->shortened,
+
     };
 }
 
@@ -412,6 +423,11 @@ struct tl_buffer_source *tl_buffer_source_open(struct tl_buffer *buffer, bool is
         return NULL;
     }
     return source;
+}
+
+void tl_buffer_source_keep_time_order(struct tl_buffer_source *source)
+{
+    source->keeps_time_order = true;
 }
 
 struct tl_source *tl_buffer_source_base(struct tl_buffer_source *source)

@@ -35,6 +35,12 @@ int tl_buffer_source_open_window(struct tl_buffer_source *source);
 /* Gives the window to the output, mostly thread by thread, which costs no merge, and flushes it. */
 int tl_buffer_source_drain_window(struct tl_buffer_source *source, struct tl_output *output);
 
+/* From now on, windows are drained one event at a time, in time order. */
+void tl_buffer_source_keep_time_order(struct tl_buffer_source *source);
+
+/* After the last pass, ends the output's trace. */
+int tl_buffer_source_finish(struct tl_buffer_source *source, struct tl_output *output);
+
 /* Says that the window is safe in the first `trace_bytes` of the trace. Sets the checkpoint, frees
  * what has been read out, and returns the number of chunks freed. */
 size_t tl_buffer_source_release(struct tl_buffer_source *source, uint64_t trace_bytes);

@@ -21,15 +21,10 @@ static struct tl_chunk *first_chunk(const struct tl_lane_context *context,
     return tl_buffer_chunk(context->buffer, lane->first_chunk - 1);
 }
 
-static const struct tl_record *record_at(const struct tl_chunk *chunk, uint32_t offset)
-{
-    return (const void *)((const uint8_t *)chunk + offset);
-}
-
 static bool is_whole(const struct tl_chunk *chunk, uint32_t offset, uint32_t end)
 {
     return offset + sizeof(struct tl_record) <= end &&
-           offset + tl_record_size(record_at(chunk, offset)->extent) <= end;
+           offset + tl_record_size(tl_chunk_record(chunk, offset)->extent) <= end;
 }
 
 static void find_end(const struct tl_lane_context *context, struct tl_lane_reader *lane)
@@ -50,7 +45,7 @@ static void enter_chunk(const struct tl_lane_context *context, struct tl_lane_re
     find_end(context, lane);
     uint64_t sequence = chunk->first_sequence;
     for (; sequence < lane->sequence && is_whole(chunk, lane->offset, lane->end); sequence++)
-        lane->offset += tl_record_size(record_at(chunk, lane->offset)->extent);
+        lane->offset += tl_record_size(tl_chunk_record(chunk, lane->offset)->extent);
     if (sequence > lane->sequence) {
         lane->lost += sequence - lane->sequence;
         lane->sequence = sequence;
@@ -79,7 +74,7 @@ static const struct tl_record *find_record(struct tl_lane_context *context,
         else if (lane->offset >= lane->end)
             find_end(context, lane);
         if (is_whole(chunk, lane->offset, lane->end))
-            return record_at(chunk, lane->offset);
+            return tl_chunk_record(chunk, lane->offset);
         if (!is_final)
             break;
     }
@@ -94,8 +89,11 @@ bool tl_lane_reader_peek(struct tl_lane_context *context, struct tl_lane_reader 
     uint64_t time_ns = tl_timeline_ns(&context->timeline, record->ticks);
     if (time_ns > context->end_ns) {
         /* A time well in the future means that the counter has jumped; it would never be due. */
-        if (time_ns - context->end_ns < TL_SECOND || time_ns < tl_clock_now() + TL_SECOND)
+        if (!context->is_live || time_ns - context->end_ns < TL_SECOND ||
+            time_ns < tl_clock_now() + TL_SECOND) {
+            context->next_due_ns = TL_MIN(context->next_due_ns, time_ns);
             return false;
+        }
         time_ns = 0;
     }
     lane->time_ns = TL_MAX(time_ns, TL_MAX(lane->time_ns, context->start_ns));
@@ -145,7 +143,7 @@ size_t tl_lane_reader_read(struct tl_lane_context *context, struct tl_lane_reade
     /* The hot loop works on copies, which the stores to `events` cannot alias. */
     struct tl_lane_reader at = *lane;
     const struct tl_chunk *chunk = first_chunk(context, lane);
-    const struct tl_record *record = record_at(chunk, at.offset);
+    const struct tl_record *record = tl_chunk_record(chunk, at.offset);
     const uint32_t id = record->schema;
     const struct tapline_schema *schema = known_schema(context, id);
     if (!schema && !(schema = learn_schemas(context, id))) {
@@ -175,7 +173,7 @@ size_t tl_lane_reader_read(struct tl_lane_context *context, struct tl_lane_reade
         at.offset += tl_record_size(extent);
         if (++event == events + most || !is_whole(chunk, at.offset, at.end))
             break;
-        record = record_at(chunk, at.offset);
+        record = tl_chunk_record(chunk, at.offset);
         uint64_t time_ns = tl_timeline_ns(&context->timeline, record->ticks);
         schema = known_schema(context, record->schema);
         if (time_ns > end_ns || !schema)

@@ -25,6 +25,7 @@ struct tl_lane_context {
      * then, and is given that time. */
     uint64_t start_ns;
     uint64_t end_ns;
+    uint64_t next_due_ns; /* the earliest time that a peek has found past end_ns */
     uint64_t shortened;
 };
 

@@ -33,6 +33,8 @@ static void gather_info(struct merge *merge)
         const struct tl_trace_info *info = &merge->parts[i].source->info;
         all.shortened += info->shortened;
         all.waited_ns += info->waited_ns;
+        all.complete_from_ns = TL_MAX(all.complete_from_ns, info->complete_from_ns);
+        all.ran_out_of_space |= info->ran_out_of_space;
         all.complete &= info->complete;
         if (info->pointer_size == 0) /* it was cut within its header */
             continue;

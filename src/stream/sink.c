@@ -11,6 +11,7 @@
 #include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #define OPEN_FLAGS (O_WRONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK)
@@ -90,6 +91,19 @@ int tl_sink_open(struct tl_sink *sink, const char *path, struct tapline_error *e
     return result < 0 ? tl_fail_system(error, result, "cannot write '%.300s'", path) : 0;
 }
 
+uint64_t tl_free_space(int descriptor)
+{
+    struct statfs status;
+    if (fstatfs(descriptor, &status) < 0 || status.f_blocks == 0)
+        return UINT64_MAX;
+    return status.f_bavail * (uint64_t)status.f_bsize;
+}
+
+bool tl_sink_is_short_of_space(const struct tl_sink *sink)
+{
+    return sink->is_file && tl_free_space(sink->descriptor) < sink->space_to_leave;
+}
+
 void tl_sink_adopt(struct tl_sink *sink, int descriptor)
 {
     struct stat status = {0};
@@ -99,6 +113,8 @@ void tl_sink_adopt(struct tl_sink *sink, int descriptor)
     sink->is_file = S_ISREG(status.st_mode);
     sink->is_socket = S_ISSOCK(status.st_mode);
     sink->written = 0;
+    sink->space_to_leave =
+        sink->is_file ? TL_MIN(tl_free_space(descriptor) / 4, UINT64_C(256) << 20) : 0;
     sink->path[0] = '\0';
 }
 

@@ -14,7 +14,8 @@ struct tl_sink {
     bool is_file;   /* a regular one */
     bool is_socket;
     uint64_t written;
-    char path[PATH_MAX]; /* absolute for a file; empty for an adopted descriptor */
+    uint64_t space_to_leave; /* free on a file's disk */
+    char path[PATH_MAX];     /* absolute for a file; empty for an adopted descriptor */
 
     /* Optional. Called after each write that moved, and every 50 ms while none does. A negative
      * result fails the write. */
@@ -32,6 +33,13 @@ void tl_sink_adopt(struct tl_sink *sink, int descriptor);
 
 /* Writes everything, or fails. */
 int tl_sink_write(struct tl_sink *sink, const void *data, size_t size);
+
+/* Is a file's disk so full that a recording should stop? That is when less is free than a quarter
+ * of what was at first, or than 256 MB if that is less. */
+bool tl_sink_is_short_of_space(const struct tl_sink *sink);
+
+/* What may still be written to the file's disk, or UINT64_MAX if it does not say. */
+uint64_t tl_free_space(int descriptor);
 
 /* Returns what close() reports, which may be an earlier write's failure. */
 int tl_sink_close(struct tl_sink *sink);

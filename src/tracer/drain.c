@@ -3,9 +3,8 @@
 #include "base/error.h"
 #include "base/futex.h"
 #include "format/buffer/timeline.h"
-#include "stream/idle_output.h"
-#include "stream/name_output.h"
-#include "stream/trace_output.h"
+#include "stream/flight.h"
+#include "stream/replay.h"
 #include "tracer/library_thread.h"
 #include "tracer/parking.h"
 #include "tracer/process.h"
@@ -38,6 +37,9 @@ static uint64_t finish_asked_ns(struct tl_drain *drain)
 static uint64_t finish_deadline(struct tl_drain *drain)
 {
     uint64_t asked_ns = finish_asked_ns(drain);
+    /* A callback must have returned before its session has closed, unless the process is ending. */
+    if (drain->is_listener && tl_process_deadline() == TL_NEVER)
+        return TL_NEVER;
     uint64_t moved_ns = atomic_load_explicit(&drain->moved_ns, memory_order_relaxed);
     return asked_ns ? TL_MAX(asked_ns, moved_ns) + TL_DRAIN_PATIENCE_MS * TL_MILLISECOND : TL_NEVER;
 }
@@ -56,7 +58,7 @@ static uint64_t add_anchor(struct tl_drain *drain)
 {
     struct tl_anchor anchor = tl_clock_anchor(tl_process.has_cycles);
     tl_timeline_add_anchor(drain->recorder->buffer.header, anchor);
-    return anchor.ns;
+    return drain->anchored_ns = anchor.ns;
 }
 
 static struct tl_trace_info *info_of(struct tl_drain *drain)
@@ -83,33 +85,57 @@ static int describe_failure(struct tl_drain *drain, int result)
     return tl_fail_system(&drain->error, result, "cannot write '%.300s'", drain->sink.path);
 }
 
-static int open_all(struct tl_drain *drain)
+static int open_output(struct tl_drain *drain)
 {
     const struct tl_drain_plan *plan = drain->plan;
     struct tl_buffer *buffer = &drain->recorder->buffer;
-    int result = open_sink(drain);
+    drain->source = tl_buffer_source_open(buffer, true);
+    if (!drain->source || (drain->overwrites && !tl_bytes_keep_off_heap(&drain->oldest.entries)))
+        return tl_fail_memory(&drain->error);
+    if (drain->is_listener) {
+        tl_buffer_source_keep_time_order(drain->source);
+        return 0;
+    }
+    drain->output =
+        tl_replay_output_open(buffer, &drain->sink, info_of(drain), !plan->skips_rundown);
+    if (!drain->output)
+        return tl_fail_memory(&drain->error);
+    /* A file gets its header now, so that a full disk fails the start. Others might block. */
+    int result = drain->sink.is_file
+                     ? drain->output->flush(drain->output, info_of(drain)->start_ns, info_of(drain))
+                     : 0;
+    return result < 0 ? describe_failure(drain, result) : 0;
+}
+
+static int open_all(struct tl_drain *drain)
+{
+    const struct tl_drain_plan *plan = drain->plan;
+    int result = drain->is_listener ? 0 : open_sink(drain);
     if (result == 0)
-        result = tl_buffer_file_create(&drain->file, buffer, plan->buffer_bytes,
+        result = tl_buffer_file_create(&drain->file, &drain->recorder->buffer, plan->buffer_bytes,
                                        drain->sink.is_file && plan->path ? drain->sink.path : NULL,
                                        plan->buffer_directory, &drain->error);
     if (result < 0)
         return result;
     add_anchor(drain);
-    drain->source = tl_buffer_source_open(buffer, true);
-    if (drain->source)
-        drain->output = tl_idle_output_open(tl_name_output_open(
-            buffer, !plan->skips_rundown, tl_trace_output_open(&drain->sink, info_of(drain))));
-    if (!drain->output)
-        return tl_fail_memory(&drain->error);
-    /* A file gets its header now, so that a full disk fails the start. Anything else might block.
-     */
-    if (drain->sink.is_file && (result = drain->output->flush(
-                                    drain->output, info_of(drain)->start_ns, info_of(drain))) < 0)
-        return describe_failure(drain, result);
+    result = open_output(drain);
+    if (result < 0)
+        return result;
     tl_buffer_source_release(drain->source, drain->sink.written);
     add_anchor(drain); /* two give the clock's rate, should the process die before the first pass */
     tl_recorder_install(drain->recorder);
     return 0;
+}
+
+/* The trace still gets its end, and with it the count of what it had no room for. */
+static void stop_if_short_of_space(struct tl_drain *drain)
+{
+    if (info_of(drain)->ran_out_of_space || !tl_sink_is_short_of_space(&drain->sink))
+        return;
+    info_of(drain)->ran_out_of_space = true;
+    drain->output = tl_losing_output_start(&drain->losing, drain->output);
+    tl_fail(&drain->error, -ENOSPC, "the disk of '%.300s' is nearly full", drain->sink.path);
+    drain->on_failure(drain, drain->error.message);
 }
 
 static int run_pass(struct tl_drain *drain)
@@ -117,14 +143,42 @@ static int run_pass(struct tl_drain *drain)
     tl_recorder_tidy(drain->recorder);
     int result = tl_buffer_source_begin_pass(drain->source, add_anchor(drain));
     while (result == 0 && (result = tl_buffer_source_open_window(drain->source)) > 0) {
+        uint64_t written = drain->sink.written;
         result = tl_buffer_source_drain_window(drain->source, drain->output);
         if (result < 0)
             break;
-        drain->totals.recorded = tl_buffer_source_recorded(drain->source);
+        if (!info_of(drain)->ran_out_of_space)
+            drain->totals.recorded = tl_buffer_source_recorded(drain->source);
         tl_recorder_note_release(drain->recorder,
                                  tl_buffer_source_release(drain->source, drain->sink.written));
+        if (drain->sink.written != written)
+            stop_if_short_of_space(drain);
     }
     return result;
+}
+
+static void answer_copy(struct tl_drain *drain, int result)
+{
+    drain->copy->result = result;
+    atomic_store(&drain->wants_copy, false);
+    tl_futex_wake(&drain->wants_copy, 1);
+}
+
+/* What a flight recorder does instead of a pass. Its anchors have to last, so they are rarer. */
+static int tend_flight_recorder(struct tl_drain *drain)
+{
+    struct tl_buffer *buffer = &drain->recorder->buffer;
+    bool is_starved = tl_recorder_tidy(drain->recorder);
+    tl_recorder_note_release(drain->recorder,
+                             tl_flight_make_room(buffer, is_starved, TL_NEVER, &drain->oldest));
+    if (atomic_load(&drain->wants_copy)) {
+        drain->copy->horizon_ns = add_anchor(drain);
+        answer_copy(drain, tl_flight_copy(buffer, &drain->copy->buffer));
+    }
+    uint64_t now = tl_clock_now();
+    if (now - drain->anchored_ns > TL_MIN(drain->anchored_ns - buffer->header->start_ns, TL_SECOND))
+        add_anchor(drain);
+    return 0;
 }
 
 static void *record_and_end(void *context);
@@ -144,9 +198,9 @@ static bool park(struct tl_drain *drain)
 static int run_until_asked(struct tl_drain *drain)
 {
     for (;;) {
-        bool is_last = finish_asked_ns(drain) != 0;
+        bool is_last = finish_asked_ns(drain) != 0 || info_of(drain)->ran_out_of_space;
         uint64_t next_ns = tl_clock_now() + PASS_INTERVAL_MS * TL_MILLISECOND;
-        int result = run_pass(drain);
+        int result = drain->overwrites && !is_last ? tend_flight_recorder(drain) : run_pass(drain);
         if (result < 0)
             return result;
         if (is_last)
@@ -155,8 +209,7 @@ static int run_until_asked(struct tl_drain *drain)
             return PARKED;
         tl_recorder_sleep(drain->recorder, next_ns);
     }
-    info_of(drain)->complete = true;
-    int result = drain->output->flush(drain->output, tl_clock_now(), info_of(drain));
+    int result = tl_buffer_source_finish(drain->source, drain->output);
     return result < 0 ? result : tl_sink_close(&drain->sink);
 }
 
@@ -193,6 +246,7 @@ static void close_all(struct tl_drain *drain, bool keep_buffer)
         drain->output->close(drain->output);
     if (drain->source)
         tl_buffer_source_base(drain->source)->close(tl_buffer_source_base(drain->source));
+    tl_heap_free(&drain->oldest);
     tl_buffer_file_close(&drain->file, !keep_buffer);
     tl_sink_close(&drain->sink);
 }
@@ -200,6 +254,8 @@ static void close_all(struct tl_drain *drain, bool keep_buffer)
 static void end(struct tl_drain *drain)
 {
     close_all(drain, drain->has_started && drain->result < 0);
+    if (drain->has_started && drain->result == 0 && drain->output == &drain->losing.base)
+        drain->result = -ENOSPC;
     enter_phase(drain, ENDED);
 }
 
@@ -252,7 +308,10 @@ int tl_drain_start(struct tl_drain *drain, struct tl_recorder *recorder,
     drain->plan = plan;
     atomic_init(&drain->is_held, plan->is_held);
     drain->on_failure = on_failure;
-    drain->file.descriptor = -1;
+    drain->output = plan->listener;
+    drain->is_listener = plan->listener != NULL;
+    drain->overwrites = atomic_load(&recorder->when_full) == TAPLINE_WHEN_FULL_OVERWRITE;
+    drain->sink.descriptor = drain->file.descriptor = -1;
     int result = tl_library_thread_start(&drain->thread, run, drain);
     if (result < 0)
         return tl_fail_system(error, result, "cannot start the session's thread");
@@ -268,6 +327,16 @@ void tl_drain_let_go(struct tl_drain *drain)
 {
     atomic_store(&drain->is_held, false);
     tl_futex_wake(&drain->is_held, 1);
+}
+
+int tl_drain_copy(struct tl_drain *drain, struct tl_drain_copy *copy)
+{
+    drain->copy = copy;
+    atomic_store(&drain->wants_copy, true);
+    tl_recorder_wake_drain(drain->recorder);
+    while (atomic_load(&drain->wants_copy) && !tl_drain_has_ended(drain))
+        tl_futex_wait(&drain->wants_copy, true, tl_clock_now() + PASS_INTERVAL_MS * TL_MILLISECOND);
+    return atomic_load(&drain->wants_copy) ? -ESRCH : copy->result;
 }
 
 void tl_drain_ask_to_finish(struct tl_drain *drain)
@@ -286,8 +355,8 @@ bool tl_drain_has_ended(struct tl_drain *drain)
 int tl_drain_wait(struct tl_drain *drain, struct tapline_session_totals *totals)
 {
     const uint64_t grace_ns = 200 * TL_MILLISECOND;
-    while (!tl_drain_has_ended(drain) && tl_clock_now() < finish_deadline(drain) + grace_ns)
-        tl_futex_wait(&drain->phase, RUNNING, finish_deadline(drain) + grace_ns);
+    while (!tl_drain_has_ended(drain) && tl_clock_now() - grace_ns < finish_deadline(drain))
+        tl_futex_wait(&drain->phase, RUNNING, tl_clock_now() + PASS_INTERVAL_MS * TL_MILLISECOND);
     if (!tl_drain_has_ended(drain)) {
         *totals = (struct tapline_session_totals){0};
         pthread_detach(drain->thread);

@@ -3,8 +3,10 @@
 #ifndef TL_TRACER_DRAIN_H
 #define TL_TRACER_DRAIN_H
 
+#include "base/heap.h"
 #include "stream/buffer_file.h"
 #include "stream/buffer_source.h"
+#include "stream/losing_output.h"
 #include "stream/sink.h"
 #include "tracer/recorder.h"
 
@@ -15,12 +17,20 @@
 
 /* Borrowed until tl_drain_start() returns. */
 struct tl_drain_plan {
-    const char *path; /* or NULL, and then: */
-    int descriptor;   /* the session gets its own copy */
-    bool is_held;     /* nothing is written until tl_drain_let_go() */
+    struct tl_output *listener; /* or NULL, and then: */
+    const char *path;           /* or NULL, and then: */
+    int descriptor;             /* the session gets its own copy */
+    bool is_held;               /* nothing is written until tl_drain_let_go() */
     uint64_t buffer_bytes;
     const char *buffer_directory;
     bool skips_rundown; /* copied from the session's plan */
+};
+
+/* A flight recorder's buffer as it was at `horizon_ns`. */
+struct tl_drain_copy {
+    struct tl_buffer buffer;
+    uint64_t horizon_ns;
+    int result;
 };
 
 struct tl_drain;
@@ -32,10 +42,16 @@ struct tl_drain {
     struct tl_recorder *recorder;
     tl_drain_failure *on_failure;
     pthread_t thread;
+    bool overwrites;
+    bool is_listener;
     _Atomic uint32_t phase; /* a release of it publishes the members below */
     _Atomic uint32_t is_held;
     _Atomic uint64_t finish_asked_ns; /* or 0 */
     _Atomic uint64_t moved_ns;        /* when the output last did */
+
+    /* The thread clears the flag once it has filled in `copy`. */
+    struct tl_drain_copy *copy;
+    _Atomic uint32_t wants_copy;
 
     /* The thread's own. */
     const struct tl_drain_plan *plan;
@@ -46,6 +62,9 @@ struct tl_drain {
     struct tl_buffer_file file;
     struct tl_buffer_source *source;
     struct tl_output *output;
+    struct tl_losing_output losing;
+    struct tl_heap oldest; /* a flight recorder's scratch */
+    uint64_t anchored_ns;
     struct tapline_session_totals totals;
 };
 
@@ -55,6 +74,9 @@ int tl_drain_start(struct tl_drain *drain, struct tl_recorder *recorder,
                    struct tapline_error *error);
 
 void tl_drain_let_go(struct tl_drain *drain);
+
+/* One thread at a time. On success the caller unmaps the copy. */
+int tl_drain_copy(struct tl_drain *drain, struct tl_drain_copy *copy);
 
 void tl_drain_ask_to_finish(struct tl_drain *drain);
 

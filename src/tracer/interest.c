@@ -6,7 +6,7 @@
 /* As in .NET, a provider named ...Rundown is on in every session's rundown, asked for or not. */
 static bool is_running_down(const struct tapline_session *session, const struct tl_family *family)
 {
-    return session->is_running_down && tl_text_ends_with(family->names.name, "Rundown");
+    return session->rundowns && tl_text_ends_with(family->names.name, "Rundown");
 }
 
 static bool is_selecting(const struct tapline_session *session)

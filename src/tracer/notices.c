@@ -26,7 +26,7 @@ static bool find_due(const struct tapline_provider *provider, unsigned slot,
         return is_on && is_wanted;
     }
     notice->kind = is_on ? TAPLINE_NOTICE_RUNDOWN : TAPLINE_NOTICE_DISABLE;
-    return !is_on || (session->is_running_down && !(provider->run_down & TL_BIT(slot)));
+    return !is_on || (session->rundowns && !(provider->run_down & TL_BIT(slot)));
 }
 
 static void mark_delivered(struct tapline_provider *provider, unsigned slot,

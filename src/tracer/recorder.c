@@ -136,6 +136,13 @@ static unsigned pages_for(size_t record_size)
     return pages;
 }
 
+/* A release: the drain relies on finding every chunk of the events that it sees counted. */
+static void publish_count(const struct tl_recorder *recorder, const struct tl_writer *writer)
+{
+    atomic_store_explicit(&tl_buffer_lane(&recorder->buffer, writer->lane - 1)->fired,
+                          writer->sequence, memory_order_release);
+}
+
 static void let_go_of_chunk(const struct tl_recorder *recorder, struct tl_writer *writer)
 {
     struct tl_chunk *chunk = atomic_exchange(&writer->chunk, NULL);
@@ -148,6 +155,7 @@ static void let_go_of_chunk(const struct tl_recorder *recorder, struct tl_writer
     } else {
         writer->pages = TL_MAX(writer->pages / 2, 1);
     }
+    publish_count(recorder, writer);
 }
 
 static struct tl_chunk *try_for_chunk(struct tl_recorder *recorder, const struct tl_writer *writer,
@@ -177,7 +185,7 @@ static bool should_wait(struct tl_recorder *recorder)
     if (atomic_load(&recorder->is_closing))
         return false;
     uint32_t when_full = atomic_load_explicit(&recorder->when_full, memory_order_relaxed);
-    if (when_full != TAPLINE_WHEN_FULL_WAIT)
+    if (when_full == TAPLINE_WHEN_FULL_DROP || when_full == TAPLINE_WHEN_FULL_BLOCK)
         return when_full == TAPLINE_WHEN_FULL_BLOCK;
     return atomic_load_explicit(&recorder->stalled_at, memory_order_relaxed) !=
            atomic_load_explicit(&recorder->progress, memory_order_relaxed) + UINT64_C(1);
@@ -233,13 +241,13 @@ static struct tl_chunk *next_chunk(struct tl_recorder *recorder, struct tl_write
         if (!chunk && may_wait && should_wait(recorder))
             chunk = wait_for_chunk(recorder, writer, pages_for(record_size));
     }
-    /* Both are releases: the drain reads the chunk's header after the one, and relies on finding
-     * all earlier chunks after the other. */
-    if (chunk)
+    if (chunk) {
+        /* A release, because the drain reads the chunk's header when it finds it here. */
         atomic_store_explicit(&writer->chunk, chunk, memory_order_release);
-    else
-        atomic_store_explicit(&tl_buffer_lane(&recorder->buffer, writer->lane - 1)->fired,
-                              ++writer->sequence, memory_order_release);
+    } else {
+        writer->sequence++;
+        publish_count(recorder, writer);
+    }
     return chunk;
 }
 
@@ -255,9 +263,11 @@ struct tl_chunk *tl_recorder_next_chunk(struct tl_thread *thread, unsigned level
     if (!writer->lane)
         writer->lane = (uint32_t)(tl_buffer_take_lane(&recorder->buffer, tid, level > 0) + 1);
 
+    bool may_wait = level == 0 && !tl_local.never_waits &&
+                    tid != atomic_load_explicit(&recorder->consumer_tid, memory_order_relaxed);
     struct tl_chunk *chunk = NULL;
     if (writer->lane)
-        chunk = next_chunk(recorder, writer, level == 0 && !tl_local.never_waits, record_size);
+        chunk = next_chunk(recorder, writer, may_wait, record_size);
     else
         atomic_fetch_add_explicit(&recorder->buffer.header->unattributed_lost, 1,
                                   memory_order_relaxed);
@@ -360,7 +370,7 @@ static void revoke_chunks(const struct tl_recorder *recorder, uint64_t before_ns
     settle(recorder, batch, count);
 }
 
-void tl_recorder_tidy(struct tl_recorder *recorder)
+bool tl_recorder_tidy(struct tl_recorder *recorder)
 {
     uint64_t lost =
         atomic_exchange_explicit(&unattributed[recorder->slot], 0, memory_order_relaxed);
@@ -373,7 +383,7 @@ void tl_recorder_tidy(struct tl_recorder *recorder)
     bool is_due = now - recorder->tidied_ns >= TL_SECOND ||
                   tl_threads_claimed() - recorder->tidied_claims >= TIDY_CLAIMS;
     if (!is_due && !is_starved)
-        return;
+        return false;
     tl_threads_lock();
     if (is_due) {
         recorder->tidied_ns = now;
@@ -382,4 +392,5 @@ void tl_recorder_tidy(struct tl_recorder *recorder)
     }
     revoke_chunks(recorder, is_starved ? now : now - TL_MIN(now, TL_SECOND), is_starved ? 1 : 2);
     tl_threads_unlock();
+    return is_starved;
 }

@@ -9,8 +9,9 @@
 struct tl_recorder {
     struct tl_buffer buffer;
     unsigned slot;
-    _Atomic uint32_t when_full; /* enum tapline_when_full */
-    _Atomic bool is_closing;    /* nobody waits any more */
+    _Atomic uint32_t when_full;    /* enum tapline_when_full */
+    _Atomic bool is_closing;       /* nobody waits any more */
+    _Atomic uint32_t consumer_tid; /* a thread that would be waiting for itself, or 0 */
 
     _Atomic uint32_t doorbell; /* the drain sleeps on it */
     _Atomic bool is_starved;   /* a thread has found no room since the drain last looked */
@@ -52,8 +53,9 @@ void tl_recorder_lose_unattributed(unsigned slot);
 /* Sleeps until there is work, or until the deadline. */
 void tl_recorder_sleep(struct tl_recorder *recorder, uint64_t deadline_ns);
 
-/* Before each pass: takes back what ended and idle threads hold. */
-void tl_recorder_tidy(struct tl_recorder *recorder);
+/* Before each pass: takes back what ended and idle threads hold. Returns whether a thread has found
+ * no room since the last call. */
+bool tl_recorder_tidy(struct tl_recorder *recorder);
 
 void tl_recorder_note_progress(struct tl_recorder *recorder);
 void tl_recorder_note_release(struct tl_recorder *recorder, size_t chunks_freed);

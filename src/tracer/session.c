@@ -29,6 +29,7 @@ static void free_session(struct tapline_session *session)
 {
     tl_buffer_unmap(&session->recorder.buffer);
     tl_selection_free(&session->selection);
+    tl_listener_free(session->listener);
     free(session);
 }
 
@@ -37,7 +38,7 @@ static void free_released_sessions(void)
 {
     for (unsigned slot = 0; slot < TAPLINE_MAX_SESSIONS; slot++) {
         struct tapline_session *session = tl_registry.sessions[slot];
-        if (session && session->is_released && !session->finishers &&
+        if (session && session->is_released && !session->users &&
             tl_drain_has_ended(&session->drain) && tl_recorder_detach_threads(&session->recorder)) {
             tl_registry.sessions[slot] = NULL;
             free_session(session);
@@ -56,7 +57,6 @@ static int take_slot(struct tapline_session *session, struct tapline_error *erro
         tl_registry.sessions[slot] = session;
         session->recorder.slot = slot;
         session->id = ++sessions_opened;
-        session->is_finishing = true; /* until it has started, it is nobody else's to finish */
     }
     tl_registry_unlock();
     return slot < TAPLINE_MAX_SESSIONS
@@ -86,12 +86,14 @@ static void on_output_failure(struct tl_drain *drain, const char *reason)
         tl_complain("%s; recording has stopped", reason);
 }
 
-static int start(struct tapline_session *session, const struct tl_session_plan *plan,
+static int start(struct tapline_session *session, struct tl_session_plan *plan,
                  struct tapline_error *error)
 {
     int result = take_slot(session, error);
     if (result < 0)
         return result;
+    if (session->listener)
+        plan->drain.listener = tl_listener_start(session->listener, session);
     result =
         tl_drain_start(&session->drain, &session->recorder, &plan->drain, on_output_failure, error);
 
@@ -100,7 +102,7 @@ static int start(struct tapline_session *session, const struct tl_session_plan *
     if (result == 0) {
         if (session->stacks != TAPLINE_SWITCH_OFF)
             tl_code_catalog_start(&session->recorder);
-        session->is_finishing = false;
+        session->has_started = true;
         session->is_selecting = !atomic_load(&session->recorder.is_closing);
         tl_interest_update_session(slot);
         tl_notices_deliver_for_session(slot, TL_NEVER);
@@ -123,6 +125,7 @@ int tl_session_open(struct tl_session_plan *plan, struct tapline_session **out,
     struct tapline_session *session = calloc(1, sizeof *session);
     if (!session) {
         tl_selection_free(&plan->selection);
+        tl_listener_free(plan->listener);
         return tl_fail_memory(error);
     }
     session->selection = plan->selection;
@@ -135,6 +138,7 @@ int tl_session_open(struct tl_session_plan *plan, struct tapline_session **out,
         plan->drain.buffer_bytes = DEFAULT_BUFFER_BYTES;
     session->buffer_bytes = plan->drain.buffer_bytes;
     session->stacks = plan->stacks;
+    session->listener = plan->listener;
     session->skips_rundown = plan->drain.skips_rundown = plan->skips_rundown;
     session->on_failure = plan->on_failure;
     session->context = plan->context;
@@ -195,20 +199,28 @@ void tl_sessions_report_unknown_keywords(void)
     }
 }
 
-/* Rundown should arrive whole, yet must end: so whatever the mode was, it is now `wait`. */
+void tl_session_run_down(struct tapline_session *session)
+{
+    unsigned slot = session->recorder.slot;
+    if (session->skips_rundown || !session->is_selecting || session->has_run_down)
+        return;
+    for (struct tapline_provider *provider = tl_registry.providers; provider;
+         provider = provider->next)
+        provider->run_down &= ~TL_BIT(slot);
+    session->rundowns++;
+    tl_interest_update_session(slot);
+    tl_notices_deliver_for_session(slot, tl_process_deadline());
+    session->rundowns--;
+    tl_interest_update_session(slot);
+}
+
+/* The last rundown should arrive whole, yet must end: so whatever the mode was, it is now `wait`.
+ */
 static void run_down(struct tapline_session *session)
 {
-    if (session->has_run_down)
-        return;
-    if (!session->skips_rundown && session->is_selecting) {
-        atomic_store_explicit(&session->recorder.when_full, TAPLINE_WHEN_FULL_WAIT,
-                              memory_order_relaxed);
-        session->is_running_down = true;
-        tl_interest_update_session(session->recorder.slot);
-        tl_notices_deliver_for_session(session->recorder.slot, tl_process_deadline());
-        session->is_running_down = false;
-        tl_interest_update_session(session->recorder.slot);
-    }
+    atomic_store_explicit(&session->recorder.when_full, TAPLINE_WHEN_FULL_WAIT,
+                          memory_order_relaxed);
+    tl_session_run_down(session);
     session->has_run_down = true;
 }
 
@@ -220,7 +232,7 @@ static void wait_for_threads_to_leave(struct tapline_session *session)
         nanosleep(&(struct timespec){0, 50000}, NULL);
 }
 
-/* These three are called with the lock, and drop it while they work. */
+/* These are called with the lock, and drop it while they work. */
 static void begin_finishing(struct tapline_session *session)
 {
     session->is_finishing = true;
@@ -233,14 +245,23 @@ static void begin_finishing(struct tapline_session *session)
     wait_for_threads_to_leave(session);
     tl_drain_ask_to_finish(&session->drain);
     tl_registry_lock();
+    session->is_drain_asked = true;
+    tl_registry_wake();
     tl_notices_deliver_for_session(session->recorder.slot, tl_process_deadline());
 }
 
 static void end_finishing(struct tapline_session *session)
 {
+    session->is_awaited = true;
     tl_registry_unlock();
+    if (session->listener)
+        tl_listener_abandon(session->listener);
     struct tapline_session_totals totals;
     int result = tl_drain_wait(&session->drain, &totals);
+    if (session->listener && result == 0) {
+        totals.recorded -= tl_listener_unfetched(session->listener);
+        totals.lost += tl_listener_unfetched(session->listener);
+    }
     tl_registry_lock();
     session->result = result;
     session->totals = totals;
@@ -248,10 +269,32 @@ static void end_finishing(struct tapline_session *session)
     tl_registry_wake();
 }
 
-static void wait_until_finished(struct tapline_session *session, uint64_t deadline_ns)
+/* Other threads may have begun either half. */
+static void finish(struct tapline_session *session, uint64_t deadline_ns)
 {
-    while (!session->is_finished && tl_registry_wait(deadline_ns))
-        continue;
+    if (!session->is_finishing)
+        begin_finishing(session);
+    while (!session->is_finished) {
+        if (session->is_drain_asked && !session->is_awaited)
+            end_finishing(session);
+        else if (!tl_registry_wait(deadline_ns))
+            return;
+    }
+}
+
+static bool is_on_own_thread(const struct tapline_session *session)
+{
+    return session->listener && pthread_equal(session->drain.thread, pthread_self());
+}
+
+void tapline_listener_stop(struct tapline_session *session)
+{
+    if (!session || session->is_inherited)
+        return;
+    tl_registry_lock();
+    if (!session->is_finishing)
+        begin_finishing(session);
+    tl_registry_unlock();
 }
 
 const char *tapline_session_path(const struct tapline_session *session)
@@ -265,14 +308,12 @@ int tapline_session_close(struct tapline_session *session, struct tapline_sessio
         *totals = (struct tapline_session_totals){0};
     if (!session || session->is_inherited || !tl_process_is_ours())
         return 0;
+    if (is_on_own_thread(session))
+        return -EDEADLK;
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     tl_registry_lock();
-    if (!session->is_finishing) {
-        begin_finishing(session);
-        end_finishing(session);
-    }
-    wait_until_finished(session, TL_NEVER);
+    finish(session, TL_NEVER);
     int result = session->result;
     if (totals)
         *totals = session->totals;
@@ -283,43 +324,54 @@ int tapline_session_close(struct tapline_session *session, struct tapline_sessio
     return result;
 }
 
-void tl_sessions_run_down(void)
+/* A session that is still starting is its opener's alone. */
+static uint64_t hold_unfinished_sessions(void)
 {
-    tl_registry_lock();
+    uint64_t slots = 0;
     for (unsigned slot = 0; slot < TAPLINE_MAX_SESSIONS; slot++) {
         struct tapline_session *session = tl_registry.sessions[slot];
-        if (!session || session->is_finishing)
-            continue;
-        session->finishers++;
-        run_down(session);
-        tl_notices_deliver_for_session(slot, tl_process_deadline());
-        session->finishers--;
+        if (session && session->has_started && !session->is_finished) {
+            session->users++;
+            slots |= TL_BIT(slot);
+        }
     }
-    tl_registry_unlock();
+    return slots;
 }
 
 /* All outputs finish side by side, so that several stalled ones hold the exit no longer than one.
  */
+static void finish_together(uint64_t slots)
+{
+    TL_EACH_BIT (slot, slots)
+        if (!tl_registry.sessions[slot]->is_finishing)
+            begin_finishing(tl_registry.sessions[slot]);
+    uint64_t deadline_ns = tl_clock_now() + TL_DRAIN_PATIENCE_MS * TL_MILLISECOND;
+    TL_EACH_BIT (slot, slots)
+        if (!is_on_own_thread(tl_registry.sessions[slot]))
+            finish(tl_registry.sessions[slot], deadline_ns);
+}
+
+/* Listeners end here too: later, their callbacks would meet the host's state destroyed. */
+void tl_sessions_run_down(void)
+{
+    uint64_t listeners = 0;
+    tl_registry_lock();
+    TL_EACH_BIT (slot, hold_unfinished_sessions()) {
+        struct tapline_session *session = tl_registry.sessions[slot];
+        if (!session->is_finishing) {
+            run_down(session);
+            tl_notices_deliver_for_session((unsigned)slot, tl_process_deadline());
+        }
+        listeners |= session->listener ? TL_BIT(slot) : 0;
+    }
+    finish_together(listeners);
+    tl_registry_unlock();
+}
+
 void tl_sessions_finish(void)
 {
-    uint64_t begun = 0;
-    uint64_t others = 0; /* being closed by other threads */
     tl_registry_lock();
-    for (unsigned slot = 0; slot < TAPLINE_MAX_SESSIONS; slot++) {
-        struct tapline_session *session = tl_registry.sessions[slot];
-        if (!session || session->is_finished ||
-            (session->is_finishing && !session->is_selecting && !session->has_run_down))
-            continue;
-        session->finishers++;
-        *(session->is_finishing ? &others : &begun) |= TL_BIT(slot);
-        if (!session->is_finishing)
-            begin_finishing(session);
-    }
-    uint64_t deadline_ns = tl_clock_now() + TL_DRAIN_PATIENCE_MS * TL_MILLISECOND;
-    TL_EACH_BIT (slot, begun)
-        end_finishing(tl_registry.sessions[slot]);
-    TL_EACH_BIT (slot, others)
-        wait_until_finished(tl_registry.sessions[slot], deadline_ns);
+    finish_together(hold_unfinished_sessions());
     tl_registry_unlock();
 }
 

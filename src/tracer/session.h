@@ -4,10 +4,12 @@
 
 #include "model/selection.h"
 #include "tracer/drain.h"
+#include "tracer/listener.h"
 
 /* What every way of starting a session comes down to. Zero selects the default. */
 struct tl_session_plan {
     struct tl_selection selection; /* passes to the session, even if that fails to open */
+    struct tl_listener *listener;  /* or NULL; it passes too */
     struct tl_drain_plan drain;
     enum tapline_when_full when_full;
     enum tapline_switch stacks;
@@ -30,6 +32,7 @@ struct tapline_session {
 
     /* Constant while the session is in the registry. */
     uint64_t id;
+    struct tl_listener *listener;
     const char *client; /* or NULL */
     uint64_t buffer_bytes;
     struct tl_selection selection;
@@ -39,14 +42,18 @@ struct tapline_session {
     void *context;
 
     /* Under the registry's lock. */
+    bool has_started;
     bool is_selecting;
-    bool is_running_down;
+    unsigned rundowns; /* under way */
     bool has_run_down; /* providers hear of it no more */
     bool is_finishing;
+    bool is_drain_asked;
     bool is_finished;
     bool is_released;  /* by its owner; freed once no thread is left in it */
     bool is_inherited; /* it is the parent process's */
-    unsigned finishers;
+    bool is_awaited;   /* some thread waits for the drain, to mark it finished */
+    bool is_copying;   /* for a snapshot */
+    unsigned users;    /* other than its owner, that keep it from being freed */
     uint64_t
         rules_reported; /* a bit for each of the first rules: its keywords were complained of */
     int result;
@@ -58,6 +65,10 @@ struct tapline_session {
  * enable notices, when it returns. */
 int tl_session_open(struct tl_session_plan *plan, struct tapline_session **out,
                     struct tapline_error *error);
+
+/* Has the providers describe their state to the session. Needs the registry's lock, and drops it
+ * meanwhile. */
+void tl_session_run_down(struct tapline_session *session);
 
 /* Complains, once each, of keyword names that a provider with named keywords does not have. */
 void tl_sessions_report_unknown_keywords(void);

@@ -1,17 +1,21 @@
 /* From the public options to a session. */
 #include "base/error.h"
 #include "tracer/options.h"
+#include "tracer/process.h"
 #include "tracer/session.h"
 
 #include <errno.h>
 
-static int check_options(const struct tapline_session_options *options, struct tapline_error *error)
+static int check_options(const struct tapline_session_options *options, bool is_listener,
+                         struct tapline_error *error)
 {
-    if (!options->path || !options->path[0])
+    if (is_listener && (options->path || options->when_full == TAPLINE_WHEN_FULL_OVERWRITE))
+        return tl_fail(error, -EINVAL, "a listener has no path, and does not overwrite");
+    if (!is_listener && (!options->path || !options->path[0]))
         return tl_fail(error, -EINVAL, "a session needs a path");
     if (options->buffer_bytes > TL_BUFFER_MOST_BYTES)
         return tl_fail(error, -EINVAL, "a buffer holds at most 64 GB");
-    if (options->when_full > TAPLINE_WHEN_FULL_BLOCK)
+    if (options->when_full > TAPLINE_WHEN_FULL_OVERWRITE)
         return tl_fail(error, -EINVAL, "`when_full` is not one of enum tapline_when_full");
     if (options->rundown > TAPLINE_SWITCH_OFF)
         return tl_fail(error, -EINVAL, "`rundown` is not one of enum tapline_switch");
@@ -36,15 +40,17 @@ static int select_events(const struct tapline_session_options *options,
     return result;
 }
 
-int tapline_session_open(const struct tapline_session_options *options,
-                         struct tapline_session **out, struct tapline_error *error)
+/* Takes over the listener, if there is one. */
+static int open_session(const struct tapline_session_options *options, struct tl_listener *listener,
+                        struct tapline_session **out, struct tapline_error *error)
 {
     struct tapline_session_options all;
     int result = tl_options_copy(options, offsetof(struct tapline_session_options, providers), &all,
                                  sizeof all, error);
     if (result == 0)
-        result = check_options(&all, error);
+        result = check_options(&all, listener != NULL, error);
     struct tl_session_plan plan = {
+        .listener = listener,
         .drain = {.path = all.path,
                   .buffer_bytes = all.buffer_bytes,
                   .buffer_directory = all.buffer_directory},
@@ -54,5 +60,23 @@ int tapline_session_open(const struct tapline_session_options *options,
     };
     if (result == 0)
         result = select_events(&all, &plan.selection, error);
-    return result < 0 ? result : tl_session_open(&plan, out, error);
+    if (result == 0)
+        return tl_session_open(&plan, out, error);
+    tl_listener_free(listener);
+    return result;
+}
+
+int tapline_session_open(const struct tapline_session_options *options,
+                         struct tapline_session **out, struct tapline_error *error)
+{
+    return open_session(options, NULL, out, error);
+}
+
+int tapline_listener_open(const struct tapline_session_options *options,
+                          tapline_listener_callback *callback, void *context,
+                          struct tapline_session **out, struct tapline_error *error)
+{
+    tl_process_expect_callbacks();
+    struct tl_listener *listener = tl_listener_new(callback, context);
+    return listener ? open_session(options, listener, out, error) : tl_fail_memory(error);
 }

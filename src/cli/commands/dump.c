@@ -41,8 +41,16 @@ static void show_loss(struct dump *dump, const struct tapline_event *loss)
 
 static void note_totals(const struct dump *dump)
 {
-    uint64_t shortened = dump->reading.source->info.shortened;
-    if (dump->lost)
+    const struct tl_trace_info *info = &dump->reading.source->info;
+    uint64_t shortened = info->shortened;
+    if (info->ran_out_of_space)
+        tl_cli_note("the recording stopped early, because its disk was nearly full");
+    if (info->complete_from_ns > info->start_ns)
+        tl_cli_note(
+            "events overwritten or lost in all: %s; none was overwritten after the first %s",
+            tl_format_count(dump->lost).text,
+            tl_format_duration(info->complete_from_ns - info->start_ns).text);
+    else if (dump->lost)
         tl_cli_note("events lost in all: %s; record with a larger buffer or with fewer events",
                     tl_format_count(dump->lost).text);
     if (shortened)

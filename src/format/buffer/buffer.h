@@ -34,6 +34,25 @@ int tl_buffer_view(struct tl_buffer *buffer, void *bytes, size_t size);
 
 void tl_buffer_unmap(struct tl_buffer *buffer);
 
+/* Nothing is in use past these two. */
+static inline size_t tl_buffer_backed_pages(const struct tl_buffer *buffer)
+{
+    return atomic_load_explicit(&buffer->pages.backed, memory_order_acquire) / TL_BUFFER_PAGE_BYTES;
+}
+
+static inline size_t tl_buffer_backed_lanes(const struct tl_buffer *buffer)
+{
+    return atomic_load_explicit(&buffer->lanes.backed, memory_order_acquire) /
+           sizeof(struct tl_lane);
+}
+
+static inline const struct tl_checkpoint *tl_buffer_checkpoint(const struct tl_buffer *buffer)
+{
+    return &buffer->header->checkpoints[atomic_load_explicit(&buffer->header->generation,
+                                                             memory_order_relaxed) %
+                                        2];
+}
+
 /* Returns the index of a new live lane, or -1. */
 int64_t tl_buffer_take_lane(struct tl_buffer *buffer, uint32_t tid, bool is_nested);
 
@@ -59,6 +78,7 @@ static inline struct tl_chunk *tl_buffer_chunk(const struct tl_buffer *buffer, s
 /* This release pairs with the reader's acquire, after which it may free the chunk. */
 static inline void tl_chunk_seal(struct tl_chunk *chunk)
 {
+    chunk->sealed_ns = tl_clock_now();
     atomic_store_explicit(&chunk->is_sealed, true, memory_order_release);
 }
 

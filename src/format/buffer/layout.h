@@ -39,7 +39,7 @@ enum {
 struct tl_checkpoint {
     uint64_t trace_bytes;
     uint64_t time_ns;
-    uint64_t shortened;
+    uint64_t waited_ns;
     uint64_t unattributed_lost;
 };
 
@@ -58,7 +58,9 @@ struct tl_buffer_header {
     _Atomic uint64_t handed_out_bytes;  /* by all chunks so far; gives each its serial */
     _Atomic uint64_t unattributed_lost; /* events of threads that could not get a lane */
     _Atomic uint64_t waited_ns;
-    uint64_t unused_by_threads[5];
+    uint64_t unused_by_threads[4];
+
+    _Atomic uint64_t overwritten_until_ns; /* no later event has been overwritten */
 
     _Atomic uint64_t catalog_bytes; /* of whole entries */
 
@@ -81,7 +83,7 @@ enum tl_lane_state {
 struct tl_lane {
     _Atomic uint32_t state;
     uint32_t tid;
-    _Atomic uint64_t fired; /* events so far, as of the last lost one */
+    _Atomic uint64_t fired; /* events so far, apart from those in the open chunk */
 
     /* Events written out or reported lost. In force is the one with the highest generation that is
      * not above the header's. */
@@ -103,7 +105,8 @@ struct tl_chunk {
     uint64_t serial;         /* orders chunks by age */
     uint64_t first_sequence; /* events that the lane fired before the first record */
     uint64_t opened_ns;
-    uint64_t unused[3];
+    uint64_t sealed_ns;
+    uint64_t unused[2];
 };
 
 /* Followed by what `extent` says: activity id, related id, frames, payload, padding to 8 bytes. */
@@ -120,6 +123,11 @@ enum tl_record_extent {
     TL_RECORD_HAS_RELATED = 1 << 29,
     TL_RECORD_SHORTENED = 1 << 30
 };
+
+static inline const struct tl_record *tl_chunk_record(const struct tl_chunk *chunk, uint32_t offset)
+{
+    return (const void *)((const uint8_t *)chunk + offset);
+}
 
 static inline uint32_t tl_record_frames(uint32_t extent)
 {

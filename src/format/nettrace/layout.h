@@ -71,8 +71,9 @@ enum tapline_type tl_nettrace_type_of(uint32_t code);
  * the others when it starts counting afresh. */
 #define TL_NETTRACE_CAPTURE_TID_BITS 32
 
-/* An event of ours with two u64 fields: events shortened and nanoseconds waited, so far. Our
- * reader turns it into struct tl_trace_info instead of yielding it. */
+/* An event of ours with four u64 fields: `shortened`, `waited_ns`, `complete_from_ns` and
+ * `ran_out_of_space` of struct tl_trace_info, so far. Our reader puts it there instead of yielding
+ * it. */
 #define TL_NETTRACE_OWN_PROVIDER "Tapline"
 #define TL_NETTRACE_TOTALS_ID 1
 

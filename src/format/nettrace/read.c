@@ -97,6 +97,8 @@ static TL_NOINLINE int resolve_schema(struct decoder *decoder, const struct tl_r
         struct tl_scan totals = tl_scan_of(row->payload, row->payload_size);
         decoder->source.info.shortened = tl_scan_u64(&totals);
         decoder->source.info.waited_ns = tl_scan_u64(&totals);
+        decoder->source.info.complete_from_ns = tl_scan_u64(&totals);
+        decoder->source.info.ran_out_of_space = tl_scan_u64(&totals);
         return NOTHING_YET;
     }
     if (row->label_list_id == 0)

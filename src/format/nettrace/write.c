@@ -66,8 +66,8 @@ struct tl_nettrace_writer {
     bool has_unsorted;
     bool has_losses;
 
-    uint64_t stated_shortened;
-    uint64_t stated_waited_ns;
+    uint64_t stated_totals[4];
+    size_t pointer_size;
 };
 
 static void emit(struct tl_nettrace_writer *writer, const void *data, size_t size)
@@ -132,7 +132,7 @@ static void emit_trace_object(struct tl_nettrace_writer *writer, const struct tl
     begin_object(writer, TL_NETTRACE_TRACE_OBJECT, TL_NETTRACE_TRACE_VERSION);
     emit(writer, &date, sizeof date);
     emit(writer, (uint64_t[]){info->start_ns, TL_SECOND}, 16);
-    emit_u32(writer, sizeof(uint64_t)); /* stacks are written 64 bits wide, whatever they were */
+    emit_u32(writer, writer->pointer_size);
     emit_u32(writer, info->pid);
     emit_u32(writer, info->processors);
     emit_u32(writer, TL_MILLISECOND); /* the sampling interval */
@@ -147,8 +147,11 @@ static void emit_new_stacks(struct tl_nettrace_writer *writer)
         return;
     for (size_t i = first; i < writer->stacks_written; i++) {
         struct tl_interned stack = tl_intern_at(&writer->stacks, i);
-        tl_bytes_u32(&writer->scratch, (uint32_t)stack.size);
-        tl_bytes_append(&writer->scratch, stack.data, stack.size);
+        size_t depth = stack.size / sizeof(uint64_t);
+        tl_bytes_u32(&writer->scratch, (uint32_t)(depth * writer->pointer_size));
+        for (size_t frame = 0; frame < depth; frame++)
+            tl_bytes_append(&writer->scratch, (const uint64_t *)stack.data + frame,
+                            writer->pointer_size);
     }
     uint8_t head[8];
     uint8_t *end = tl_store_u32(tl_store_u32(head, (uint32_t)first + 1),
@@ -435,6 +438,8 @@ static void write_totals(struct tl_nettrace_writer *writer, uint64_t time_ns,
     static const struct tapline_field fields[] = {
         {.name = "Shortened", .type = TAPLINE_TYPE_UINT64},
         {.name = "WaitedNs", .type = TAPLINE_TYPE_UINT64},
+        {.name = "CompleteFromNs", .type = TAPLINE_TYPE_UINT64},
+        {.name = "RanOutOfSpace", .type = TAPLINE_TYPE_UINT64},
     };
     static const struct tapline_schema schema = {
         .provider = TL_NETTRACE_OWN_PROVIDER,
@@ -443,11 +448,11 @@ static void write_totals(struct tl_nettrace_writer *writer, uint64_t time_ns,
         .field_count = TL_COUNT_OF(fields),
         .fields = fields,
     };
-    if (info->shortened == writer->stated_shortened && info->waited_ns == writer->stated_waited_ns)
+    const uint64_t totals[] = {info->shortened, info->waited_ns, info->complete_from_ns,
+                               info->ran_out_of_space};
+    if (memcmp(totals, writer->stated_totals, sizeof totals) == 0)
         return;
-    writer->stated_shortened = info->shortened;
-    writer->stated_waited_ns = info->waited_ns;
-    const uint64_t totals[] = {info->shortened, info->waited_ns};
+    memcpy(writer->stated_totals, totals, sizeof totals);
     struct tapline_event event = {.schema = &schema,
                                   .time_ns = time_ns,
                                   .payload = (const uint8_t *)totals,
@@ -478,6 +483,7 @@ struct tl_nettrace_writer *tl_nettrace_writer_open(const struct tl_trace_info *i
     if (!writer)
         return NULL;
     writer->out = out;
+    writer->pointer_size = info->pointer_size == 4 ? 4 : 8;
     if (!tl_bytes_reserve(&writer->block, (size_t)2 * BLOCK_BYTES) ||
         !tl_bytes_keep_off_heap(out) || !tl_bytes_keep_off_heap(&writer->scratch) ||
         !tl_bytes_keep_off_heap(&writer->threads) ||

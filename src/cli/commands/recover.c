@@ -1,0 +1,100 @@
+#include "cli/command.h"
+#include "client/recording.h"
+#include "client/recovery.h"
+#include "export/units.h"
+#include "reader/leftover.h"
+#include "stream/buffer_file.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const struct tl_option options[] = {
+    {"output", 'o', "FILE", "the complete trace"},
+    {"force", 0, NULL, "replace FILE if it exists"},
+    {0},
+};
+
+static bool is_same_file(const char *a, const char *b)
+{
+    struct stat first;
+    struct stat second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+static bool is_part_of(const char *output, const char *input)
+{
+    char other[PATH_MAX + sizeof TL_BUFFER_FILE_SUFFIX];
+    if (!tl_leftover_trace_of(input, other))
+        snprintf(other, sizeof other, "%s" TL_BUFFER_FILE_SUFFIX, input);
+    return is_same_file(output, input) || is_same_file(output, other);
+}
+
+static void report(const struct tl_recovery *recovery, const char *input, const char *output)
+{
+    if (recovery->damage.message[0])
+        tl_cli_note("%s; what came before that was kept", recovery->damage.message);
+    else if (recovery->was_cut)
+        tl_cli_note("%s was cut short, and what is missing from it is in no buffer", input);
+    tl_cli_note("wrote %s event%s to %s%s; %s lost", tl_format_count(recovery->events).text,
+                recovery->events == 1 ? "" : "s", output,
+                recovery->had_buffer ? ", from the trace and its buffer" : "",
+                recovery->lost ? tl_format_count(recovery->lost).text : "none");
+}
+
+static int recover(const char *input, const struct tl_recording *output)
+{
+    struct tl_sink sink = {0};
+    struct tl_recovery recovery;
+    struct tapline_error error;
+    if (tl_sink_open(&sink, output->path, &error) < 0)
+        return tl_cli_fail("%s", error.message);
+    int result = tl_recover(input, &sink, &recovery, &error);
+    int closed = tl_sink_close(&sink);
+    if (result == 0 && closed == 0) {
+        report(&recovery, input, output->name);
+        return TL_EXIT_SUCCESS;
+    }
+    if (sink.is_file)
+        unlink(sink.path);
+    if (result == -EBUSY)
+        return tl_cli_fail(
+            "%s; 'tapline dump' reads it so far, and 'tapline snapshot' a flight recorder",
+            error.message);
+    return result < 0 ? tl_cli_fail("%s", error.message)
+                      : tl_cli_fail("cannot write %s: %s", output->name, strerror(-closed));
+}
+
+static int run(const struct tl_arguments *arguments)
+{
+    const char *name = tl_option_value(arguments, "output");
+    if (arguments->operand_count != 1)
+        return tl_cli_misuse(arguments, "name one trace");
+    if (!name || !name[0] || strcmp(name, "-") == 0)
+        return tl_cli_misuse(arguments, "name the file to write with -o");
+    const char *input = arguments->operands[0];
+    if (is_part_of(name, input))
+        return tl_cli_misuse(arguments, "-o names the input, which is never changed");
+
+    struct tl_recording output;
+    struct tapline_error error;
+    int result =
+        tl_recording_open(&output, name, NULL, tl_option_value(arguments, "force"), &error);
+    int status;
+    if (result == -EEXIST)
+        status = tl_cli_fail("%s exists; choose another name, or pass --force", name);
+    else
+        status = result < 0 ? tl_cli_fail("%s", error.message) : recover(input, &output);
+    tl_recording_close(&output);
+    return status;
+}
+
+const struct tl_command tl_command_recover = {
+    .name = "recover",
+    .operands = "FILE -o OUT",
+    .summary = "Make one complete trace of what a crash left",
+    .example = "tapline recover shop.nettrace -o shop-complete.nettrace",
+    .options = {options},
+    .run = run,
+};

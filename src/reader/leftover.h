@@ -1,0 +1,29 @@
+/* The buffer that a process left beside its trace when it ended without finishing it. */
+#ifndef TL_READER_LEFTOVER_H
+#define TL_READER_LEFTOVER_H
+
+#include "format/buffer/buffer.h"
+#include <limits.h>
+
+struct tl_leftover {
+    struct tl_buffer buffer; /* mapped read-only */
+    uint64_t trace_bytes;    /* how much of the trace is whole, and is not in the buffer */
+};
+
+/* If `path` is a buffer's name, stores that of its trace and returns true. */
+bool tl_leftover_trace_of(const char *path, char trace[PATH_MAX]);
+
+/* Opens the buffer of the trace at `trace_path`, and never changes it. Fails with -ENOENT if there
+ * is none, -EBUSY if its process is alive, or because it is damaged or too new. */
+int tl_leftover_open(const char *trace_path, struct tl_leftover *leftover,
+                     struct tapline_error *error);
+
+/* Returns a descriptor from which the rest of the events can be read, as a trace of their own. */
+int tl_leftover_replay(struct tl_leftover *leftover, struct tapline_error *error);
+
+void tl_leftover_close(struct tl_leftover *leftover);
+
+/* Removes the trace's buffer, and the file that it is a link to. */
+void tl_leftover_remove(const char *trace_path);
+
+#endif

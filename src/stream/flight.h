@@ -1,0 +1,17 @@
+/* A flight recorder's buffer, which nothing drains: the session's thread frees its oldest chunks
+ * ahead of need, and copies it for snapshots. Only that thread may call these. */
+#ifndef TL_STREAM_FLIGHT_H
+#define TL_STREAM_FLIGHT_H
+
+#include "base/heap.h"
+#include "format/buffer/buffer.h"
+
+/* If less than an eighth of the buffer is free, or a thread `is_starved`, frees the chunks that
+ * were sealed first, up to `sealed_by_ns`. Returns how many. `scratch` is empty, and is left so. */
+size_t tl_flight_make_room(struct tl_buffer *buffer, bool is_starved, uint64_t sealed_by_ns,
+                           struct tl_heap *scratch);
+
+/* Makes a buffer in anonymous memory that holds at least all that was fired before the call. */
+int tl_flight_copy(const struct tl_buffer *buffer, struct tl_buffer *copy);
+
+#endif

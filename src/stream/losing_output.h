@@ -1,0 +1,15 @@
+/* The stage that turns every event into a loss, for a trace that has no room for more than that. */
+#ifndef TL_STREAM_LOSING_OUTPUT_H
+#define TL_STREAM_LOSING_OUTPUT_H
+
+#include "model/output.h"
+
+struct tl_losing_output {
+    struct tl_output base;
+    struct tl_output *next;
+};
+
+/* Takes over `next`. The stage lives in the caller's storage, so that this cannot fail. */
+struct tl_output *tl_losing_output_start(struct tl_losing_output *stage, struct tl_output *next);
+
+#endif

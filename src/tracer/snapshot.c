@@ -1,0 +1,102 @@
+#include "tracer/snapshot.h"
+
+#include "base/error.h"
+#include "stream/replay.h"
+#include "tracer/process.h"
+#include "tracer/registry.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+static int check(const struct tapline_session *session, struct tapline_error *error)
+{
+    if (!session)
+        return tl_fail(error, -EINVAL, "no flight recorder is running");
+    if (!session->drain.overwrites)
+        return tl_fail(error, -EINVAL, "only a session that overwrites has snapshots");
+    if (!session->is_selecting || session->is_finishing || session->is_inherited)
+        return tl_fail(error, -ESRCH, "the session has stopped");
+    return 0;
+}
+
+/* One at a time, since the session's thread takes one request. */
+static int copy_buffer(struct tapline_session *session, struct tl_drain_copy *copy,
+                       struct tapline_error *error)
+{
+    tl_registry_lock();
+    while (session->is_copying)
+        tl_registry_wait(TL_NEVER);
+    int result = check(session, error);
+    if (result == 0) {
+        session->is_copying = true;
+        tl_session_run_down(session);
+        tl_registry_unlock();
+        result = tl_drain_copy(&session->drain, copy);
+        if (result < 0)
+            tl_fail_system(error, result, "cannot copy the session's buffer");
+        tl_registry_lock();
+        session->is_copying = false;
+        tl_registry_wake();
+    }
+    tl_registry_unlock();
+    return result;
+}
+
+int tl_snapshot_write(struct tapline_session *session, struct tl_sink *sink,
+                      struct tapline_error *error)
+{
+    struct tl_drain_copy copy = {0};
+    int result = copy_buffer(session, &copy, error);
+    if (result < 0)
+        return result;
+    result = tl_replay_buffer(&copy.buffer, copy.horizon_ns, sink);
+    tl_buffer_unmap(&copy.buffer);
+    return result < 0 ? tl_fail_system(error, result, "cannot write the snapshot") : 0;
+}
+
+static struct tapline_session *oldest_flight_recorder(void)
+{
+    struct tapline_session *oldest = NULL;
+    for (unsigned slot = 0; slot < TAPLINE_MAX_SESSIONS; slot++) {
+        struct tapline_session *session = tl_registry.sessions[slot];
+        if (session && session->is_selecting && !session->is_finishing &&
+            session->drain.overwrites && (!oldest || session->id < oldest->id))
+            oldest = session;
+    }
+    return oldest;
+}
+
+static int write_file(struct tapline_session *session, const char *path, char *written,
+                      size_t capacity, struct tapline_error *error)
+{
+    struct tl_sink sink = {0};
+    int result = tl_sink_open(&sink, path, error);
+    if (result < 0)
+        return result;
+    if (capacity)
+        snprintf(written, capacity, "%s", sink.path);
+    result = tl_snapshot_write(session, &sink, error);
+    int closed = tl_sink_close(&sink);
+    return result == 0 && closed < 0 ? tl_fail_system(error, closed, "cannot write the snapshot")
+                                     : result;
+}
+
+int tapline_session_snapshot(struct tapline_session *session, const char *path, char *written,
+                             size_t capacity, struct tapline_error *error)
+{
+    if (!path || !path[0])
+        return tl_fail(error, -EINVAL, "a snapshot needs a path");
+    tl_process_start();
+    tl_registry_lock();
+    session = session ? session : oldest_flight_recorder();
+    int result = check(session, error);
+    if (result == 0) {
+        session->users++;
+        tl_registry_unlock();
+        result = write_file(session, path, written, capacity, error);
+        tl_registry_lock();
+        session->users--;
+    }
+    tl_registry_unlock();
+    return result;
+}

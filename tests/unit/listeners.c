@@ -1,0 +1,174 @@
+#include "recording.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+
+enum {
+    WRITERS = 4,
+    EVENTS_EACH = SCALED(200000)
+};
+
+static struct crew crew;
+static struct tally heard;
+static uint64_t last_ns;
+static bool is_in_order;
+
+static void *fire_all(void *index)
+{
+    for (uint32_t i = 0; i < EVENTS_EACH; i++)
+        fire_pair((uint32_t)(size_t)index, i);
+    return NULL;
+}
+
+static void hear(void *context, const struct tapline_event *event)
+{
+    (void)context;
+    heard.lost += event->lost;
+    if (!event->schema)
+        return;
+    is_in_order &= event->time_ns >= last_ns;
+    last_ns = event->time_ns;
+    heard.events++;
+    tally_pair(&heard, event);
+}
+
+static struct tapline_session *open_listener(tapline_listener_callback *callback, void *context,
+                                             struct tapline_session_options options)
+{
+    memset(&heard, 0, sizeof heard);
+    is_in_order = true;
+    struct tapline_session *session;
+    options.size = sizeof options;
+    assert_int_equal(tapline_listener_open(&options, callback, context, &session, NULL), 0);
+    return session;
+}
+
+#define LISTEN(callback, context, ...) \
+    open_listener(callback, context, (struct tapline_session_options){__VA_ARGS__})
+
+static void assert_heard_all(void)
+{
+    assert_true(is_in_order);
+    assert_int_equal(heard.lost, 0);
+    for (size_t i = 0; i < WRITERS; i++)
+        assert_int_equal(heard.writers[i].recorded, EVENTS_EACH);
+}
+
+TEST(a_callback_gets_each_event_once_in_time_order_beside_another_session)
+{
+    struct tapline_session *file = OPEN_SESSION(.path = "trace");
+    struct tapline_session *session =
+        LISTEN(hear, NULL, .buffer_bytes = 1 << 20, .when_full = TAPLINE_WHEN_FULL_BLOCK);
+    start_crew(&crew, WRITERS, fire_all);
+    join_crew(&crew);
+    assert_int_equal(close_session(session).recorded, WRITERS * EVENTS_EACH);
+    assert_heard_all();
+    assert_int_equal(close_session(file).recorded, WRITERS * EVENTS_EACH);
+}
+
+static struct tapline_session *fetched;
+
+static void *fire_and_stop(void *unused)
+{
+    start_crew(&crew, WRITERS, fire_all);
+    join_crew(&crew);
+    tapline_listener_stop(fetched);
+    return unused;
+}
+
+TEST(fetching_gets_each_event_once_in_time_order_and_ends_after_a_stop)
+{
+    static struct crew director;
+    fetched = LISTEN(NULL, NULL, .buffer_bytes = 1 << 20, .when_full = TAPLINE_WHEN_FULL_BLOCK);
+    start_crew(&director, 1, fire_and_stop);
+    const struct tapline_event *event;
+    int kind;
+    while ((kind = tapline_listener_fetch(fetched, -1, &event)) > 0)
+        hear(NULL, event);
+    assert_int_equal(kind, TAPLINE_READ_END);
+    join_crew(&director);
+    assert_heard_all();
+    assert_int_equal(close_session(fetched).recorded, WRITERS * EVENTS_EACH);
+}
+
+static void *wake_soon(void *unused)
+{
+    sleep_ms(20);
+    tapline_listener_wake(fetched);
+    return unused;
+}
+
+TEST(a_fetch_times_out_or_is_woken_and_what_is_left_counts_as_lost)
+{
+    const struct tapline_event *event;
+    fetched = LISTEN(NULL, NULL, .providers = "Test");
+    assert_int_equal(tapline_listener_fetch(fetched, 1, &event), -ETIMEDOUT);
+    start_crew(&crew, 1, wake_soon);
+    assert_int_equal(tapline_listener_fetch(fetched, -1, &event), -EINTR);
+    join_crew(&crew);
+
+    for (uint32_t i = 0; i < 3; i++)
+        fire_pair(0, 40 + i);
+    assert_int_equal(tapline_listener_fetch(fetched, -1, &event), TAPLINE_READ_EVENT);
+    struct tapline_walk walk;
+    struct tapline_item item;
+    tapline_walk_start(&walk, event);
+    tapline_walk_next(&walk, &item);
+    assert_int_equal(tapline_walk_next(&walk, &item), 1);
+    assert_string_equal(item.field->name, "number");
+    assert_int_equal(item.value.u64, 40);
+
+    struct tapline_session_totals totals = close_session(fetched);
+    assert_int_equal(totals.recorded, 1);
+    assert_int_equal(totals.lost, 2);
+}
+
+TEST(the_fetching_thread_never_waits_for_itself)
+{
+    const struct tapline_event *event;
+    fetched = LISTEN(NULL, NULL, .buffer_bytes = 1, .when_full = TAPLINE_WHEN_FULL_BLOCK);
+    tapline_listener_fetch(fetched, 0, &event);
+    fire_all(0);
+    tapline_listener_stop(fetched);
+    while (tapline_listener_fetch(fetched, -1, &event) > 0)
+        hear(NULL, event);
+    assert_true(heard.lost > 0);
+    assert_int_equal(heard.events + heard.lost, EVENTS_EACH);
+    close_session(fetched);
+}
+
+static _Atomic int closing_result;
+
+static void echo(void *own, const struct tapline_event *event)
+{
+    (void)event;
+    fire_pair(1, 0);
+    closing_result = tapline_session_close(*(struct tapline_session * _Atomic *)own, NULL);
+}
+
+TEST(callbacks_that_fire_feed_neither_on_themselves_nor_on_each_other)
+{
+    static struct tapline_session *_Atomic sessions[2];
+    struct tapline_session *file = OPEN_SESSION(.path = "/dev/null");
+    for (size_t i = 0; i < 2; i++)
+        sessions[i] = LISTEN(echo, &sessions[i], .when_full = TAPLINE_WHEN_FULL_BLOCK);
+    for (uint32_t i = 0; i < 1000; i++)
+        fire_pair(0, i);
+    sleep_ms(120);
+    for (size_t i = 0; i < 2; i++)
+        assert_int_equal(close_session(sessions[i]).recorded, 1000);
+    assert_int_equal(close_session(file).recorded, 3000);
+    assert_int_equal(closing_result, -EDEADLK);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        RECORDING_TEST(a_callback_gets_each_event_once_in_time_order_beside_another_session),
+        RECORDING_TEST(fetching_gets_each_event_once_in_time_order_and_ends_after_a_stop),
+        RECORDING_TEST(a_fetch_times_out_or_is_woken_and_what_is_left_counts_as_lost),
+        RECORDING_TEST(the_fetching_thread_never_waits_for_itself),
+        RECORDING_TEST(callbacks_that_fire_feed_neither_on_themselves_nor_on_each_other),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
