@@ -46,6 +46,20 @@ static const char *const blocking_functions[] = {"System.Threading.*Wait*",
                                                  "Interop+Sys.*ReadStdin*",
                                                  NULL};
 
+static const char *const spinning_functions[] = {"*SpinWait*", NULL};
+
+/* Which thread waits, and for what, shows only in their callers. */
+static const char *const wait_primitives[] = {"System.Threading.WaitHandle.*",
+                                              "System.Threading.Monitor.*",
+                                              "System.Threading.Lock.*",
+                                              "System.Threading.LowLevel*",
+                                              "System.Threading.*Slim.*",
+                                              "System.Threading.Thread.*",
+                                              "System.Threading.Tasks.Task*",
+                                              "System.Runtime.CompilerServices.TaskAwaiter*",
+                                              "Interop+*",
+                                              NULL};
+
 static const char *const task_waits[] = {"System.Threading.Tasks.Task*.*Wait*", NULL};
 
 /* Where a thread waits for work to arrive, or for the program to end. */
@@ -79,30 +93,39 @@ static bool has_frame(const struct tl_stack *stack, uint32_t depth, const char *
     return false;
 }
 
+static bool is_own(const struct tl_symbol *frame)
+{
+    return !tl_symbol_is_address(frame) && !is_one_of(frame->module, platform_modules) &&
+           !is_one_of(frame->name, platform_functions);
+}
+
 uint32_t tl_stack_next_own(const struct tl_stack *stack, uint32_t from)
 {
-    uint32_t i = from;
-    while (i < stack->depth && (is_one_of(stack->frames[i]->module, platform_modules) ||
-                                is_one_of(stack->frames[i]->name, platform_functions)))
-        i++;
-    return i;
+    while (from < stack->depth && !is_own(stack->frames[from]))
+        from++;
+    return from;
 }
 
 const char *tl_stack_site(const struct tl_stack *stack)
 {
-    return stack->depth ? stack->frames[tl_stack_next_own(stack, 0) % stack->depth]->name : NULL;
+    uint32_t site = tl_stack_next_own(stack, 0);
+    if (site == stack->depth)
+        for (site = 0;
+             site + 1 < stack->depth && is_one_of(stack->frames[site]->name, wait_primitives);)
+            site++;
+    return stack->depth ? stack->frames[site]->name : NULL;
 }
 
 const char *tl_sample_state(const char *label, const struct tl_stack *stack)
 {
-    if (label != tl_state_native)
-        return label;
-    return !stack->depth || has_frame(stack, 1, blocking_functions) ? tl_state_waiting : label;
+    bool is_blocked =
+        has_frame(stack, 1, blocking_functions) && !has_frame(stack, 1, spinning_functions);
+    return label == tl_state_native && (is_blocked || !stack->depth) ? tl_state_waiting : label;
 }
 
 const char *tl_wait_kind(const char *label, const struct tl_stack *stack)
 {
-    if (label == tl_wait_lock || stack->depth == 0)
+    if (label == tl_wait_lock || stack->depth == 0 || tl_symbol_is_address(stack->frames[0]))
         return label;
     uint32_t site = tl_stack_next_own(stack, 0);
     if (!has_frame(stack, stack->depth, pool_work) &&

@@ -24,7 +24,8 @@ const char *tl_wait_kind(const char *label, const struct tl_stack *stack);
  * the platform's (its runtime's or a system library's); or the depth, if there is none. */
 uint32_t tl_stack_next_own(const struct tl_stack *stack, uint32_t from);
 
-/* The program's innermost function or, failing that, the innermost. NULL for an empty stack. */
+/* The program's innermost function or, failing that, the innermost that does more than wait. NULL
+ * for an empty stack. */
 const char *tl_stack_site(const struct tl_stack *stack);
 
 /* How many innermost frames only deliver an exception. */

@@ -69,6 +69,8 @@ const struct tl_stack *tl_stacks_name(struct tl_stacks *stacks, uint32_t number)
             tl_symbols_find(stacks->symbols, (uint32_t)words[KEY_PID], entry->time_ns, words[i]);
         if (symbol)
             tl_bytes_append(frames, &symbol, sizeof(void *));
+        stacks->frames_named++;
+        stacks->frames_unknown += symbol && tl_symbol_is_address(symbol);
         stacks->failed |= !symbol || frames->failed;
     }
     entry->named = stack_of(stacks, frames->data, frames->size);

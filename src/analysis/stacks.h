@@ -24,8 +24,15 @@ struct tl_stacks {
     struct tl_bytes stacks;     /* struct tl_stack *, by index */
     struct tl_bytes scratch;
     struct tl_arena arena;
-    bool failed; /* memory ran out, and some stack was given as none */
+    uint64_t frames_named;   /* so far */
+    uint64_t frames_unknown; /* those of them that are only an address */
+    bool failed;             /* memory ran out, and some stack was given as none */
 };
+
+static inline bool tl_symbol_is_address(const struct tl_symbol *symbol)
+{
+    return strncmp(symbol->name, "0x", 2) == 0;
+}
 
 void tl_stacks_free(struct tl_stacks *stacks);
 

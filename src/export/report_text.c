@@ -6,6 +6,8 @@
 #include "export/units.h"
 #include "export/wording.h"
 
+#include <ctype.h>
+
 enum {
     LINE_WIDTH = 100, /* of sentences; tables are as wide as their names */
     TOPIC_WIDTH = 12, /* of the overview's margin */
@@ -21,14 +23,23 @@ static void put_spaces(struct tl_bytes *out, size_t count)
     tl_bytes_printf(out, "%*s", (int)count, "");
 }
 
+/* A number is not parted from its unit. */
+static size_t word_length(const char *text)
+{
+    size_t length = 0;
+    while (text[length] && (text[length] != ' ' || (length && isdigit((uint8_t)text[length - 1]))))
+        length++;
+    return length;
+}
+
 /* Moves the text to `out`, after the label and within the line's width if its words allow. */
 static void move_paragraph(struct tl_bytes *out, const char *label, size_t margin,
                            struct tl_bytes *text)
 {
     for (const char *at = tl_bytes_string(text); *at; label = "") {
-        size_t length = strcspn(at, " ");
+        size_t length = word_length(at);
         while (at[length]) {
-            size_t longer = length + 1 + strcspn(at + length + 1, " ");
+            size_t longer = length + 1 + word_length(at + length + 1);
             if (margin + longer > LINE_WIDTH)
                 break;
             length = longer;
@@ -40,16 +51,16 @@ static void move_paragraph(struct tl_bytes *out, const char *label, size_t margi
     tl_bytes_free(text);
 }
 
-/* A run of the platform's frames shrinks to its outermost if the program called that, and otherwise
- * to a count. */
+/* A run of the platform's frames shrinks to its outermost, which the program called. Those
+ * around the program's outermost frame are left out. */
 static void put_stack(struct tl_bytes *out, const struct tl_stack *stack, size_t indent)
 {
     uint32_t site = tl_stack_next_own(stack, 0);
-    uint32_t i = 0;
+    uint32_t i = site == 0 && stack->depth; /* its row has named it */
     for (size_t lines = 0; i < stack->depth && lines < MOST_STACK_LINES; lines++) {
         uint32_t own = tl_stack_next_own(stack, i);
         if (site < stack->depth && own == stack->depth)
-            break;
+            return;
         put_spaces(out, indent);
         if (site < stack->depth && own > i + 2 && i > 0) {
             tl_bytes_printf(out, "(%u frames)\n", own - 1 - i);

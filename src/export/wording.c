@@ -6,6 +6,10 @@
 #include "export/numbers.h"
 #include "export/units.h"
 
+enum {
+    LONGEST_FIELDS = 300 /* bytes of text */
+};
+
 void tl_put_event_fields(struct tl_bytes *out, const struct tapline_event *event,
                          enum tl_fields_style style)
 {
@@ -16,6 +20,18 @@ void tl_put_event_fields(struct tl_bytes *out, const struct tapline_event *event
     else
         out->failed = true;
     tl_arena_free(&arena);
+}
+
+static void put_short_fields(struct tl_bytes *out, const struct tapline_event *event)
+{
+    size_t start = out->size;
+    tl_put_event_fields(out, event, TL_FIELDS_TEXT);
+    if (out->size - start <= LONGEST_FIELDS)
+        return;
+    out->size = start + LONGEST_FIELDS;
+    while ((out->data[out->size] & 0xc0) == 0x80) /* within a character */
+        out->size--;
+    tl_bytes_text(out, "...");
 }
 
 void tl_put_value(struct tl_bytes *out, const struct tl_value *value)
@@ -51,7 +67,7 @@ void tl_put_value(struct tl_bytes *out, const struct tl_value *value)
         tl_put_printable(out, value->text);
         break;
     case TL_VALUE_FIELDS:
-        tl_put_event_fields(out, value->event, TL_FIELDS_TEXT);
+        put_short_fields(out, value->event);
         break;
     case TL_VALUE_STACK:
     case TL_VALUE_LISTING:
@@ -101,6 +117,11 @@ void tl_put_losses(struct tl_bytes *out, const struct tl_analysis *analysis)
                      (struct tl_value[]){tl_count(stats->lost), tl_plural(stats->lost)});
     if (!stats->info.complete)
         tl_bytes_printf(out, "%sThe trace has no end, so its last events and names may be missing.",
+                        out->size > start ? " " : "");
+    if (analysis->stacks.frames_unknown > analysis->stacks.frames_named / 2)
+        tl_bytes_printf(out,
+                        "%sMost frames have no name, so waiting cannot be told from work. "
+                        "The names come with the rundown, when a session is stopped.",
                         out->size > start ? " " : "");
 }
 

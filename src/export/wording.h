@@ -14,7 +14,7 @@ void tl_put_finding(struct tl_bytes *out, const struct tl_finding *finding);
 /* Which program, which time and how many events. */
 void tl_put_scope(struct tl_bytes *out, const struct tl_analysis *analysis);
 
-/* Why the figures may be too low; nothing, if nothing was lost. */
+/* What the trace lacks, and so why its figures may be off; nothing, if it is whole. */
 void tl_put_losses(struct tl_bytes *out, const struct tl_analysis *analysis);
 
 /* That the trace lacks the topic, and what would have recorded it. */

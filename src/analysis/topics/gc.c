@@ -17,6 +17,7 @@ enum {
     HEAP_STATS = 4,
     SUSPEND_BEGIN = 9,
     PER_HEAP_HISTORY = 204,
+    GLOBAL_HEAP_HISTORY = 205,
 
     SUSPEND_FOR_GC = 1,
     SUSPEND_FOR_PREPARATION = 6,
@@ -52,6 +53,7 @@ struct collection {
     uint64_t after_bytes;
     uint64_t promoted_bytes;
     bool has_heap_stats;
+    uint64_t reporting_tid; /* of a background one, once that is known */
 };
 
 /* The runtime reports one before it gets the lock that they take turns on, so two can be open. */
@@ -165,6 +167,8 @@ static void take_suspend(void *state, const struct tl_picked *picked)
     struct process *process = process_of(state, picked->event);
     if (!process)
         return;
+    if (process->background.stage == ENDED)
+        conclude(state, &process->background);
     struct suspension opened = {true, false, picked->event->tid, picked->event->time_ns};
     if (reason == SUSPEND_FOR_PREPARATION) {
         process->for_preparation = opened;
@@ -219,24 +223,34 @@ static void take_end(void *state, const struct tl_picked *picked)
         return;
     collection->stage = ENDED;
     collection->end_ns = picked->event->time_ns;
+    collection->reporting_tid = picked->event->tid;
     if (!is_background && process->for_gc.is_open && process->for_gc.is_implied) {
         charge(state, process, &process->for_gc, collection, collection->end_ns);
         process->for_gc.is_open = false;
     }
 }
 
-/* Sizes do not name their collection, but a background one reports none during a blocking one. */
-static struct collection *reporting(struct process *process)
+/* Sizes do not name their collection. Those of a background one come from a thread of its own,
+ * before or after its end, and perhaps amid those of a blocking one. */
+static struct collection *reporting(struct process *process, const struct tapline_event *event)
 {
-    return process->blocking.stage && !process->blocking.has_heap_stats ? &process->blocking
-                                                                        : &process->background;
+    bool is_background =
+        process->background.stage && process->background.reporting_tid == event->tid;
+    return is_background || !process->blocking.stage ? &process->background : &process->blocking;
+}
+
+static void take_global_history(void *state, const struct tl_picked *picked)
+{
+    struct process *process = process_of(state, picked->event);
+    if (process && tl_picked_number(picked, 0) == GENERATIONS - 1)
+        process->background.reporting_tid = picked->event->tid;
 }
 
 static void take_heap_history(void *state, const struct tl_picked *picked)
 {
     struct process *process = process_of(state, picked->event);
     if (process)
-        reporting(process)->before_bytes += tl_picked_number(picked, 0);
+        reporting(process, picked->event)->before_bytes += tl_picked_number(picked, 0);
 }
 
 static void take_heap_stats(void *state, const struct tl_picked *picked)
@@ -252,12 +266,10 @@ static void take_heap_stats(void *state, const struct tl_picked *picked)
         promoted += tl_picked_number(picked, HEAP_PARTS + i);
     }
     tl_analysis_tell_level(gc->analysis, TL_TOPIC_GC, &heap);
-    struct collection *collection = reporting(process);
+    struct collection *collection = reporting(process, picked->event);
     collection->has_heap_stats = true;
     collection->after_bytes = heap.value;
     collection->promoted_bytes = promoted;
-    if (collection->kind == BACKGROUND && collection->stage == ENDED)
-        conclude(gc, collection);
 }
 
 static bool is_open_on(const struct suspension *suspension, const struct tapline_event *event)
@@ -431,6 +443,7 @@ static const struct tl_handler handlers[] = {
     {TL_DOTNET_RUNTIME, SUSPEND_BEGIN, take_suspend, {"Reason"}},
     {TL_DOTNET_RUNTIME, GC_START, take_start, {"Count", "Depth", "Reason", "Type"}},
     {TL_DOTNET_RUNTIME, GC_END, take_end, {"Count"}},
+    {TL_DOTNET_RUNTIME, GLOBAL_HEAP_HISTORY, take_global_history, {"CondemnedGeneration"}},
     {TL_DOTNET_RUNTIME, PER_HEAP_HISTORY, take_heap_history, {"SizeBefore"}},
     {TL_DOTNET_RUNTIME,
      HEAP_STATS,

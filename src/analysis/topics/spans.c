@@ -224,7 +224,7 @@ static void list_one(struct spans *spans, const struct ranked *ranked, struct tl
     struct tl_value moment = tl_analysis_moment(spans->analysis, start->time_ns);
     bool is_first = listing->total == 0;
     if (is_first)
-        tl_result_say(result, "A {} at {} took {}, against a median of {}{}{}",
+        tl_result_say(result, "{} at {} took {}, against a median of {}{}{}",
                       TL_VALUES(tl_words(ranked->type->name), moment, duration, median,
                                 tl_words(start->payload_size ? ": " : "."),
                                 fields_of(slow->start)));

@@ -1,0 +1,106 @@
+"""Running `tapline report`, and traces of the runtime's events whose every figure is known."""
+
+import json
+
+from harness import tapline
+from nettrace import Row, Stream, pack, utf16
+
+RUNTIME = "Microsoft-Windows-DotNETRuntime"
+SAMPLER = "Microsoft-DotNETCore-SampleProfiler"
+MS = 1_000_000
+FOR_SAMPLER, FOR_GC, FOR_PREPARATION = 0, 1, 6
+BLOCKING, BACKGROUND, FOREGROUND = range(3)
+
+
+def report(*arguments, **options):
+    return json.loads(tapline("report", "--json", *arguments, **options).stdout)
+
+
+def row(rows, **wanted):
+    """The one row that has these values."""
+    (found,) = (each for each in rows if wanted.items() <= each.items())
+    return found
+
+
+def columns(rows, *keys):
+    return [tuple(each[key] for key in keys) for each in rows]
+
+
+class Script:
+    """Takes events in any order, at times in milliseconds. A stack is a list of names, leaf first."""
+
+    def __init__(self):
+        self.stream = Stream()
+        self.rows, self.types, self.stacks, self.functions, self.losses = [], {}, {}, {}, {}
+
+    def event(self, provider, id, at, payload=b"", stack=(), name="", fields=(), **row):
+        if (provider, id) not in self.types:
+            self.types[provider, id] = len(self.types) + 1
+            self.stream.describe(fields, name, provider, self.types[provider, id], id)
+        for function in stack:
+            self.functions.setdefault(function, 0x1000 * (len(self.functions) + 1))
+        number = self.stacks.setdefault(tuple(stack), len(self.stacks) + 1)
+        kind = self.types[provider, id]
+        self.rows.append(Row(round(at * MS), payload, type=kind, stack=number, **row))
+        return self
+
+    def runtime(self, id, at, payload=b"", **details):
+        return self.event(RUNTIME, id, at, payload, **details)
+
+    def suspend(self, at, reason=FOR_GC, **details):
+        return self.runtime(9, at, pack("IIH", reason, 0, 0), **details)
+
+    def restart(self, at, **details):
+        return self.runtime(3, at, pack("H", 0), **details)
+
+    def gc_start(self, at, number, generation=0, kind=BLOCKING, reason=0, **details):
+        payload = pack("IIIIHQ", number, generation, reason, kind, 0, 0)
+        return self.runtime(1, at, payload, **details)
+
+    def gc_end(self, at, number, heap=0, **details):
+        self.runtime(2, at, pack("IIH", number, 0, 0), **details)
+        return self.runtime(4, at, pack("10Q3IH2Q", heap, *[0] * 13, heap, 0), **details)
+
+    def gc(self, start, end, number, generation=0, **details):
+        self.suspend(start, **details).gc_start(start, number, generation, **details)
+        return self.gc_end(end, number, **details).restart(end, **details)
+
+    def contend(self, start, end, stack=(), lock=0x10, stated=0, **details):
+        if start is not None:
+            self.runtime(81, start, pack("BHQQQ", 0, 0, lock, 0, 0), stack=stack, **details)
+        if end is not None:
+            self.runtime(91, end, pack("BHd", 0, 0, stated * MS), **details)
+        return self
+
+    def wait(self, start, end, stack=(), **details):
+        self.runtime(301, start, pack("BQH", 0, 0, 0), stack=stack, **details)
+        return self.runtime(302, end, pack("H", 0), **details)
+
+    def adjust(self, at, aim, reason):
+        return self.runtime(55, at, pack("dIIH", 0, aim, reason, 0), thread=90)
+
+    def sample(self, at, stack, managed=True, **details):
+        return self.event(SAMPLER, 0, at, pack("I", 2 if managed else 1), stack, **details)
+
+    def lose(self, at, thread=1):
+        """The thread loses five events before its next."""
+        self.losses[thread] = at * MS
+        return self
+
+    def save(self, end=None):
+        """Names the functions in a rundown, at `end` or right after the last event."""
+        end = end or max(each.time for each in self.rows) / MS
+        for name, address in self.functions.items():
+            method = pack("QQQIII", address, 1, address, 0x100, 0, 8) + utf16("") + utf16(name)
+            self.event(RUNTIME + "Rundown", 144, end, method + utf16("") + pack("HQ", 0, 0))
+        self.event("Script", 1, end, name="End")
+        self.stream.stacks(*([self.functions[name] + 1 for name in s] for s in self.stacks))
+        self.rows.sort(key=lambda each: each.time)
+        sequences = {}
+        for each in self.rows:
+            sequences[each.thread] = sequences.get(each.thread, 0) + 1
+            if each.time > self.losses.get(each.thread, each.time):
+                del self.losses[each.thread]
+                sequences[each.thread] += 5
+            each.sequence = sequences[each.thread]
+        return self.stream.events(*self.rows).save()

@@ -1,0 +1,163 @@
+"""tapline report on the real .NET runtime: against TraceEvent, dotnet-trace and planted problems."""
+
+import datetime
+import http.client
+import json
+import re
+import signal
+import time
+
+import pytest
+from pytest import approx
+
+import dotnet
+from attaching import finish, ready, start_collect, tell
+from harness import TAPLINE, dump, outside_data, plain_build_only, run, tapline
+from reporting import RUNTIME, SAMPLER, report, row
+
+KINDS = {"NonConcurrentGC": "blocking", "BackgroundGC": "background", "ForegroundGC": "foreground"}
+
+
+def plant(trace, providers, *problems, env=None):
+    """Returns what the program measured itself."""
+    command = dotnet.workload("planted", *problems)
+    lines = dotnet.record(trace, providers, *command, env=env).stdout.splitlines()
+    return {name: float(value) for name, value in map(str.split, lines)}
+
+
+def test_collections_in_a_trace_of_dotnet_core_3_are_those_that_trace_event_finds():
+    gc = report("gc", outside_data("nettrace/eventpipe-dotnetcore3.0-win-x64-objver4.nettrace"))
+    assert gc["collections"] == len(gc["longest"]) == 478
+    assert (round(gc["total_pause_ms"], 1), round(gc["max_pause_ms"], 1)) == (7730.3, 48.1)
+
+
+@plain_build_only
+@pytest.mark.parametrize("server", [0, 1], ids=["workstation", "server"])
+def test_each_collection_agrees_with_trace_event(server):
+    settings = {"DOTNET_gcServer": server, "DOTNET_GCgen0MaxBudget": "800000"}
+    measured = plant("t.nettrace", f"{RUNTIME}:1:4,{SAMPLER}:0:4", "gc", env=settings)
+    theirs = json.loads(run(*dotnet.oracle("collections", "t.nettrace"), env=dotnet.UNSEEN).stdout)
+    gc = report("gc", "t.nettrace")
+
+    assert gc["collections"] == len(theirs) == measured["gc"]
+    assert "BackgroundGC" in {each["kind"] for each in theirs}
+    for their in theirs:
+        our = row(gc["longest"], number=their["number"], generation=their["generation"])
+        assert (our["kind"], our["reason"]) == (KINDS[their["kind"]], their["reason"])
+        assert our["heap_after_bytes"] == approx(their["heap_after_bytes"])
+        assert our["promoted_bytes"] == approx(their["promoted_bytes"])
+        assert our["heap_before_bytes"]
+        # Around a background collection, TraceEvent mixes up pauses that touch, and their sizes.
+        if our["kind"] == "blocking":
+            assert our["pause_ms"] == approx(their["pause_ms"], abs=0.001)
+        if our["generation"] == 2 and our["kind"] == "blocking":
+            assert our["heap_before_bytes"] == approx(their["heap_before_bytes"])
+    assert gc["total_pause_ms"] == approx(sum(each["pause_ms"] for each in theirs), rel=0.2)
+
+
+@plain_build_only
+def test_wall_time_agrees_with_dotnet_trace_and_running_is_apart_from_waiting():
+    measured = plant("t.nettrace", f"{SAMPLER}:0:4", "cpu", "alloc")
+    command = [*dotnet.tool("dotnet-trace"), "report", "t.nettrace", "topN", "-n", 4, "--verbose"]
+    theirs = re.findall(
+        r"^\d+\. (\S+?)\(.*?([\d.]+)% +([\d.]+)%",
+        run(*command, env=dotnet.UNSEEN).stdout,
+        re.M | re.S,
+    )
+    wall = report("cpu", "--wall", "t.nettrace")
+
+    # dotnet-trace takes the event that describes the process for one more sample of its thread.
+    (info,) = dump("t.nettrace", "--event", "ProcessInfo*")
+    last = dump("t.nettrace", "--event", "ThreadSample", "--thread", info["tid"])[-1]
+    slack = 0.011 + (info["time_ns"] - last["time_ns"]) / 1e4 / (
+        wall["running_ms"] + wall["waiting_ms"]
+    )
+    assert len(theirs) == 4
+    for name, total, own in theirs:
+        shares = [
+            (each["total_percent"], each["self_percent"])
+            for each in wall["by_self"]
+            if each["function"].endswith(name.split("!")[-1])
+        ]
+        assert approx((float(total), float(own)), abs=slack) in shares
+
+    cpu = report("cpu", "t.nettrace")
+    assert row(cpu["by_total"], function="Planted.Spin")["total_ms"] == approx(
+        measured["cpu"], rel=0.3
+    )
+    assert row(cpu["waiting"], site="Planted.Doze")["wait_ms"] > 500
+
+
+@plain_build_only
+def test_planted_problems_are_found_with_their_sizes():
+    problems = ["lock", "alloc", "throw", "jit", "starve"]
+    measured = plant("t.nettrace", f"{RUNTIME}:0xC100001C019:5", *problems)
+
+    locks = report("locks", "t.nettrace")
+    assert 399 < row(locks["by_lock"], site="Planted.Contend")["wait_ms"] <= measured["lock"]
+    blocked = [each for each in locks["by_stack"] if each["site"] == "Planted.BlockOn"]
+    assert "task" in {each["kind"] for each in blocked}
+    assert any("GateThread" in each["site"] for each in locks["idle"])
+
+    stacks = report("alloc", "t.nettrace")["by_stack"]
+    hoarded = sum(each["bytes"] for each in stacks if "Planted.Hoard" in each["stack"])
+    assert hoarded == approx(measured["alloc"], rel=0.1)  # six standard deviations
+    assert stacks[0]["type"] == "System.Int64[]"
+
+    thrown = report("exceptions", "t.nettrace")["by_stack"][0]
+    assert (thrown["type"], thrown["count"]) == (
+        "System.IO.InvalidDataException",
+        measured["throw"],
+    )
+    assert thrown["stack"][:2] == ["Planted.Refuse", "Planted.ThrowOften"]
+
+    giant = row(report("jit", "t.nettrace")["by_method"], method="dynamicClass.Giant")
+    assert 5 < giant["total_ms"] < measured["jit"]
+
+    pool = report("threadpool", "t.nettrace")
+    assert pool["starvations"] and pool["added_for_blocking"]
+    assert pool["max_workers"] == measured["starve"]
+
+
+@plain_build_only
+def test_the_defaults_of_collect_explain_a_slow_request(start):
+    service = start(*dotnet.workload("service"))
+    connection = http.client.HTTPConnection(service.stdout.readline().strip()[len("http://") :])
+
+    def order(number):
+        connection.request("GET", f"/orders/{number}")
+        return json.load(connection.getresponse())
+
+    order(0)
+    client = start_collect(start, service, "-o", "t.nettrace")
+    began = time.time()
+    waited_ms = max(order(number) for number in range(1, 41))
+    finish(client)
+    spans = report("spans", "t.nettrace")
+
+    requests = row(spans["by_span"], span="Microsoft.AspNetCore.Hosting/Request")
+    assert requests["count"] + requests["unpaired_starts"] == 40
+    slow = row(spans["slowest"], start_fields={"method": "GET", "path": "/orders/13"})
+    assert slow["duration_ms"] > waited_ms
+    assert began - 1 < datetime.datetime.fromisoformat(slow["start_utc"]).timestamp() < time.time()
+    cause = slow["overlaps"][0]
+    assert (cause["what"], cause["held_up"], cause["site"]) == (
+        "lock wait",
+        "this span",
+        "Planted.Contend",
+    )
+    assert 399 < cause["overlap_ms"] <= waited_ms
+    assert "Planted.Contend" in tapline("report", "t.nettrace").stdout
+
+
+@plain_build_only
+def test_a_running_process_is_reported_on_without_a_file(start):
+    runtime = ready(start(*dotnet.workload("obey")))
+    client = start(TAPLINE, "report", "gc", "--json", "-p", runtime.pid)
+    assert "until Ctrl-C" in client.stderr.readline()
+    tell(runtime, "spike")
+    client.send_signal(signal.SIGINT)
+    gc = json.loads(client.communicate(timeout=60)[0])
+
+    assert row(gc["by_reason"], reason="Induced")["collections"] == 1
+    assert report("cpu", "-p", runtime.pid, "--duration", "200ms")["trace"]["complete"]
