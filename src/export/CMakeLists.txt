@@ -11,3 +11,10 @@ add_library(tl_pprof_messages STATIC pprof.pb-c.c)
 target_compile_options(tl_pprof_messages PRIVATE -w)
 target_include_directories(tl_pprof_messages SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(tl_pprof_messages PUBLIC PkgConfig::PROTOBUF_C)
+
+file(GLOB page_files CONFIGURE_DEPENDS page/*)
+add_custom_command(OUTPUT page.inc
+    COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/page -DOUTPUT=page.inc
+            -P ${CMAKE_CURRENT_SOURCE_DIR}/page/embed.cmake
+    DEPENDS ${page_files} VERBATIM)
+target_sources(tl_export PRIVATE page.inc)

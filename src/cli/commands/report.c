@@ -2,17 +2,22 @@
 #include "export/report.h"
 #include "base/text.h"
 #include "cli/analyzing.h"
+#include "cli/result_file.h"
+#include "export/page.h"
 
 #include <unistd.h>
 
 enum {
     TEXT_ROWS = 10,
+    PAGE_ROWS = 100,
     JSON_ROWS = 1000
 };
 
 static const struct tl_option options[] = {
     {"json", 0, NULL, "print one JSON object"},
-    {"top", 0, "N|all", "rows in each table (default: 10, or 1000 in JSON)"},
+    {"html", 0, "FILE", "write one page with a timeline, flame graphs and tables"},
+    {"force", 0, NULL, "replace that FILE if it exists"},
+    {"top", 0, "N|all", "rows in each table (default: 10; 100 in HTML, 1000 in JSON)"},
     {"wall", 0, NULL, "cpu: count the time of waiting threads too, as dotnet-trace does"},
     {0},
 };
@@ -38,7 +43,9 @@ static int take_topic(struct tl_arguments *arguments, int *topic)
 static int read_row_limit(const struct tl_arguments *arguments, size_t *limit)
 {
     const char *text = tl_option_value(arguments, "top");
-    uint64_t rows = tl_option_value(arguments, "json") ? JSON_ROWS : TEXT_ROWS;
+    uint64_t rows = tl_option_value(arguments, "json")   ? JSON_ROWS
+                    : tl_option_value(arguments, "html") ? PAGE_ROWS
+                                                         : TEXT_ROWS;
     if (text && tl_text_same(text, "all"))
         rows = SIZE_MAX;
     else if (text && (!tl_text_to_unsigned(text, 10, &rows) || rows == 0))
@@ -56,23 +63,45 @@ static int print_report(const struct tl_analysis *analysis, int topic, bool as_j
     return status;
 }
 
+static int write_page(struct tl_result_file *file, const struct tl_sketch *sketch,
+                      const struct tl_analyzing *analyzing, const char *trace)
+{
+    struct tl_bytes out = {0};
+    tl_put_page(&out, sketch, trace ? basename(trace) : analyzing->attachment.target.name);
+    int status = tl_result_file_write(file, &out);
+    tl_bytes_free(&out);
+    return status;
+}
+
 static int run(const struct tl_arguments *given)
 {
     struct tl_arguments arguments = *given;
     struct tl_analyzing analyzing = {0};
     struct tl_analysis_options *choices = &analyzing.analysis.options;
+    struct tl_result_file page = {0};
+    struct tl_sketch sketch = {0};
+    const char *html = tl_option_value(&arguments, "html");
+    bool as_json = tl_option_value(&arguments, "json");
     int topic;
     int status = take_topic(&arguments, &topic);
     choices->topics = topic == TL_OVERVIEW ? TL_ALL_TOPICS : TL_BIT(topic);
     choices->wall = tl_option_value(&arguments, "wall");
     if (!status)
         status = read_row_limit(&arguments, &choices->row_limit);
+    if (!status && html) {
+        status = tl_result_file_open(&page, &arguments, html);
+        tl_sketch_start(&sketch, &analyzing.analysis);
+    }
     if (!status)
         status = tl_analyzing_open(&analyzing, &arguments);
     if (!status)
         status = tl_analyzing_run(&analyzing);
-    if (!status)
-        status = print_report(&analyzing.analysis, topic, tl_option_value(&arguments, "json"));
+    if (!status && html)
+        status = write_page(&page, &sketch, &analyzing, arguments.operands[0]);
+    status = tl_result_file_close(&page, status);
+    if (!status && (as_json || !html))
+        status = print_report(&analyzing.analysis, topic, as_json);
+    tl_sketch_free(&sketch);
     return tl_analyzing_close(&analyzing, status);
 }
 

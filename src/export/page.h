@@ -1,0 +1,11 @@
+/* An analysis as one HTML page that needs nothing else. */
+#ifndef TL_EXPORT_PAGE_H
+#define TL_EXPORT_PAGE_H
+
+#include "export/sketch.h"
+
+/* Appends it to `out`, once the sketch's analysis has run. `name` stands for a program that the
+ * trace does not name. */
+void tl_put_page(struct tl_bytes *out, const struct tl_sketch *sketch, const char *name);
+
+#endif

@@ -1,0 +1,195 @@
+#include "export/sketch.h"
+
+#include "analysis/frames.h"
+#include "analysis/topics/open_spans.h"
+
+#include <stdlib.h>
+
+enum role {
+    ROLE_UNKNOWN,
+    ROLE_PLAIN,
+    ROLE_COUNTER
+};
+
+static uint64_t since_origin(const struct tl_sketch *sketch, uint64_t time_ns)
+{
+    uint64_t origin_ns = TL_MAX(sketch->analysis->from_ns, sketch->analysis->stats.info.start_ns);
+    return TL_MIN(time_ns, sketch->analysis->to_ns) - TL_MIN(time_ns, origin_ns);
+}
+
+static void widen_bins(struct tl_lane *lane)
+{
+    struct tl_bin *bins = lane->bins;
+    for (size_t i = 0; i < TL_SKETCH_BINS; i += 2)
+        bins[i / 2] = (struct tl_bin){bins[i].count + bins[i + 1].count,
+                                      bins[i].busy_ns + bins[i + 1].busy_ns};
+    memset(bins + TL_SKETCH_BINS / 2, 0, sizeof lane->bins / 2);
+    lane->shift++;
+}
+
+static void add_to_bins(struct tl_lane *lane, uint64_t start_ns, uint64_t end_ns)
+{
+    while (end_ns >> lane->shift >= TL_SKETCH_BINS)
+        widen_bins(lane);
+    uint64_t width_ns = TL_BIT(lane->shift);
+    struct tl_bin *bin = &lane->bins[start_ns >> lane->shift];
+    for (bin->count++; start_ns < end_ns; bin++) {
+        uint64_t part_ns = TL_MIN(end_ns - start_ns, width_ns - start_ns % width_ns);
+        bin->busy_ns += part_ns;
+        start_ns += part_ns;
+    }
+}
+
+static struct tl_lane_key key_of(const struct tl_interval *interval)
+{
+    static const enum tl_lane_kind kinds[] = {[TL_INTERVAL_GC_PAUSE] = TL_LANE_GC_PAUSES,
+                                              [TL_INTERVAL_GC_BACKGROUND] = TL_LANE_GC_BACKGROUND,
+                                              [TL_INTERVAL_WAIT] = TL_LANE_WAITS,
+                                              [TL_INTERVAL_SPAN] = TL_LANE_SPANS,
+                                              [TL_INTERVAL_SAMPLE] = TL_LANE_CPU,
+                                              [TL_INTERVAL_JIT] = TL_LANE_JIT,
+                                              [TL_INTERVAL_STARVATION] = TL_LANE_STARVATION,
+                                              [TL_INTERVAL_EXCEPTION] = TL_LANE_EXCEPTIONS};
+    enum tl_lane_kind kind = interval->is_async               ? TL_LANE_ASYNC_SPANS
+                             : interval->name == tl_wait_lock ? TL_LANE_LOCKS
+                                                              : kinds[interval->kind];
+    return (struct tl_lane_key){kind, interval->pid, kind >= TL_LANE_SPANS ? interval->tid : 0,
+                                interval->is_async ? interval->name : NULL};
+}
+
+/* NULL if memory ran out. */
+static struct tl_lane *lane_of(struct tl_sketch *sketch, struct tl_lane_key key)
+{
+    uint64_t hash = tl_hash(&key, sizeof key);
+    bool is_new = !tl_table_get(&sketch->lanes.numbers, hash);
+    bool is_rest = is_new && sketch->lane_counts[key.kind] == TL_SKETCH_LANES;
+    struct tl_lane *lane = tl_records_get(&sketch->lanes, is_rest ? key.kind : hash, sizeof *lane);
+    sketch->analysis->failed |= !lane;
+    if (lane && is_new) {
+        lane->key = is_rest ? (struct tl_lane_key){.kind = key.kind} : key;
+        lane->is_rest = is_rest;
+        sketch->lane_counts[key.kind] += !is_rest;
+    }
+    return lane;
+}
+
+static void free_mark(struct tl_mark *mark)
+{
+    free(mark->events[0]);
+    free(mark->events[1]);
+}
+
+static void on_interval(void *context, const struct tl_interval *interval)
+{
+    struct tl_sketch *sketch = context;
+    if (interval->kind == TL_INTERVAL_SAMPLE && interval->name != tl_state_running)
+        return;
+    struct tl_lane *lane = lane_of(sketch, key_of(interval));
+    if (!lane)
+        return;
+    struct tl_lane *lanes = TL_BYTES_ITEMS(&sketch->lanes.items, struct tl_lane);
+    struct tl_greatest *marks = &sketch->marks[lane->key.kind];
+    uint64_t end_ns = since_origin(sketch, interval->end_ns);
+    uint64_t start_ns = TL_MIN(since_origin(sketch, interval->start_ns), end_ns);
+    struct tl_mark *mark =
+        lane->key.kind == TL_LANE_CPU
+            ? NULL
+            : tl_greatest_admit(marks, end_ns - start_ns, TL_SKETCH_MARKS, sizeof *mark);
+    sketch->analysis->failed |= marks->items.failed;
+    if (!mark) {
+        add_to_bins(lane, start_ns, end_ns);
+        return;
+    }
+    if (mark->name)
+        add_to_bins(&lanes[mark->lane], mark->start_ns, mark->end_ns);
+    free_mark(mark);
+    *mark = (struct tl_mark){(size_t)(lane - lanes), start_ns,        end_ns,
+                             interval->name,         interval->stack, {NULL, NULL}};
+    if (interval->start) {
+        mark->events[0] = tl_event_keep(interval->start, 0);
+        mark->events[1] = tl_event_keep(interval->stop, 0);
+        sketch->analysis->failed |= !mark->events[0] || !mark->events[1];
+    }
+}
+
+/* Keeps the lowest, the highest and the last point of each cell. */
+static void thin(struct tl_curve *curve)
+{
+    struct tl_curve_point *points = curve->points;
+    size_t kept = 0;
+    for (size_t first = 0, end = 0; first < curve->count; first = end) {
+        uint64_t cell = points[first].time_ns >> curve->shift;
+        size_t low = first;
+        size_t high = first;
+        for (; end < curve->count && points[end].time_ns >> curve->shift == cell; end++) {
+            low = points[end].value < points[low].value ? end : low;
+            high = points[end].value > points[high].value ? end : high;
+        }
+        for (size_t i = first; i < end; i++)
+            if (i == low || i == high || i == end - 1)
+                points[kept++] = points[i];
+    }
+    curve->count = kept;
+}
+
+static void on_point(void *context, const struct tl_point *point)
+{
+    struct tl_sketch *sketch = context;
+    if (point->series >= TL_SKETCH_CURVES) {
+        sketch->curves_left_out =
+            TL_MAX(sketch->curves_left_out, point->series + 1 - TL_SKETCH_CURVES);
+        return;
+    }
+    struct tl_curve *curve = tl_bytes_element(&sketch->curves, point->series, sizeof *curve);
+    sketch->analysis->failed |= !curve;
+    if (!curve)
+        return;
+    curve->name = point->name;
+    curve->unit = point->unit;
+    curve->pid = point->pid;
+    if (curve->count == TL_SKETCH_POINTS)
+        for (thin(curve); curve->count > TL_SKETCH_POINTS * 2 / 3; thin(curve))
+            curve->shift++;
+    curve->points[curve->count++] =
+        (struct tl_curve_point){since_origin(sketch, point->time_ns), point->value};
+}
+
+static void on_level(void *context, const struct tl_level *level)
+{
+    struct tl_sketch *sketch = context;
+    tl_series_take_level(&sketch->series, level);
+    sketch->analysis->failed |= sketch->series.failed;
+}
+
+static void on_event(void *context, const struct tapline_event *event)
+{
+    struct tl_sketch *sketch = context;
+    uint64_t time_ns = since_origin(sketch, event->time_ns);
+    add_to_bins(&sketch->events, time_ns, time_ns);
+    uint8_t *role = tl_bytes_element(&sketch->roles, event->schema_index, sizeof *role);
+    if (role && *role == ROLE_UNKNOWN)
+        *role = tl_counters_may_be_in(event->schema) ? ROLE_COUNTER : ROLE_PLAIN;
+    if (role && *role == ROLE_COUNTER)
+        tl_series_take_event(&sketch->series, event);
+    sketch->analysis->failed |= !role || sketch->series.failed;
+}
+
+void tl_sketch_start(struct tl_sketch *sketch, struct tl_analysis *analysis)
+{
+    sketch->analysis = analysis;
+    sketch->series = (struct tl_series_reader){.on_point = on_point, .context = sketch};
+    analysis->options.timeline = (struct tl_timeline){on_interval, on_level, on_event, sketch};
+}
+
+void tl_sketch_free(struct tl_sketch *sketch)
+{
+    for (int kind = 0; kind < TL_LANE_KINDS; kind++) {
+        TL_EACH_ITEM (struct tl_mark, mark, &sketch->marks[kind].items)
+            free_mark(mark);
+        tl_greatest_free(&sketch->marks[kind]);
+    }
+    tl_records_free(&sketch->lanes);
+    tl_series_free(&sketch->series);
+    tl_bytes_free(&sketch->curves);
+    tl_bytes_free(&sketch->roles);
+}
