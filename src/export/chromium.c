@@ -1,25 +1,19 @@
 /* Slices on one track must nest. Spans, waits and compilations of a thread do, and share its track;
  * its samples and the collector get tracks of their own, as made-up threads.
- *
- * Stacks have names only at the end of a trace, so intervals that need one wait in a temporary
- * file. The format does not ask for time order. */
+ * The format does not ask for time order, so what needs a stack comes last. */
 #include "export/chromium.h"
 
-#include "analysis/frames.h"
 #include "analysis/topic.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "export/escape.h"
 #include "export/numbers.h"
+#include "export/postponed.h"
 #include "export/series.h"
 #include "export/wording.h"
 #include "format/nettrace/layout.h"
 
-#include <errno.h>
-#include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 enum {
     FLUSH_BYTES = 256 * 1024,
@@ -52,14 +46,13 @@ struct tl_chromium {
     void *context;
     struct tl_bytes out;
     bool has_events;
-    FILE *postponed; /* struct tl_interval, whose only valid pointer is the name */
+    struct tl_postponed postponed;
     uint64_t async_spans;
     struct tl_series_reader series;
     struct tl_bytes types; /* struct event_type, by schema index */
     struct tl_table named_tracks;
-    struct tl_table chart_numbers; /* from 1, by thread */
-    struct tl_bytes charts;
-    struct tl_arena arena; /* its `failed` stands for all of this */
+    struct tl_records charts; /* by thread */
+    struct tl_arena arena;    /* its `failed` stands for all of this */
 };
 
 static const char *const categories[] = {[TL_INTERVAL_GC_PAUSE] = "gc",
@@ -212,7 +205,7 @@ static void on_interval(void *context, const struct tl_interval *interval)
     case TL_INTERVAL_WAIT:
     case TL_INTERVAL_SAMPLE:
     case TL_INTERVAL_EXCEPTION:
-        fwrite(interval, sizeof *interval, 1, chromium->postponed);
+        tl_postponed_add(&chromium->postponed, interval);
         return;
     case TL_INTERVAL_SPAN:
         put_span(chromium, interval);
@@ -263,8 +256,7 @@ static void put_with_stack(struct tl_chromium *chromium, struct tl_interval inte
                            const struct tl_stack *stack)
 {
     if (interval.kind == TL_INTERVAL_WAIT)
-        interval.name =
-            tl_analysis_printf(chromium->analysis, "%s wait", tl_wait_kind(interval.name, stack));
+        interval.name = tl_analysis_printf(chromium->analysis, "%s wait", interval.name);
     struct tl_bytes *out = start_slice(chromium, &interval);
     tl_bytes_text(out, ",\"args\":{\"stack\":[");
     for (uint32_t i = 0; i < stack->depth; i++)
@@ -305,17 +297,15 @@ static const struct tl_stack empty_stack;
 
 static struct chart *chart_of(struct tl_chromium *chromium, const struct tl_interval *sample)
 {
-    uint64_t *number =
-        tl_table_put(&chromium->chart_numbers, tl_thread_key(sample->pid, sample->tid));
-    struct chart *added;
-    if (number && !*number && (added = tl_bytes_extend(&chromium->charts, sizeof *added))) {
-        *added = (struct chart){sample->pid, sample->tid, &empty_stack, 0};
-        *number = TL_BYTES_COUNT(&chromium->charts, struct chart);
+    struct chart *chart =
+        tl_analysis_record(chromium->analysis, &chromium->charts,
+                           tl_thread_key(sample->pid, sample->tid), sizeof *chart);
+    if (chart && !chart->stack) {
+        *chart = (struct chart){sample->pid, sample->tid, &empty_stack, 0};
         name_track(chromium, "thread_name", sample->pid, SAMPLE_TRACKS + sample->tid,
                    tl_analysis_printf(chromium->analysis, "Samples of thread %lu", sample->tid));
     }
-    chromium->arena.failed |= !number || !*number;
-    return number && *number ? &TL_BYTES_ITEMS(&chromium->charts, struct chart)[*number - 1] : NULL;
+    return chart;
 }
 
 static void put_sample(struct tl_chromium *chromium, const struct tl_interval *sample,
@@ -332,71 +322,41 @@ static void put_sample(struct tl_chromium *chromium, const struct tl_interval *s
     chart->end_ns = sample->end_ns;
 }
 
-static int put_postponed(struct tl_chromium *chromium, struct tapline_error *error)
+static void put_postponed(void *context, const struct tl_interval *interval,
+                          const struct tl_stack *stack)
 {
-    FILE *file = chromium->postponed;
-    struct tl_interval interval;
-    bool is_rewound = fseek(file, 0, SEEK_SET) == 0;
-    while (is_rewound && !ferror(file) && fread(&interval, sizeof interval, 1, file) == 1) {
-        const struct tl_stack *stack = tl_stacks_name(&chromium->analysis->stacks, interval.stack);
-        if (interval.kind == TL_INTERVAL_SAMPLE)
-            put_sample(chromium, &interval, stack);
-        else
-            put_with_stack(chromium, interval, stack);
-    }
-    if (!is_rewound || ferror(file))
-        return tl_fail(error, -EIO, "cannot keep stacks in a temporary file; make room in TMPDIR");
-    for (size_t i = 0; i < TL_BYTES_COUNT(&chromium->charts, struct chart); i++)
-        change_stack(chromium, &TL_BYTES_ITEMS(&chromium->charts, struct chart)[i], &empty_stack);
-    return 0;
+    if (interval->kind == TL_INTERVAL_SAMPLE)
+        put_sample(context, interval, stack);
+    else
+        put_with_stack(context, *interval, stack);
 }
 
-/* tmpfile() would ignore TMPDIR. */
-static int open_temporary(FILE **file, struct tapline_error *error)
-{
-    const char *folder = getenv("TMPDIR");
-    folder = folder && folder[0] ? folder : P_tmpdir;
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/tapline-XXXXXX", folder);
-    int descriptor = mkstemp(path);
-    if (descriptor < 0)
-        return tl_fail_system(error, -errno, "cannot make a temporary file in %s (TMPDIR)", folder);
-    unlink(path);
-    if ((*file = fdopen(descriptor, "w+")))
-        return 0;
-    close(descriptor);
-    return tl_fail_memory(error);
-}
-
-int tl_chromium_open(struct tl_analysis *analysis, tl_chromium_sink *sink, void *context,
-                     struct tl_chromium **out, struct tapline_error *error)
+struct tl_chromium *tl_chromium_open(struct tl_analysis *analysis, tl_chromium_sink *sink,
+                                     void *context)
 {
     struct tl_chromium *chromium = malloc(sizeof *chromium);
     if (!chromium)
-        return tl_fail_memory(error);
+        return NULL;
     *chromium = (struct tl_chromium){.analysis = analysis,
                                      .sink = sink,
                                      .context = context,
                                      .series = {.on_point = on_point, .context = chromium}};
-    int result = open_temporary(&chromium->postponed, error);
-    if (result < 0) {
-        free(chromium);
-        return result;
-    }
     tl_bytes_text(&chromium->out, "{\"traceEvents\":[");
     analysis->options.timeline = (struct tl_timeline){on_interval, on_level, on_event, chromium};
-    *out = chromium;
-    return 0;
+    return chromium;
 }
 
 int tl_chromium_finish(struct tl_chromium *chromium, struct tapline_error *error)
 {
-    const struct tl_analysis *analysis = chromium->analysis;
+    struct tl_analysis *analysis = chromium->analysis;
     const struct tl_stats *stats = &analysis->stats;
     struct tl_bytes *out = &chromium->out;
-    int result = put_postponed(chromium, error);
+    int result =
+        tl_postponed_replay(&chromium->postponed, analysis, put_postponed, chromium, error);
     if (result < 0)
         return result;
+    TL_EACH_ITEM (struct chart, chart, &chromium->charts.items)
+        change_stack(chromium, chart, &empty_stack);
     if (analysis->command_line)
         name_track(chromium, "process_name", stats->info.pid, stats->info.pid,
                    analysis->command_line);
@@ -410,8 +370,7 @@ int tl_chromium_finish(struct tl_chromium *chromium, struct tapline_error *error
         tl_bytes_u8(out, '"');
     }
     tl_bytes_text(out, "}}\n");
-    if (chromium->arena.failed || chromium->series.failed || analysis->failed ||
-        analysis->stacks.failed)
+    if (chromium->arena.failed || chromium->series.failed)
         return tl_fail_memory(error);
     chromium->sink(chromium->context, out);
     return 0;
@@ -419,15 +378,12 @@ int tl_chromium_finish(struct tl_chromium *chromium, struct tapline_error *error
 
 void tl_chromium_close(struct tl_chromium *chromium)
 {
-    if (!chromium)
-        return;
-    fclose(chromium->postponed);
+    tl_postponed_free(&chromium->postponed);
     tl_series_free(&chromium->series);
     tl_bytes_free(&chromium->out);
     tl_bytes_free(&chromium->types);
-    tl_bytes_free(&chromium->charts);
+    tl_records_free(&chromium->charts);
     tl_table_free(&chromium->named_tracks);
-    tl_table_free(&chromium->chart_numbers);
     tl_arena_free(&chromium->arena);
     free(chromium);
 }

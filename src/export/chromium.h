@@ -10,14 +10,13 @@ typedef void tl_chromium_sink(void *context, struct tl_bytes *bytes);
 
 struct tl_chromium;
 
-/* Makes itself the timeline of an analysis that has yet to run. */
-int tl_chromium_open(struct tl_analysis *analysis, tl_chromium_sink *sink, void *context,
-                     struct tl_chromium **out, struct tapline_error *error);
+/* Makes itself the timeline of an analysis that has yet to run. NULL if memory ran out. */
+struct tl_chromium *tl_chromium_open(struct tl_analysis *analysis, tl_chromium_sink *sink,
+                                     void *context);
 
 /* Writes the rest, once the analysis has run. */
 int tl_chromium_finish(struct tl_chromium *chromium, struct tapline_error *error);
 
-/* Accepts NULL. */
 void tl_chromium_close(struct tl_chromium *chromium);
 
 #endif

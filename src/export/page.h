@@ -4,7 +4,7 @@
 
 #include "export/sketch.h"
 
-/* Appends it to `out`, once the sketch's analysis has run. `name` stands for a program that the
+/* Appends it to `out`, once the sketch is finished. `name` stands for a program that the
  * trace does not name. */
 void tl_put_page(struct tl_bytes *out, const struct tl_sketch *sketch, const char *name);
 

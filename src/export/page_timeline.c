@@ -1,4 +1,4 @@
-/* A sketch's lanes and curves. Only now do stacks have names, which tell what a wait was for. */
+/* A sketch's lanes and curves. */
 #include "export/page_data.h"
 
 #include "analysis/frames.h"
@@ -19,7 +19,7 @@ static const char *const kind_names[TL_LANE_KINDS] = {[TL_LANE_EVENTS] = "events
                                                       [TL_LANE_STARVATION] = "starvation",
                                                       [TL_LANE_ASYNC_SPANS] = "async",
                                                       [TL_LANE_SPANS] = "spans",
-                                                      [TL_LANE_LOCKS] = "locks",
+
                                                       [TL_LANE_WAITS] = "waits"};
 
 static void put_fields(struct tl_bytes *text, const struct tapline_event *event)
@@ -35,25 +35,19 @@ static void put_fields(struct tl_bytes *text, const struct tapline_event *event)
     tl_bytes_text(text, "...");
 }
 
-static void put_mark(struct tl_page_data *data, const struct tl_sketch *sketch,
-                     enum tl_lane_kind kind, const struct tl_mark *mark)
+static void put_mark(struct tl_page_data *data, enum tl_lane_kind kind, const struct tl_mark *mark)
 {
-    const struct tl_stack *stack = tl_stacks_name(&sketch->analysis->stacks, mark->stack);
-    const char *name = kind == TL_LANE_WAITS ? tl_wait_kind(mark->name, stack) : mark->name;
-    if (name == tl_wait_idle)
-        return;
     tl_page_open(data, "[");
     tl_page_number(data, mark->start_ns);
     tl_page_number(data, mark->end_ns - mark->start_ns);
-    if (kind >= TL_LANE_LOCKS) {
-        tl_bytes_printf(&data->text, "%s wait", name);
-        tl_page_move_index(data);
-    } else {
-        tl_page_index(data, name);
-    }
+    tl_put_printable(&data->text, mark->name);
+    tl_bytes_text(&data->text, kind == TL_LANE_WAITS ? " wait" : "");
+    tl_page_move_index(data);
     for (size_t i = 0; i < TL_COUNT_OF(mark->events) && mark->events[i]; i++)
         put_fields(&data->text, &mark->events[i]->event);
-    tl_page_index(data, stack->depth ? tl_stack_site(stack) : "");
+    if (mark->stack && mark->stack->depth)
+        tl_put_printable(&data->text, tl_stack_site(mark->stack));
+    tl_page_move_index(data);
     tl_page_close(data, "]");
 }
 
@@ -85,7 +79,7 @@ static void put_lane(struct tl_page_data *data, const struct tl_sketch *sketch,
     tl_page_open(data, "\"marks\":[");
     TL_EACH_ITEM (const struct tl_mark, mark, &sketch->marks[key->kind].items)
         if (lane == &TL_BYTES_ITEMS(&sketch->lanes.items, struct tl_lane)[mark->lane])
-            put_mark(data, sketch, key->kind, mark);
+            put_mark(data, key->kind, mark);
     tl_page_close(data, "]}");
 }
 
@@ -125,5 +119,4 @@ void tl_page_timeline(struct tl_page_data *data, const struct tl_sketch *sketch)
             put_curve(data, curve);
     tl_page_close(data, "],\"curvesLeftOut\":");
     tl_page_number(data, sketch->curves_left_out);
-    data->json.failed |= analysis->stacks.failed;
 }

@@ -2,13 +2,16 @@
 
 #include "analysis/frames.h"
 #include "analysis/topics/open_spans.h"
+#include "base/text.h"
+#include "model/runtime.h"
 
 #include <stdlib.h>
 
 enum role {
     ROLE_UNKNOWN,
     ROLE_PLAIN,
-    ROLE_COUNTER
+    ROLE_COUNTER,
+    ROLE_RUNDOWN /* a burst at the end, which would dwarf the rate of all other events */
 };
 
 static uint64_t since_origin(const struct tl_sketch *sketch, uint64_t time_ns)
@@ -50,9 +53,7 @@ static struct tl_lane_key key_of(const struct tl_interval *interval)
                                               [TL_INTERVAL_JIT] = TL_LANE_JIT,
                                               [TL_INTERVAL_STARVATION] = TL_LANE_STARVATION,
                                               [TL_INTERVAL_EXCEPTION] = TL_LANE_EXCEPTIONS};
-    enum tl_lane_kind kind = interval->is_async               ? TL_LANE_ASYNC_SPANS
-                             : interval->name == tl_wait_lock ? TL_LANE_LOCKS
-                                                              : kinds[interval->kind];
+    enum tl_lane_kind kind = interval->is_async ? TL_LANE_ASYNC_SPANS : kinds[interval->kind];
     return (struct tl_lane_key){kind, interval->pid, kind >= TL_LANE_SPANS ? interval->tid : 0,
                                 interval->is_async ? interval->name : NULL};
 }
@@ -79,10 +80,11 @@ static void free_mark(struct tl_mark *mark)
     free(mark->events[1]);
 }
 
-static void on_interval(void *context, const struct tl_interval *interval)
+static void add_interval(void *context, const struct tl_interval *interval,
+                         const struct tl_stack *stack)
 {
     struct tl_sketch *sketch = context;
-    if (interval->kind == TL_INTERVAL_SAMPLE && interval->name != tl_state_running)
+    if (interval->name == tl_state_waiting || interval->name == tl_wait_idle)
         return;
     struct tl_lane *lane = lane_of(sketch, key_of(interval));
     if (!lane)
@@ -103,13 +105,23 @@ static void on_interval(void *context, const struct tl_interval *interval)
     if (mark->name)
         add_to_bins(&lanes[mark->lane], mark->start_ns, mark->end_ns);
     free_mark(mark);
-    *mark = (struct tl_mark){(size_t)(lane - lanes), start_ns,        end_ns,
-                             interval->name,         interval->stack, {NULL, NULL}};
+    *mark = (struct tl_mark){(size_t)(lane - lanes), start_ns, end_ns,
+                             interval->name,         stack,    {NULL, NULL}};
     if (interval->start) {
         mark->events[0] = tl_event_keep(interval->start, 0);
         mark->events[1] = tl_event_keep(interval->stop, 0);
         sketch->analysis->failed |= !mark->events[0] || !mark->events[1];
     }
+}
+
+static void on_interval(void *context, const struct tl_interval *interval)
+{
+    struct tl_sketch *sketch = context;
+    if (interval->kind == TL_INTERVAL_WAIT || interval->kind == TL_INTERVAL_EXCEPTION ||
+        interval->name == tl_state_native)
+        tl_postponed_add(&sketch->postponed, interval);
+    else
+        add_interval(sketch, interval, NULL);
 }
 
 /* Keeps the lowest, the highest and the last point of each cell. */
@@ -158,20 +170,28 @@ static void on_level(void *context, const struct tl_level *level)
 {
     struct tl_sketch *sketch = context;
     tl_series_take_level(&sketch->series, level);
-    sketch->analysis->failed |= sketch->series.failed;
+}
+
+static enum role role_of(const struct tapline_schema *schema)
+{
+    if (tl_text_same(schema->provider, TL_DOTNET_RUNDOWN))
+        return ROLE_RUNDOWN;
+    return tl_counters_may_be_in(schema) ? ROLE_COUNTER : ROLE_PLAIN;
 }
 
 static void on_event(void *context, const struct tapline_event *event)
 {
     struct tl_sketch *sketch = context;
+    uint8_t *role = tl_bytes_element(&sketch->roles, event->schema_index, sizeof *role);
+    sketch->analysis->failed |= !role;
+    if (role && *role == ROLE_UNKNOWN)
+        *role = (uint8_t)role_of(event->schema);
+    if (!role || *role == ROLE_RUNDOWN)
+        return;
+    if (*role == ROLE_COUNTER)
+        tl_series_take_event(&sketch->series, event);
     uint64_t time_ns = since_origin(sketch, event->time_ns);
     add_to_bins(&sketch->events, time_ns, time_ns);
-    uint8_t *role = tl_bytes_element(&sketch->roles, event->schema_index, sizeof *role);
-    if (role && *role == ROLE_UNKNOWN)
-        *role = tl_counters_may_be_in(event->schema) ? ROLE_COUNTER : ROLE_PLAIN;
-    if (role && *role == ROLE_COUNTER)
-        tl_series_take_event(&sketch->series, event);
-    sketch->analysis->failed |= !role || sketch->series.failed;
 }
 
 void tl_sketch_start(struct tl_sketch *sketch, struct tl_analysis *analysis)
@@ -181,8 +201,15 @@ void tl_sketch_start(struct tl_sketch *sketch, struct tl_analysis *analysis)
     analysis->options.timeline = (struct tl_timeline){on_interval, on_level, on_event, sketch};
 }
 
+int tl_sketch_finish(struct tl_sketch *sketch, struct tapline_error *error)
+{
+    sketch->analysis->failed |= sketch->series.failed;
+    return tl_postponed_replay(&sketch->postponed, sketch->analysis, add_interval, sketch, error);
+}
+
 void tl_sketch_free(struct tl_sketch *sketch)
 {
+    tl_postponed_free(&sketch->postponed);
     for (int kind = 0; kind < TL_LANE_KINDS; kind++) {
         TL_EACH_ITEM (struct tl_mark, mark, &sketch->marks[kind].items)
             free_mark(mark);

@@ -8,8 +8,7 @@
 #ifndef TL_EXPORT_SKETCH_H
 #define TL_EXPORT_SKETCH_H
 
-#include "analysis/analysis.h"
-#include "analysis/records.h"
+#include "export/postponed.h"
 #include "export/series.h"
 
 enum {
@@ -30,7 +29,6 @@ enum tl_lane_kind {
     TL_LANE_STARVATION,
     TL_LANE_ASYNC_SPANS, /* a lane for each name */
     TL_LANE_SPANS,       /* from here on, a lane for each thread */
-    TL_LANE_LOCKS,
     TL_LANE_WAITS,
     TL_LANE_KINDS
 };
@@ -59,7 +57,7 @@ struct tl_mark {
     uint64_t start_ns;
     uint64_t end_ns;
     const char *name;
-    uint32_t stack;
+    const struct tl_stack *stack;    /* of a wait or an exception, or NULL */
     struct tl_kept_event *events[2]; /* a span's Start and Stop, or NULL */
 };
 
@@ -87,11 +85,15 @@ struct tl_sketch {
     struct tl_analysis *analysis; /* borrowed; its `failed` says if memory ran out */
     size_t lane_counts[TL_LANE_KINDS];
     struct tl_series_reader series;
+    struct tl_postponed postponed;
     struct tl_bytes roles; /* a byte, by schema index */
 };
 
 /* Makes a zeroed sketch the timeline of an analysis that has yet to run. It must not move. */
 void tl_sketch_start(struct tl_sketch *sketch, struct tl_analysis *analysis);
+
+/* Completes it, once the analysis has run. Time that threads spent idle is left out. */
+int tl_sketch_finish(struct tl_sketch *sketch, struct tapline_error *error);
 
 void tl_sketch_free(struct tl_sketch *sketch);
 

@@ -1,12 +1,11 @@
 /* tapline convert: a trace's timeline, or one of its profiles, for another viewer. */
+#include "analysis/stack_profile.h"
 #include "base/text.h"
 #include "cli/analyzing.h"
 #include "cli/result_file.h"
 #include "export/chromium.h"
 #include "export/profile.h"
 #include "export/wording.h"
-
-#include "analysis/stack_profile.h"
 
 #include <unistd.h>
 
@@ -112,11 +111,11 @@ static void write_part(void *file, struct tl_bytes *bytes)
 
 static int write_timeline(struct conversion *conversion)
 {
-    struct tl_chromium *chromium;
+    struct tl_chromium *chromium =
+        tl_chromium_open(&conversion->analyzing.analysis, write_part, &conversion->file);
+    if (!chromium)
+        return tl_cli_fail("out of memory");
     struct tapline_error error;
-    if (tl_chromium_open(&conversion->analyzing.analysis, write_part, &conversion->file, &chromium,
-                         &error) < 0)
-        return tl_cli_fail("%s", error.message);
     int status = tl_analyzing_run(&conversion->analyzing);
     if (!status && tl_chromium_finish(chromium, &error) < 0)
         status = tl_cli_fail("%s", error.message);
@@ -129,7 +128,7 @@ static void note_losses(const struct tl_analysis *analysis)
 {
     struct tl_bytes text = {0};
     tl_put_losses(&text, analysis);
-    if (analysis->stats.lost)
+    if (text.size)
         tl_cli_note("%s", tl_bytes_string(&text));
     tl_bytes_free(&text);
 }

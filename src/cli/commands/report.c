@@ -63,9 +63,12 @@ static int print_report(const struct tl_analysis *analysis, int topic, bool as_j
     return status;
 }
 
-static int write_page(struct tl_result_file *file, const struct tl_sketch *sketch,
+static int write_page(struct tl_result_file *file, struct tl_sketch *sketch,
                       const struct tl_analyzing *analyzing, const char *trace)
 {
+    struct tapline_error error;
+    if (tl_sketch_finish(sketch, &error) < 0)
+        return tl_cli_fail("%s", error.message);
     struct tl_bytes out = {0};
     tl_put_page(&out, sketch, trace ? basename(trace) : analyzing->attachment.target.name);
     int status = tl_result_file_write(file, &out);

@@ -3,6 +3,7 @@
 
 const FRAME_HEIGHT = 20;
 const NARROWEST_FRAME = 0.001; // as a share of the width
+const NARROWEST_LABEL = 0.025;
 
 /**
  * @typedef {object} Frame
@@ -81,6 +82,7 @@ function makeFlame(data) {
     const box = makeButton(frame.name, () => zoomTo(frame), frame.role);
     box.classList.toggle("match", query !== "" && isMatch(frame, query));
     box.classList.toggle("caller", callers.has(frame));
+    box.classList.toggle("narrow", width < NARROWEST_LABEL);
     box.style.left = `${100 * left}%`;
     box.style.width = `${100 * width}%`;
     box.style.top = `${depth * FRAME_HEIGHT}px`;

@@ -14,6 +14,9 @@ const tabTitles = new Map([
   ["events", "Events"],
 ]);
 
+// A command line, without the folders of its absolute paths.
+const shortTitle = report.title.replace(/(?<=^| )\/\S*\/(?=\S)/g, "");
+
 const timeline = new Timeline();
 
 /** @param {number} moment since the trace's start */
@@ -43,7 +46,11 @@ function makeOverview() {
   const cards = report.topics
     .filter(({ isPresent }) => isPresent)
     .map(({ name, findings }) =>
-      makeLink(name, make("h2", "", tabTitles.get(name) ?? name), ...makeFindings(findings)),
+      makeLink(
+        name,
+        make("h2", "", tabTitles.get(name) ?? name),
+        ...makeFindings(findings.slice(0, 3)),
+      ),
     );
   return [make("div", "cards", ...cards), timeline.panel];
 }
@@ -91,7 +98,7 @@ function showTab() {
 }
 
 function makeHeader() {
-  const title = make("h1", "", report.title);
+  const title = make("h1", "", shortTitle);
   title.title = report.title;
   return make(
     "header",
@@ -102,7 +109,7 @@ function makeHeader() {
   );
 }
 
-document.title = `${report.title} · Tapline`;
+document.title = `${shortTitle} · Tapline`;
 document.body.append(
   makeHeader(),
   make("p", "losses", report.losses),

@@ -81,7 +81,6 @@ type LaneKind =
   | "starvation"
   | "async"
   | "spans"
-  | "locks"
   | "waits";
 
 type Mark = [start: number, duration: number, name: TextIndex, detail: TextIndex];

@@ -20,8 +20,7 @@ const processLanes = [
 const rankedLanes = [
   ["async", "Async spans"],
   ["spans", "Spans"],
-  ["locks", "Lock waits"],
-  ["waits", "Other waits"],
+  ["waits", "Waits"],
 ];
 
 /**
@@ -94,8 +93,11 @@ const axisTrack = {
   height: AXIS_HEIGHT,
   draw(pen, stretch) {
     const { step, times } = findTicks(stretch);
-    for (const time of times)
-      pen.fillText(formatMoment(time, step), (time - stretch.start) * stretch.scale + 5, 13);
+    for (const time of times) {
+      const label = formatMoment(time, step);
+      if (pen.measureText(label).width + 5 < (stretch.end - time) * stretch.scale)
+        pen.fillText(label, (time - stretch.start) * stretch.scale + 5, 13);
+    }
   },
   describe: () => [],
 };
@@ -116,7 +118,7 @@ class Timeline {
     for (const section of findSections(report.timeline)) this.addSection(section);
     const { curvesLeftOut } = report.timeline;
     const leftOut = curvesLeftOut ? ` ${curvesLeftOut} more counters are not in this page.` : "";
-    const help = "Drag to zoom in. Ctrl + wheel zooms, Shift + wheel moves; so do + − ← →.";
+    const help = "Drag to zoom in. Ctrl-wheel, + and − zoom; Shift-wheel, ← and → move.";
     const tools = [this.shown, makeButton("Reset", () => this.show(0, this.duration), "tool")];
     this.panel = makePanel("Timeline", tools, this.rows, make("div", "note", help + leftOut));
 
