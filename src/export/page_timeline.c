@@ -3,6 +3,7 @@
 
 #include "analysis/frames.h"
 #include "analysis/topics/open_spans.h"
+#include "export/escape.h"
 #include "export/numbers.h"
 #include "export/wording.h"
 
