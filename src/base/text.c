@@ -56,6 +56,12 @@ bool tl_text_ends_with(const char *text, const char *suffix)
     return length >= strlen(suffix) && tl_text_same(text + length - strlen(suffix), suffix);
 }
 
+size_t tl_path_stem_length(const char *path)
+{
+    const char *dot = strrchr(path, '.');
+    return dot && dot > basename(path) ? (size_t)(dot - path) : strlen(path);
+}
+
 bool tl_text_matches(const char *pattern, const char *text)
 {
     /* Only the last star ever needs to take more. */

@@ -33,6 +33,9 @@ struct tl_buffer_source {
     struct tl_arena arena;
     struct tl_bytes lanes;  /* struct lane, by index */
     uint64_t *known_chunks; /* a bit for each page */
+    uint64_t *read_chunks;  /* the same, for a spectator */
+    bool is_spectator;
+    size_t window_bytes;
 
     uint64_t horizon_ns;
     bool is_pass_over;
@@ -79,8 +82,10 @@ static size_t lane_checkpoint(const struct tl_buffer_source *source, struct tl_l
 static struct lane *meet_lane(struct tl_buffer_source *source, size_t index)
 {
     struct lane *lane = tl_bytes_element(&source->lanes, index, sizeof *lane);
+    struct tl_lane *stored = tl_buffer_lane(source->buffer, index);
+    if (lane && source->is_spectator && lane->reader.tid != stored->tid) /* it is in use again */
+        *lane = (struct lane){0};
     if (lane && !lane->is_known) {
-        struct tl_lane *stored = tl_buffer_lane(source->buffer, index);
         lane->is_known = true;
         lane->is_nested = stored->is_nested;
         lane->reader.tid = stored->tid;
@@ -119,7 +124,7 @@ static void find_chunks(struct tl_buffer_source *source)
         atomic_load_explicit(&buffer->header->handed_out_bytes, memory_order_acquire);
     for (size_t word = 0; word * 64 < tl_buffer_backed_pages(buffer); word++) {
         uint64_t visible = atomic_load_explicit(&buffer->pages_visible[word], memory_order_acquire);
-        TL_EACH_BIT (bit, visible & ~source->known_chunks[word]) {
+        TL_EACH_BIT (bit, visible & ~(source->known_chunks[word] | source->read_chunks[word])) {
             const struct tl_chunk *chunk = tl_buffer_chunk(buffer, word * 64 + bit);
             if (chunk->serial < serial_limit && chunk->lane < TL_BUFFER_LANES)
                 tl_heap_push(&source->due, chunk->serial, word * 64 + bit);
@@ -160,16 +165,16 @@ static bool is_too_much(const struct tl_buffer_source *source, uint64_t end_ns)
 {
     const uint32_t *next_chunk = source->context.next_chunk;
     size_t bytes = 0;
-    for (size_t i = 0; i < lane_count(source) && bytes <= WINDOW_BYTES; i++) {
+    for (size_t i = 0; i < lane_count(source) && bytes <= source->window_bytes; i++) {
         uint32_t name = lane_at(source, i)->reader.first_chunk;
-        while (name && (name = next_chunk[name - 1]) && bytes <= WINDOW_BYTES) {
+        while (name && (name = next_chunk[name - 1]) && bytes <= source->window_bytes) {
             const struct tl_chunk *chunk = tl_buffer_chunk(source->buffer, name - 1);
             if (chunk->opened_ns > end_ns)
                 break;
             bytes += chunk->capacity;
         }
     }
-    return bytes > WINDOW_BYTES;
+    return bytes > source->window_bytes;
 }
 
 /* Halves the window while that helps, but reaches the event that the last one stopped at. */
@@ -363,15 +368,20 @@ static void free_ended_lanes(struct tl_buffer_source *source)
 
 size_t tl_buffer_source_release(struct tl_buffer_source *source, uint64_t trace_bytes)
 {
-    store_checkpoint(source, trace_bytes);
+    if (!source->is_spectator)
+        store_checkpoint(source, trace_bytes);
     size_t freed = 0;
     for (struct tl_lane_context *context = &source->context; context->finished_chunks; freed++) {
         size_t page = context->finished_chunks - 1;
         context->finished_chunks = context->next_chunk[page];
         source->known_chunks[page / 64] &= ~TL_BIT(page % 64);
-        tl_buffer_free_chunk(source->buffer, tl_buffer_chunk(source->buffer, page));
+        if (source->is_spectator)
+            source->read_chunks[page / 64] |= TL_BIT(page % 64);
+        else
+            tl_buffer_free_chunk(source->buffer, tl_buffer_chunk(source->buffer, page));
     }
-    free_ended_lanes(source);
+    if (!source->is_spectator)
+        free_ended_lanes(source);
     return freed;
 }
 
@@ -410,6 +420,8 @@ struct tl_buffer_source *tl_buffer_source_open(struct tl_buffer *buffer, bool is
     source->base = (struct tl_source){.next = next_in_time, .close = close_source};
     source->buffer = buffer;
     source->known_chunks = TL_ARENA_NEW(&source->arena, uint64_t, buffer->page_count / 64);
+    source->read_chunks = TL_ARENA_NEW(&source->arena, uint64_t, buffer->page_count / 64);
+    source->window_bytes = WINDOW_BYTES;
     source->context = (struct tl_lane_context){
         .buffer = buffer,
         .is_live = is_live,
@@ -428,6 +440,17 @@ struct tl_buffer_source *tl_buffer_source_open(struct tl_buffer *buffer, bool is
 void tl_buffer_source_keep_time_order(struct tl_buffer_source *source)
 {
     source->keeps_time_order = true;
+}
+
+void tl_buffer_source_limit_windows(struct tl_buffer_source *source, size_t bytes)
+{
+    source->window_bytes = TL_MIN(bytes, WINDOW_BYTES);
+}
+
+uint64_t *tl_buffer_source_spectate(struct tl_buffer_source *source)
+{
+    source->is_spectator = true;
+    return source->read_chunks;
 }
 
 struct tl_source *tl_buffer_source_base(struct tl_buffer_source *source)

@@ -38,6 +38,14 @@ int tl_buffer_source_drain_window(struct tl_buffer_source *source, struct tl_out
 /* From now on, windows are drained one event at a time, in time order. */
 void tl_buffer_source_keep_time_order(struct tl_buffer_source *source);
 
+/* Makes windows smaller than usual, as far as the size of chunks allows. */
+void tl_buffer_source_limit_windows(struct tl_buffer_source *source, size_t bytes);
+
+/* Makes this a spectator of a live buffer, whose releases change nothing there. Instead they set a
+ * bit for the first page of each chunk that is read out, in the map that this returns. Only those
+ * chunks may be freed, and whoever does that clears their bits. */
+uint64_t *tl_buffer_source_spectate(struct tl_buffer_source *source);
+
 /* After the last pass, ends the output's trace. */
 int tl_buffer_source_finish(struct tl_buffer_source *source, struct tl_output *output);
 

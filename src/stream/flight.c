@@ -29,15 +29,16 @@ static uint64_t ended_lanes(const struct tl_buffer *buffer, size_t word)
 }
 
 /* Gathers the sealed chunks by age, and clears the bit of each lane that has any chunk. */
-static void survey_chunks(const struct tl_buffer *buffer, struct tl_heap *sealed,
-                          uint64_t *empty_lanes)
+static void survey_chunks(const struct tl_buffer *buffer, const uint64_t *read_chunks,
+                          struct tl_heap *sealed, uint64_t *empty_lanes)
 {
     for (size_t word = 0; word * 64 < tl_buffer_backed_pages(buffer); word++) {
         TL_EACH_BIT (bit,
                      atomic_load_explicit(&buffer->pages_visible[word], memory_order_acquire)) {
             struct tl_chunk *chunk = tl_buffer_chunk(buffer, word * 64 + bit);
             empty_lanes[chunk->lane / 64] &= ~TL_BIT(chunk->lane % 64);
-            if (atomic_load_explicit(&chunk->is_sealed, memory_order_acquire))
+            if (read_chunks ? read_chunks[word] & TL_BIT(bit)
+                            : atomic_load_explicit(&chunk->is_sealed, memory_order_acquire))
                 tl_heap_push(sealed, chunk->sealed_ns, word * 64 + bit);
         }
     }
@@ -67,7 +68,7 @@ static void free_lane(struct tl_buffer *buffer, size_t index)
     tl_buffer_free_lane(buffer, index);
 }
 
-size_t tl_flight_make_room(struct tl_buffer *buffer, bool is_starved, uint64_t sealed_by_ns,
+size_t tl_flight_make_room(struct tl_buffer *buffer, bool is_starved, uint64_t *read_chunks,
                            struct tl_heap *scratch)
 {
     size_t lanes = tl_buffer_backed_lanes(buffer);
@@ -80,7 +81,7 @@ size_t tl_flight_make_room(struct tl_buffer *buffer, bool is_starved, uint64_t s
     uint64_t empty_lanes[TL_BUFFER_LANES / 64] = {0};
     for (size_t word = LANES_KEPT / 64; word < lanes / 64; word++)
         empty_lanes[word] = ended_lanes(buffer, word);
-    survey_chunks(buffer, scratch, empty_lanes);
+    survey_chunks(buffer, read_chunks, scratch, empty_lanes);
     for (size_t word = 0; word < lanes / 64; word++) {
         TL_EACH_BIT (bit, empty_lanes[word]) {
             free_lane(buffer, word * 64 + bit);
@@ -90,11 +91,12 @@ size_t tl_flight_make_room(struct tl_buffer *buffer, bool is_starved, uint64_t s
     size_t freed = 0;
     size_t keep = TL_MIN(pages - pages / 32, buffer->page_count / 32 * 27);
     for (const struct tl_heap_entry *oldest;
-         (oldest = tl_heap_top(scratch)) && oldest->key <= sealed_by_ns && (pages > keep || !freed);
-         freed++) {
+         (oldest = tl_heap_top(scratch)) && (pages > keep || !freed); freed++) {
         struct tl_chunk *chunk = tl_buffer_chunk(buffer, oldest->value);
         pages -= TL_MIN(pages, chunk->capacity / TL_BUFFER_PAGE_BYTES);
         overwrite(buffer, chunk);
+        if (read_chunks)
+            read_chunks[oldest->value / 64] &= ~TL_BIT(oldest->value % 64);
         tl_heap_pop(scratch);
     }
     scratch->entries.size = 0;

@@ -7,8 +7,9 @@
 #include "format/buffer/buffer.h"
 
 /* If less than an eighth of the buffer is free, or a thread `is_starved`, frees the chunks that
- * were sealed first, up to `sealed_by_ns`. Returns how many. `scratch` is empty, and is left so. */
-size_t tl_flight_make_room(struct tl_buffer *buffer, bool is_starved, uint64_t sealed_by_ns,
+ * were sealed first. Returns how many. `read_chunks` is a spectator's map, or NULL. `scratch` is
+ * empty, and is left so. */
+size_t tl_flight_make_room(struct tl_buffer *buffer, bool is_starved, uint64_t *read_chunks,
                            struct tl_heap *scratch);
 
 /* Makes a buffer in anonymous memory that holds at least all that was fired before the call. */

@@ -1,6 +1,7 @@
 #include "stream/sink.h"
 
 #include "base/error.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -68,10 +69,7 @@ static int open_name(struct tl_sink *sink, const char *path)
 
 static int open_beside(struct tl_sink *sink, const char *path, int attempt)
 {
-    const char *slash = strrchr(path, '/');
-    const char *name = slash ? slash + 1 : path;
-    const char *dot = name[0] ? strrchr(name + 1, '.') : NULL;
-    int stem = (int)(dot ? (size_t)(dot - path) : strlen(path));
+    int stem = (int)tl_path_stem_length(path);
     char other[PATH_MAX];
     int length = attempt == 1
                      ? snprintf(other, sizeof other, "%.*s.%d%s", stem, path, getpid(), path + stem)

@@ -170,7 +170,7 @@ static int tend_flight_recorder(struct tl_drain *drain)
     struct tl_buffer *buffer = &drain->recorder->buffer;
     bool is_starved = tl_recorder_tidy(drain->recorder);
     tl_recorder_note_release(drain->recorder,
-                             tl_flight_make_room(buffer, is_starved, TL_NEVER, &drain->oldest));
+                             tl_flight_make_room(buffer, is_starved, NULL, &drain->oldest));
     if (atomic_load(&drain->wants_copy)) {
         drain->copy->horizon_ns = add_anchor(drain);
         answer_copy(drain, tl_flight_copy(buffer, &drain->copy->buffer));

@@ -1,0 +1,27 @@
+/* New files beside a trace, named NAME.LABEL000001.nettrace and so on, so that they sort by age. */
+#ifndef TL_STREAM_NUMBERED_FILES_H
+#define TL_STREAM_NUMBERED_FILES_H
+
+#include <limits.h>
+#include <stdint.h>
+
+struct tl_numbered_files {
+    const char *trace; /* both borrowed */
+    const char *label;
+    uint32_t last; /* the number last taken */
+    char path[PATH_MAX];
+};
+
+/* Numbers go on from the highest that an earlier recording has left. Only this uses malloc. */
+void tl_numbered_files_start(struct tl_numbered_files *files, const char *trace, const char *label);
+
+/* Sets and returns `path`, which is empty if it would be too long. */
+const char *tl_numbered_files_path(struct tl_numbered_files *files, uint32_t number);
+
+/* Creates the next file, locked like a sink's, and returns its descriptor. `path` names it. */
+int tl_numbered_files_create(struct tl_numbered_files *files);
+
+/* Removes the file that was created last, and gives its number back. */
+void tl_numbered_files_undo(struct tl_numbered_files *files);
+
+#endif

@@ -1,0 +1,267 @@
+/* Between two flushes threads are not in time order, and a pair may end on another thread than it
+ * began on. So the edges of pairs are only noted as they pass, and paired at the flush. */
+#include "stream/watch.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/heap.h"
+#include "base/memory.h"
+#include "model/trigger.h"
+#include "stream/open_pairs.h"
+
+#include <errno.h>
+
+#define HOLD_OFF_NS TL_SECOND
+
+/* What one schema's events are to the clauses, with a bit for each. */
+struct role {
+    bool is_known;
+    uint32_t begins;
+    uint32_t ends;
+};
+
+struct edge {
+    enum {
+        BEGIN,
+        UNWANTED_BEGIN, /* it failed its tests, but its end must not close another */
+        END,
+        LOSS
+    } kind;
+    uint32_t clause;
+    uint64_t key;
+    uint64_t tid;
+};
+
+struct action {
+    struct tl_trigger trigger;
+    struct tl_hit hit; /* pending, if it has a clause */
+    uint64_t armed_ns; /* earlier hits do not count */
+    uint32_t hits_left;
+};
+
+struct tl_watch {
+    struct tl_output base;
+    struct tl_output *next;
+    struct action actions[TL_ACTIONS];
+    struct tl_bytes roles; /* by schema_index */
+    struct tl_bytes edges;
+    struct tl_heap edge_times; /* with indexes into `edges` */
+    struct tl_open_pairs open;
+    bool failed; /* memory ran out */
+
+    /* A bit for each clause. */
+    uint32_t clauses;
+    uint32_t begun; /* an event with all of the tested fields has come */
+    uint32_t ended;
+    uint32_t doubted;
+    const char *missing_fields[TL_ACTIONS * TL_TRIGGER_MOST_CLAUSES];
+
+    char scratch[TL_CLAUSE_SCRATCH_BYTES];
+};
+
+static struct action *action_of(struct tl_watch *watch, size_t clause)
+{
+    return &watch->actions[clause / TL_TRIGGER_MOST_CLAUSES];
+}
+
+static const struct tl_clause *clause_at(struct tl_watch *watch, size_t clause)
+{
+    return &action_of(watch, clause)->trigger.clauses[clause % TL_TRIGGER_MOST_CLAUSES];
+}
+
+static void note_hit(struct tl_watch *watch, size_t clause, uint64_t time_ns, uint64_t span_ns)
+{
+    struct action *action = action_of(watch, clause);
+    if (action->hits_left && time_ns >= action->armed_ns &&
+        (!action->hit.clause || time_ns < action->hit.time_ns))
+        action->hit = (struct tl_hit){clause_at(watch, clause)->text, time_ns, span_ns, false};
+}
+
+static TL_NOINLINE struct role learn_role(struct tl_watch *watch, const struct tapline_event *event)
+{
+    struct role role = {.is_known = true};
+    TL_EACH_BIT (bit, watch->clauses) {
+        const struct tl_clause *clause = clause_at(watch, bit);
+        role.ends |= (uint32_t)tl_clause_ends_with(clause, event->schema) << bit;
+        if (!tl_clause_begins_with(clause, event->schema))
+            continue;
+        role.begins |= 1U << bit;
+        watch->missing_fields[bit] = tl_clause_missing_field(clause, event->schema);
+        watch->begun |= (uint32_t)!watch->missing_fields[bit] << bit;
+    }
+    watch->ended |= role.ends;
+    struct role *slot = tl_bytes_element(&watch->roles, event->schema_index, sizeof role);
+    if (slot)
+        *slot = role;
+    return role;
+}
+
+static void note_edge(struct tl_watch *watch, const struct tapline_event *event, struct edge edge)
+{
+    uint64_t owner =
+        event->activity ? tl_hash(event->activity, sizeof *event->activity) : event->tid;
+    edge.key = owner * TL_COUNT_OF(watch->missing_fields) + edge.clause;
+    edge.tid = event->tid;
+    size_t index = TL_BYTES_COUNT(&watch->edges, struct edge);
+    tl_bytes_append(&watch->edges, &edge, sizeof edge);
+    watch->failed |=
+        watch->edges.failed || !tl_heap_push(&watch->edge_times, event->time_ns, index);
+}
+
+/* Ends come first, so that Tick..Tick is the time from one event to the next. */
+static void examine(struct tl_watch *watch, const struct tapline_event *event, struct role role)
+{
+    TL_EACH_BIT (bit, role.ends)
+        note_edge(watch, event, (struct edge){.kind = END, (uint32_t)bit});
+    TL_EACH_BIT (bit, role.begins) {
+        const struct tl_clause *clause = clause_at(watch, bit);
+        bool holds = tl_clause_holds(clause, event, watch->scratch);
+        if (clause->is_pair)
+            note_edge(watch, event,
+                      (struct edge){.kind = holds ? BEGIN : UNWANTED_BEGIN, (uint32_t)bit});
+        else if (holds)
+            note_hit(watch, bit, event->time_ns, 0);
+    }
+}
+
+static int take_events(struct tl_output *output, const struct tapline_event *events, size_t count,
+                       bool is_sorted)
+{
+    struct tl_watch *watch = TL_CONTAINER_OF(output, struct tl_watch, base);
+    for (const struct tapline_event *event = events; event < events + count; event++) {
+        struct role role = {0};
+        if (event->schema_index < TL_BYTES_COUNT(&watch->roles, struct role))
+            role = TL_BYTES_ITEMS(&watch->roles, struct role)[event->schema_index];
+        if (!role.is_known)
+            role = learn_role(watch, event);
+        if (role.begins | role.ends)
+            examine(watch, event, role);
+    }
+    return watch->next ? watch->next->events(watch->next, events, count, is_sorted) : 0;
+}
+
+/* An end and the next beginning may both be lost, which would join two spans into a long one. */
+static int take_loss(struct tl_output *output, const struct tapline_event *loss)
+{
+    struct tl_watch *watch = TL_CONTAINER_OF(output, struct tl_watch, base);
+    note_edge(watch, &(struct tapline_event){.tid = loss->tid, .time_ns = loss->time_ns},
+              (struct edge){.kind = LOSS});
+    return watch->next ? watch->next->loss(watch->next, loss) : 0;
+}
+
+static void pair_edge(struct tl_watch *watch, const struct edge *edge, uint64_t time_ns)
+{
+    if (edge->kind == LOSS) {
+        tl_open_pairs_distrust(&watch->open, edge->tid);
+    } else if (edge->kind == END) {
+        uint64_t begin_ns = tl_open_pairs_end(&watch->open, edge->key, edge->tid);
+        if (begin_ns < time_ns && time_ns - begin_ns > clause_at(watch, edge->clause)->limit_ns)
+            note_hit(watch, edge->clause, time_ns, time_ns - begin_ns);
+    } else {
+        watch->failed |= !tl_open_pairs_begin(&watch->open, edge->key, edge->tid,
+                                              edge->kind == BEGIN ? time_ns : TL_NEVER);
+    }
+}
+
+static int flush(struct tl_output *output, uint64_t time_ns, const struct tl_trace_info *info)
+{
+    struct tl_watch *watch = TL_CONTAINER_OF(output, struct tl_watch, base);
+    for (const struct tl_heap_entry *first; (first = tl_heap_top(&watch->edge_times));
+         tl_heap_pop(&watch->edge_times))
+        pair_edge(watch, &TL_BYTES_ITEMS(&watch->edges, struct edge)[first->value], first->key);
+    watch->edges.size = 0;
+    if (watch->failed)
+        return -ENOMEM;
+    return watch->next ? watch->next->flush(watch->next, time_ns, info) : 0;
+}
+
+static void close_watch(struct tl_output *output)
+{
+    struct tl_watch *watch = TL_CONTAINER_OF(output, struct tl_watch, base);
+    if (watch->next)
+        watch->next->close(watch->next);
+    for (size_t i = 0; i < TL_ACTIONS; i++)
+        tl_trigger_free(&watch->actions[i].trigger);
+    tl_bytes_free(&watch->roles);
+    tl_bytes_free(&watch->edges);
+    tl_heap_free(&watch->edge_times);
+    tl_open_pairs_free(&watch->open);
+    tl_memory_free(watch, sizeof *watch);
+}
+
+static int arm(struct tl_watch *watch, enum tl_action which, const char *text, uint32_t hits,
+               struct tapline_error *error)
+{
+    struct action *action = &watch->actions[which];
+    int result = text ? tl_trigger_parse(&action->trigger, text, error) : 0;
+    action->hits_left = hits;
+    watch->clauses |= ((1U << action->trigger.count) - 1) << which * TL_TRIGGER_MOST_CLAUSES;
+    return result;
+}
+
+int tl_watch_open(const struct tl_retention *retention, struct tl_output *next,
+                  struct tl_watch **out, struct tapline_error *error)
+{
+    struct tl_watch *watch = tl_memory_grow(NULL, 0, sizeof *watch);
+    if (!watch) {
+        if (next)
+            next->close(next);
+        return tl_fail_memory(error);
+    }
+    watch->base = (struct tl_output){take_events, take_loss, flush, close_watch};
+    watch->next = next;
+    uint32_t snapshots =
+        retention->most_snapshots ? retention->most_snapshots : TL_DEFAULT_MOST_SNAPSHOTS;
+    int result = arm(watch, TL_ACTION_STOP, retention->stop_on, 1, error);
+    if (result == 0)
+        result = arm(watch, TL_ACTION_SNAPSHOT, retention->snapshot_on, snapshots, error);
+    if (result == 0 &&
+        !(tl_bytes_keep_off_heap(&watch->roles) && tl_bytes_keep_off_heap(&watch->edges) &&
+          tl_bytes_keep_off_heap(&watch->edge_times.entries) &&
+          tl_open_pairs_prepare(&watch->open)))
+        result = tl_fail_memory(error);
+    if (result < 0)
+        close_watch(&watch->base);
+    else
+        *out = watch;
+    return result;
+}
+
+struct tl_output *tl_watch_output(struct tl_watch *watch)
+{
+    return &watch->base;
+}
+
+bool tl_watch_take(struct tl_watch *watch, enum tl_action which, struct tl_hit *hit)
+{
+    struct action *action = &watch->actions[which];
+    if (!action->hit.clause)
+        return false;
+    *hit = action->hit;
+    hit->is_last = --action->hits_left == 0;
+    action->armed_ns = hit->time_ns + HOLD_OFF_NS;
+    action->hit.clause = NULL;
+    return true;
+}
+
+bool tl_watch_take_doubt(struct tl_watch *watch, bool has_ended, struct tapline_error *doubt)
+{
+    TL_EACH_BIT (bit, watch->clauses & ~watch->doubted) {
+        const struct tl_clause *clause = clause_at(watch, bit);
+        bool has_begun = watch->begun >> bit & 1;
+        /* Of the events that a glob names, later ones may have the field. */
+        if (!has_begun && watch->missing_fields[bit] && (has_ended || !strchr(clause->name, '*')))
+            tl_fail(doubt, 0, "the trigger '%.100s' cannot fire: its event has no field '%.100s'",
+                    clause->text, watch->missing_fields[bit]);
+        else if (has_ended && !(has_begun && (!clause->is_pair || watch->ended >> bit & 1)))
+            tl_fail(doubt, 0,
+                    "the trigger '%.100s' saw no such %s; check its names, and that they "
+                    "are among the recorded events",
+                    clause->text, clause->is_pair ? "pair" : "event");
+        else
+            continue;
+        watch->doubted |= 1U << bit;
+        return true;
+    }
+    return false;
+}
