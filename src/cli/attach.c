@@ -48,6 +48,16 @@ static int choose_tracer(struct tl_target *target, const struct tl_arguments *ar
     return TL_EXIT_SUCCESS;
 }
 
+static int find(struct tl_attachment *attachment, const struct tl_arguments *arguments,
+                const char *text)
+{
+    struct tapline_error error;
+    if (tl_target_find(text, &attachment->target, &error) < 0)
+        return tl_cli_fail("%s", error.message);
+    attachment->collect.buffer_mb = DEFAULT_BUFFER_MB;
+    return choose_tracer(&attachment->target, arguments);
+}
+
 int tl_attachment_find(struct tl_attachment *attachment, const struct tl_arguments *arguments)
 {
     const char *by_id = tl_option_value(arguments, "process-id");
@@ -56,11 +66,15 @@ int tl_attachment_find(struct tl_attachment *attachment, const struct tl_argumen
         return tl_cli_misuse(arguments, "name one process with -p; 'tapline ps' lists them");
     char text[PATH_MAX];
     snprintf(text, sizeof text, "%s", by_id ? by_id : by_name ? by_name : arguments->operands[0]);
-    struct tapline_error error;
-    if (tl_target_find(tl_text_trim(text), &attachment->target, &error) < 0)
-        return tl_cli_fail("%s", error.message);
-    attachment->collect.buffer_mb = DEFAULT_BUFFER_MB;
-    return choose_tracer(&attachment->target, arguments);
+    return find(attachment, arguments, tl_text_trim(text));
+}
+
+int tl_attachment_find_by_id(struct tl_attachment *attachment, const struct tl_arguments *arguments,
+                             uint32_t pid)
+{
+    char text[sizeof "4294967295"];
+    snprintf(text, sizeof text, "%" PRIu32, pid);
+    return find(attachment, arguments, text);
 }
 
 static int add_profiles(struct tl_attachment *attachment, const char *names,

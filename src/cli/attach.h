@@ -22,6 +22,10 @@ struct tl_attachment {
 /* Finds the process that tl_target_options name. */
 int tl_attachment_find(struct tl_attachment *attachment, const struct tl_arguments *arguments);
 
+/* The same for another process than they name. */
+int tl_attachment_find_by_id(struct tl_attachment *attachment, const struct tl_arguments *arguments,
+                             uint32_t pid);
+
 /* Then sets `selection`, `collect` and `duration_ns` as tl_session_options ask. Where those select
  * nothing, it takes `profiles` or, if that is NULL, the default for the target. */
 int tl_attachment_choose(struct tl_attachment *attachment, const struct tl_arguments *arguments,

@@ -11,6 +11,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+/* .NET sends a batch every 100 ms, and says that its last events are in order only with the next.
+ */
+enum {
+    BATCH_END_MS = 50
+};
+
 struct feed {
     struct tl_source source;
     struct tl_source *decoder;
@@ -92,6 +98,14 @@ static ssize_t supply(void *context, void *buffer, size_t size, struct tapline_e
     return (ssize_t)size;
 }
 
+static bool is_quiet(void *context)
+{
+    const struct feed *feed = context;
+    /* One byte is left over from each block: its END marker. */
+    return !feed->has_ended && feed->received.size - feed->decoded <= 1 &&
+           !tl_remote_has_more(&feed->live->remote, BATCH_END_MS);
+}
+
 static TL_NOINLINE int finish(struct feed *feed, int result, struct tapline_error *error)
 {
     feed->source.info = feed->decoder->info;
@@ -130,7 +144,7 @@ int tl_live_open(struct tl_live *live, struct tl_source **out, struct tapline_er
     feed->live = live;
     feed->blocks.input = (struct tl_nettrace_input){.read = receive, .context = feed};
     struct tl_nettrace_input input = {supply, feed, tl_layouts_with_dotnet(&live->layouts),
-                                      live->any_order};
+                                      live->any_order, is_quiet};
     int result = tl_nettrace_open(&input, &feed->decoder, error);
     if (result < 0) {
         close_feed(&feed->source);

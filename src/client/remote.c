@@ -8,6 +8,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #define TICK_NS (250 * TL_MILLISECOND)
@@ -17,6 +18,12 @@
 
 /* One Ctrl-C or hang-up can arrive twice: from the terminal, and passed on by a parent. */
 #define SIGNAL_ECHO_NS TL_SECOND
+
+enum {
+    READ_AHEAD_WAIT_MS = 5,
+    READ_AHEAD_BYTES = 256 * 1024,
+    MOST_AHEAD_BYTES = 256 * 1024 * 1024
+};
 
 static int request(struct tl_remote *remote, enum tl_ipc_command command,
                    const struct tl_ipc_collect *collect, const struct tl_selection *selection,
@@ -60,11 +67,16 @@ static void resume(const struct tl_target *target)
     tl_bytes_free(&message);
 }
 
+void tl_remote_adopt(struct tl_remote *remote, const struct tl_target *target, int fd)
+{
+    *remote = (struct tl_remote){.target = target, .stream_fd = fd, .stop_fd = -1, .signal_fd = -1};
+}
+
 int tl_remote_start(struct tl_remote *remote, const struct tl_target *target,
                     const struct tl_ipc_collect *collect, const struct tl_selection *selection,
                     struct tapline_error *error)
 {
-    *remote = (struct tl_remote){.target = target, .stream_fd = -1, .stop_fd = -1, .signal_fd = -1};
+    tl_remote_adopt(remote, target, -1);
     int result = target->kind == TL_TRACER_DOTNET
                      ? request_of_dotnet(remote, collect, selection, error)
                      : request(remote, TL_IPC_COLLECT_OWN, collect, selection, error);
@@ -74,7 +86,7 @@ int tl_remote_start(struct tl_remote *remote, const struct tl_target *target,
     return result;
 }
 
-int tl_remote_stop_on_signals(struct tl_remote *remote, struct tapline_error *error)
+sigset_t tl_remote_stopping_signals(void)
 {
     sigset_t signals;
     sigemptyset(&signals);
@@ -83,6 +95,12 @@ int tl_remote_stop_on_signals(struct tl_remote *remote, struct tapline_error *er
     struct sigaction hang_up;
     if (sigaction(SIGHUP, NULL, &hang_up) == 0 && hang_up.sa_handler != SIG_IGN) /* nohup */
         sigaddset(&signals, SIGHUP);
+    return signals;
+}
+
+int tl_remote_stop_on_signals(struct tl_remote *remote, struct tapline_error *error)
+{
+    sigset_t signals = tl_remote_stopping_signals();
     remote->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC);
     if (remote->signal_fd < 0)
         return tl_fail_system(error, -errno, "cannot watch for signals");
@@ -133,9 +151,11 @@ static bool wait_a_tick(struct tl_remote *remote)
     uint64_t left = TL_MAX(deadline_of(remote), now) - now;
     struct pollfd watched[] = {{.fd = remote->stream_fd, .events = POLLIN},
                                {.fd = remote->signal_fd, .events = POLLIN}};
-    ppoll(watched, TL_COUNT_OF(watched), &(struct timespec){0, (long)TL_MIN(left, TICK_NS)}, NULL);
+    long wait_ns = remote->ahead.size ? 0 : (long)TL_MIN(left, TICK_NS);
+    ppoll(watched, TL_COUNT_OF(watched), &(struct timespec){0, wait_ns}, NULL);
 
-    if (watched[0].revents && remote->stop_fd >= 0)
+    bool has_bytes = watched[0].revents || remote->ahead.size;
+    if (has_bytes && remote->stop_fd >= 0)
         remote->give_up_ns = tl_clock_now() + STOP_PATIENCE_NS;
     else if (left == 0 && remote->state == TL_REMOTE_STOPPING)
         remote->state = TL_REMOTE_ABANDONED;
@@ -143,7 +163,36 @@ static bool wait_a_tick(struct tl_remote *remote)
         tl_remote_stop(remote);
     if (watched[1].revents)
         take_signal(remote);
-    return watched[0].revents;
+    return has_bytes;
+}
+
+bool tl_remote_has_more(const struct tl_remote *remote, int wait_ms)
+{
+    return remote->ahead.size ||
+           poll(&(struct pollfd){.fd = remote->stream_fd, .events = POLLIN}, 1, wait_ms) > 0;
+}
+
+/* The stream's end or failure is left for tl_remote_read() to meet. */
+void tl_remote_read_ahead(struct tl_remote *remote)
+{
+    struct tl_bytes *ahead = &remote->ahead;
+    uint8_t *at = ahead->size < MOST_AHEAD_BYTES ? tl_bytes_reserve(ahead, READ_AHEAD_BYTES) : NULL;
+    ssize_t count = at ? recv(remote->stream_fd, at, READ_AHEAD_BYTES, MSG_DONTWAIT) : 0;
+    if (count > 0)
+        ahead->size += (size_t)count;
+    else
+        poll(&(struct pollfd){.fd = count ? remote->stream_fd : -1, .events = POLLIN}, 1,
+             READ_AHEAD_WAIT_MS);
+}
+
+static ssize_t take_ahead(struct tl_remote *remote, void *buffer, size_t size)
+{
+    size = TL_MIN(size, remote->ahead.size - remote->ahead_taken);
+    memcpy(buffer, remote->ahead.data + remote->ahead_taken, size);
+    remote->ahead_taken += size;
+    if (remote->ahead_taken == remote->ahead.size)
+        remote->ahead_taken = remote->ahead.size = 0;
+    return (ssize_t)size;
 }
 
 ssize_t tl_remote_read(struct tl_remote *remote, void *buffer, size_t size,
@@ -152,6 +201,8 @@ ssize_t tl_remote_read(struct tl_remote *remote, void *buffer, size_t size,
     while (remote->state != TL_REMOTE_ABANDONED) {
         if (!wait_a_tick(remote))
             continue;
+        if (remote->ahead.size)
+            return take_ahead(remote, buffer, size);
         ssize_t count = TEMP_FAILURE_RETRY(read(remote->stream_fd, buffer, size));
         if (count < 0 && errno != ECONNRESET)
             return tl_fail_system(error, -errno, "cannot read from %s", remote->target->name);
@@ -166,4 +217,5 @@ void tl_remote_close(struct tl_remote *remote)
     for (size_t i = 0; i < TL_COUNT_OF(fds); i++)
         if (fds[i] >= 0)
             close(fds[i]);
+    tl_bytes_free(&remote->ahead);
 }

@@ -5,6 +5,7 @@
 #include "client/target.h"
 #include "format/ipc/collect.h"
 
+#include <signal.h>
 #include <sys/types.h>
 
 enum tl_remote_state {
@@ -26,8 +27,10 @@ struct tl_remote {
     uint64_t give_up_ns;
     uint64_t id;
     int stream_fd;
-    int stop_fd;   /* the connection that asked for the stop, or -1 */
-    int signal_fd; /* or -1 */
+    int stop_fd;           /* the connection that asked for the stop, or -1 */
+    int signal_fd;         /* or -1 */
+    struct tl_bytes ahead; /* received, of which the reader has had `ahead_taken` */
+    size_t ahead_taken;
 };
 
 /* Starts the session; the target is borrowed until it is closed. Fails with -ENOSYS if a .NET
@@ -37,7 +40,14 @@ int tl_remote_start(struct tl_remote *remote, const struct tl_target *target,
                     const struct tl_ipc_collect *collect, const struct tl_selection *selection,
                     struct tapline_error *error);
 
-/* From now on SIGINT, SIGTERM and SIGHUP stop the session rather than end this process, and a
+/* The same for a stream that the target is sending already. It takes over `fd`, unless that is
+ * negative. */
+void tl_remote_adopt(struct tl_remote *remote, const struct tl_target *target, int fd);
+
+/* SIGINT, SIGTERM and, except under nohup, SIGHUP. */
+sigset_t tl_remote_stopping_signals(void);
+
+/* From now on those signals stop the session rather than end this process, and a
  * later one abandons it. SIGPIPE is ignored. */
 int tl_remote_stop_on_signals(struct tl_remote *remote, struct tapline_error *error);
 
@@ -47,6 +57,12 @@ void tl_remote_stop(struct tl_remote *remote);
 /* Waits for bytes, and returns how many it stored: 0 once the stream has ended for any reason. */
 ssize_t tl_remote_read(struct tl_remote *remote, void *buffer, size_t size,
                        struct tapline_error *error);
+
+/* Can a read return within this many milliseconds? */
+bool tl_remote_has_more(const struct tl_remote *remote, int wait_ms);
+
+/* Waits briefly for bytes, and keeps up to 256 MB of them for later reads. */
+void tl_remote_read_ahead(struct tl_remote *remote);
 
 /* Hangs up, which also ends a session that is still running. */
 void tl_remote_close(struct tl_remote *remote);

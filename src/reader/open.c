@@ -42,7 +42,7 @@ static int open_nettrace(struct tl_input *input, struct tl_source **out,
 {
     struct tl_nettrace_input stream = {tl_input_read, input,
                                        tl_layouts_with_dotnet(&input->options->layouts),
-                                       input->options->any_order};
+                                       input->options->any_order, NULL};
     return tl_nettrace_open(&stream, out, error);
 }
 

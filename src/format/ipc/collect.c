@@ -126,7 +126,8 @@ static enum tapline_when_full take_mode(struct tl_scan *scan, enum tl_ipc_comman
 int tl_ipc_take_collect(struct tl_ipc_message *message, struct tl_ipc_collect *collect,
                         struct tl_selection *selection)
 {
-    enum tl_ipc_command command = message->command;
+    enum tl_ipc_command command =
+        message->command == TL_IPC_DETACH ? TL_IPC_COLLECT_OWN : message->command;
     struct tl_scan *scan = &message->payload;
     if (command >= TL_IPC_COLLECT_5 && tl_scan_u32(scan) != STREAMING_SESSION)
         return -ENOTSUP;
@@ -141,8 +142,10 @@ int tl_ipc_take_collect(struct tl_ipc_message *message, struct tl_ipc_collect *c
     if (command >= TL_IPC_COLLECT_6)
         collect->when_full = take_mode(scan, command);
 
+    enum tapline_when_full last_mode =
+        message->command == TL_IPC_DETACH ? TAPLINE_WHEN_FULL_OVERWRITE : TAPLINE_WHEN_FULL_BLOCK;
     if (scan->failed || format > NETTRACE_FORMAT || !collect->buffer_mb ||
-        collect->stacks > TAPLINE_SWITCH_OFF || collect->when_full > TAPLINE_WHEN_FULL_BLOCK ||
+        collect->stacks > TAPLINE_SWITCH_OFF || collect->when_full > last_mode ||
         !tl_selection_count(selection))
         return -EBADMSG;
     return format == NETTRACE_FORMAT ? 0 : -ENOTSUP;

@@ -32,6 +32,9 @@ enum tl_ipc_command {
     /* Set 'T' is Tapline's own; a .NET runtime answers it with TL_IPC_UNKNOWN_COMMAND. */
     TL_IPC_LIST = 0x5401,        /* see catalog.h */
     TL_IPC_COLLECT_OWN = 0x5402, /* see collect.h */
+    TL_IPC_DETACH = 0x5403,      /* see named.h */
+    TL_IPC_STOP_NAMED = 0x5404,
+    TL_IPC_SNAPSHOT = 0x5405,
 
     TL_IPC_OK = 0xff00,
     TL_IPC_ERROR =

@@ -298,10 +298,20 @@ static int take_block(struct decoder *decoder)
     }
 }
 
+static bool settle_if_quiet(struct decoder *decoder)
+{
+    const struct tl_nettrace_input *input = &decoder->blocks.input;
+    if (!input->is_quiet || !tl_heap_top(&decoder->queue.heap) ||
+        decoder->settled_ticks >= decoder->latest_ticks || !input->is_quiet(input->context))
+        return false;
+    decoder->settled_ticks = decoder->latest_ticks;
+    return true;
+}
+
 /* Moves on in the stream, when there is nothing to yield. */
 static int proceed(struct decoder *decoder)
 {
-    int result;
+    int result = 0;
     decoder->has_origin = false;
     if ((decoder->block.contents.failed || decoder->rows.scan.failed) && !decoder->block.is_cut)
         result = tl_fail(&decoder->end_error, -EBADMSG, "the contents of a block are malformed");
@@ -309,7 +319,7 @@ static int proceed(struct decoder *decoder)
         result = take_sequence_point(decoder);
     else if (decoder->state == AFTER_SEQUENCE_POINT)
         result = leave_sequence_point(decoder);
-    else
+    else if (!settle_if_quiet(decoder))
         result = take_block(decoder);
     return result < 0 ? stop(decoder, result) : NOTHING_YET;
 }

@@ -17,6 +17,10 @@ struct tl_nettrace_input {
     void *context; /* borrowed until the source is closed */
     struct tl_layouts layouts;
     bool any_order; /* yield events as they are stored, which is in order within each thread */
+
+    /* Optional. Asked between blocks, while events wait in case earlier ones follow. If it says
+     * that the writer has paused, they wait no longer. */
+    bool (*is_quiet)(void *context);
 };
 
 /* Reads the stream's header. The caller owns *out. */

@@ -1,0 +1,132 @@
+#include "cli/children.h"
+
+#include "base/clock.h"
+#include "base/table.h"
+#include "cli/command.h"
+#include "client/process.h"
+#include "client/remote.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define SEARCH_INTERVAL_NS (100 * TL_MILLISECOND)
+
+enum {
+    MOST_GENERATIONS = 64
+};
+
+struct family {
+    uint32_t master;
+    tl_record_process *record;
+    void *context;
+    struct tl_table members;   /* the ids of those that have had a recorder, while they live */
+    struct tl_table recorders; /* whom each running one records, by its own id */
+    bool is_searching;
+    int status;
+};
+
+/* Returns 0 if there is none. A process's name may hold any character, but ends at the last ')'. */
+static uint32_t parent_of(uint32_t pid)
+{
+    char text[512];
+    snprintf(text, sizeof text, "/proc/%" PRIu32 "/stat", pid);
+    FILE *file = fopen(text, "re");
+    if (!file)
+        return 0;
+    text[fread(text, 1, sizeof text - 1, file)] = '\0';
+    fclose(file);
+    const char *name_end = strrchr(text, ')');
+    if (!name_end || strlen(name_end) < strlen(") S 1") || name_end[2] == 'Z')
+        return 0;
+    return (uint32_t)strtoul(name_end + strlen(") S"), NULL, 10);
+}
+
+static bool is_descendant(const struct family *family, uint32_t pid)
+{
+    for (int left = MOST_GENERATIONS; left && (pid = parent_of(pid)); left--)
+        if (tl_table_get(&family->members, pid))
+            return true;
+    return false;
+}
+
+static void start_recorder(struct family *family, uint32_t pid)
+{
+    pid_t recorder = tl_table_put(&family->members, pid) ? fork() : -1;
+    if (recorder == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGTERM);
+        _exit(family->record(family->context, pid));
+    }
+    uint64_t *recorded = recorder < 0 ? NULL : tl_table_put(&family->recorders, (uint64_t)recorder);
+    if (recorded)
+        *recorded = pid;
+    else
+        family->status = tl_cli_fail("cannot record process %" PRIu32 ": %s", pid, strerror(errno));
+}
+
+static void search(struct family *family)
+{
+    struct tl_processes processes = {0};
+    tl_processes_list(&processes, NULL);
+    for (size_t i = 0; i < TL_BYTES_COUNT(&processes.items, struct tl_process); i++) {
+        uint32_t pid = TL_BYTES_ITEMS(&processes.items, struct tl_process)[i].pid;
+        if (!tl_table_get(&family->members, pid) && is_descendant(family, pid))
+            start_recorder(family, pid);
+    }
+    tl_processes_free(&processes);
+
+    /* Ids are used again. What a removal moves past this loop goes the next time. */
+    for (size_t i = 0; i < family->members.capacity; i++) {
+        const struct tl_table_slot *member = &family->members.slots[i];
+        if (member->used && kill((pid_t)member->key, 0) < 0 && errno == ESRCH)
+            tl_table_remove(&family->members, member->key);
+    }
+}
+
+/* A worker may well end before its recorder reaches it. */
+static void reap(struct family *family)
+{
+    int status;
+    for (pid_t recorder; (recorder = waitpid(-1, &status, WNOHANG)) > 0;) {
+        const uint64_t *recorded = tl_table_get(&family->recorders, (uint64_t)recorder);
+        if (!recorded)
+            continue;
+        if (status != 0 && (*recorded == family->master || parent_of((uint32_t)*recorded)))
+            family->status = TL_EXIT_FAILURE;
+        family->is_searching &= *recorded != family->master;
+        tl_table_remove(&family->recorders, (uint64_t)recorder);
+    }
+}
+
+static void stop_all(struct family *family)
+{
+    family->is_searching = false;
+    for (size_t i = 0; i < family->recorders.capacity; i++)
+        if (family->recorders.slots[i].used)
+            kill((pid_t)family->recorders.slots[i].key, SIGTERM);
+}
+
+int tl_children_follow(uint32_t master, uint64_t duration_ns, tl_record_process *record,
+                       void *context)
+{
+    struct family family = {master, record, context, .is_searching = true};
+    uint64_t end_ns = duration_ns ? tl_clock_now() + duration_ns : TL_NEVER;
+    sigset_t signals = tl_remote_stopping_signals();
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    signal(SIGCHLD, SIG_DFL); /* if it were ignored, no status could be collected */
+    for (start_recorder(&family, master); family.recorders.count; reap(&family)) {
+        if (family.is_searching)
+            search(&family);
+        if (sigtimedwait(&signals, NULL, &(struct timespec){0, SEARCH_INTERVAL_NS}) > 0 ||
+            tl_clock_now() >= end_ns) {
+            end_ns = TL_NEVER;
+            stop_all(&family);
+        }
+    }
+    tl_table_free(&family.members);
+    tl_table_free(&family.recorders);
+    return family.status;
+}

@@ -1,0 +1,16 @@
+/* Recording a process with its present and future descendants, each by a process of our own. */
+#ifndef TL_CLI_CHILDREN_H
+#define TL_CLI_CHILDREN_H
+
+#include <stdint.h>
+
+/* Runs in a forked process, with the stopping signals blocked, and returns its exit status. */
+typedef int tl_record_process(void *context, uint32_t pid);
+
+/* Calls `record` for `master`, and for each descendant as soon as that can be attached to, until
+ * the master's recording ends. A signal, or `duration_ns` unless that is 0, stops them all. Returns
+ * an exit status, once all have ended. */
+int tl_children_follow(uint32_t master, uint64_t duration_ns, tl_record_process *record,
+                       void *context);
+
+#endif

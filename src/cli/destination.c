@@ -1,0 +1,66 @@
+#include "cli/destination.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+static int name_file(struct tl_destination *destination, bool replace)
+{
+    struct tapline_error error;
+    tl_recording_close(&destination->recording);
+    int result = tl_recording_open(&destination->recording, destination->wanted, destination->stem,
+                                   replace, &error);
+    destination->name = destination->recording.name;
+    if (result == -EEXIST && !destination->may_replace)
+        return tl_cli_fail("%s exists; choose another name, or pass --force", destination->name);
+    return result < 0 && result != -EEXIST ? tl_cli_fail("%s", error.message) : TL_EXIT_SUCCESS;
+}
+
+int tl_destination_choose(struct tl_destination *destination, const struct tl_arguments *arguments,
+                          const char *wanted, const char *stem)
+{
+    destination->wanted = wanted;
+    destination->stem = stem;
+    destination->may_replace = tl_option_value(arguments, "force");
+    if (!wanted || strcmp(wanted, "-") != 0)
+        return name_file(destination, false);
+    destination->name = "standard output";
+    if (tl_option_value(arguments, "print") || isatty(STDOUT_FILENO))
+        return tl_cli_misuse(arguments, "-o - needs a pipe or a file to itself");
+    return TL_EXIT_SUCCESS;
+}
+
+int tl_destination_make_way(struct tl_destination *destination)
+{
+    return name_file(destination, destination->may_replace);
+}
+
+static int fail_to_write(const struct tl_destination *destination)
+{
+    return tl_cli_fail("cannot write %s: %s", destination->name, strerror(errno));
+}
+
+int tl_destination_open(struct tl_destination *destination, int *fd)
+{
+    if (!destination->recording.path) {
+        *fd = destination->name ? STDOUT_FILENO : -1;
+        return TL_EXIT_SUCCESS;
+    }
+    int status = tl_destination_make_way(destination);
+    if (status)
+        return status;
+    int creation = destination->recording.is_stream ? 0 : O_CREAT | O_EXCL;
+    *fd = open(destination->recording.path, O_WRONLY | O_CLOEXEC | creation, 0600);
+    return *fd < 0 ? fail_to_write(destination) : TL_EXIT_SUCCESS;
+}
+
+int tl_destination_finish(const struct tl_destination *destination, int fd)
+{
+    return destination->recording.path && fd >= 0 && close(fd) != 0 ? fail_to_write(destination)
+                                                                    : TL_EXIT_SUCCESS;
+}
+
+void tl_destination_free(struct tl_destination *destination)
+{
+    tl_recording_close(&destination->recording);
+}

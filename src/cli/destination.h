@@ -1,0 +1,35 @@
+/* Where a command that attaches saves its trace: -o FILE, -o -, or a name of its own choosing. Each
+ * function returns an exit status, having explained any failure. */
+#ifndef TL_CLI_DESTINATION_H
+#define TL_CLI_DESTINATION_H
+
+#include "cli/command.h"
+#include "client/recording.h"
+
+/* Zeroed, it saves nothing. It must not move. */
+struct tl_destination {
+    const char *name;              /* for messages; NULL if nothing is saved */
+    struct tl_recording recording; /* without a path for standard output */
+
+    const char *wanted;
+    const char *stem;
+    bool may_replace;
+};
+
+/* `wanted` is -o or the like, and without it the file is named after `stem`; both are borrowed.
+ * This touches no file, so that an old trace goes only once there is a new one to be had. */
+int tl_destination_choose(struct tl_destination *destination, const struct tl_arguments *arguments,
+                          const char *wanted, const char *stem);
+
+/* Removes an old file, if --force allows. */
+int tl_destination_make_way(struct tl_destination *destination);
+
+/* The same, and sets *fd to a descriptor to write to, or to -1 if nothing is saved. */
+int tl_destination_open(struct tl_destination *destination, int *fd);
+
+/* Closes that descriptor. */
+int tl_destination_finish(const struct tl_destination *destination, int fd);
+
+void tl_destination_free(struct tl_destination *destination);
+
+#endif
