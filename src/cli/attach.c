@@ -77,8 +77,8 @@ int tl_attachment_find_by_id(struct tl_attachment *attachment, const struct tl_a
     return find(attachment, arguments, text);
 }
 
-static int add_profiles(struct tl_attachment *attachment, const char *names,
-                        struct tapline_error *error)
+int tl_attachment_add_profiles(struct tl_attachment *attachment, const char *names,
+                               struct tapline_error *error)
 {
     struct tl_bytes providers = {0};
     int result = tl_profiles_expand(names, attachment->target.kind, &providers, error);
@@ -110,7 +110,7 @@ static int select_events(struct tl_attachment *attachment, const struct tl_argum
     for (size_t i = 0; !result && (text = tl_option_value_at(arguments, "providers", i)); i++)
         result = tl_selection_parse(selection, text, TL_SYNTAX_TAPLINE, error);
     for (size_t i = 0; !result && (text = tl_option_value_at(arguments, "profile", i)); i++)
-        result = add_profiles(attachment, text, error);
+        result = tl_attachment_add_profiles(attachment, text, error);
     for (size_t i = 0; !result && (text = tl_option_value_at(arguments, "clrevents", i)); i++)
         result =
             add_runtime_events(selection, text, tl_option_value(arguments, "clreventlevel"), error);
@@ -118,7 +118,8 @@ static int select_events(struct tl_attachment *attachment, const struct tl_argum
         return result;
     if (!profiles && attachment->target.kind == TL_TRACER_TAPLINE)
         return tl_selection_parse(selection, "*", TL_SYNTAX_TAPLINE, error);
-    return add_profiles(attachment, profiles ? profiles : TL_PROFILES_DOTNET_DEFAULT, error);
+    return tl_attachment_add_profiles(attachment, profiles ? profiles : TL_PROFILES_DOTNET_DEFAULT,
+                                      error);
 }
 
 /* Returns how many of the catalog's providers the rule names. If it has a keyword that none of

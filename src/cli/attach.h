@@ -31,6 +31,10 @@ int tl_attachment_find_by_id(struct tl_attachment *attachment, const struct tl_a
 int tl_attachment_choose(struct tl_attachment *attachment, const struct tl_arguments *arguments,
                          const char *profiles);
 
+/* May then add the providers of more profiles. This one returns 0 or a negative errno value. */
+int tl_attachment_add_profiles(struct tl_attachment *attachment, const char *names,
+                               struct tapline_error *error);
+
 /* Then starts the session, which signals stop from now on. The caller may now set the rest of
  * `live`. */
 int tl_attachment_start(struct tl_attachment *attachment);
