@@ -40,6 +40,11 @@ struct __attribute__((packed)) tl_sample {
     uint64_t cpu_ns; /* used by the thread since its last sample */
 };
 
+/* The one frame of an idle sample, at an address that no real frame has. `dotnet-trace report topN`
+ * would rank time without a stack as a function, but leaves out any whose name holds "Process". */
+#define TL_IDLE_FRAME UINT64_C(0x800)
+#define TL_IDLE_FRAME_NAME "OffProcessor"
+
 /* The runtime's module events have no room for addresses or a build id, so the event Tapline/Image
  * follows each that we write: u64 ModuleID, SeenNs, Start, Size and Bias; strings BuildId (in
  * hexadecimal) and Path. Registered JIT code has one image, of size 0.

@@ -8,16 +8,6 @@
 
 #define PLACE_BITS 40
 
-bool tl_code_map_open(struct tl_code_map *map, const struct tl_buffer *buffer)
-{
-    map->buffer = buffer;
-    map->command_line = "";
-    map->jit = (struct tl_code_module){.id = 1, .path = "jit"};
-    map->newest_module = &map->jit;
-    return tl_table_keep_off_heap(&map->known) && tl_code_ranges_keep_off_heap(&map->jit_ranges) &&
-           tl_code_ranges_keep_off_heap(&map->module_ranges);
-}
-
 void tl_code_module_forget(struct tl_code_module *module)
 {
     tl_elf_functions_free(&module->file);
@@ -50,6 +40,22 @@ static struct tl_code_function *add_function(struct tl_code_map *map, struct tl_
         return NULL;
     *function = (struct tl_code_function){map->newest_function, module, range, name, false};
     return map->newest_function = function;
+}
+
+bool tl_code_map_open(struct tl_code_map *map, const struct tl_buffer *buffer)
+{
+    map->buffer = buffer;
+    map->command_line = "";
+    map->jit = (struct tl_code_module){.id = 1, .path = "jit"};
+    map->idle = (struct tl_code_module){.older = &map->jit, .id = 2, .path = "idle"};
+    map->newest_module = &map->idle;
+    if (!tl_table_keep_off_heap(&map->known) || !tl_code_ranges_keep_off_heap(&map->jit_ranges) ||
+        !tl_code_ranges_keep_off_heap(&map->module_ranges))
+        return false;
+    const struct tl_stored_range idle = {.start = TL_IDLE_FRAME, .size = 1};
+    note(map, &map->jit_ranges, idle, TL_SIGHTING_LOAD,
+         add_function(map, &map->idle, idle, TL_IDLE_FRAME_NAME));
+    return !map->failed;
 }
 
 static void read_module(struct tl_code_map *map, uint64_t id, struct tl_scan data)

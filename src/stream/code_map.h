@@ -36,7 +36,8 @@ struct tl_code_map {
 
     struct tl_code_module *newest_module;
     struct tl_code_function *newest_function;
-    struct tl_code_module jit; /* stands for all registered code */
+    struct tl_code_module jit;  /* stands for all registered code */
+    struct tl_code_module idle; /* holds TL_IDLE_FRAME */
 
     struct tl_code_ranges module_ranges;
     struct tl_code_ranges jit_ranges;

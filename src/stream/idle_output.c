@@ -35,12 +35,15 @@ static bool is_sample(struct stage *stage, const struct tapline_event *event)
 static int send_idle(struct stage *stage, uint64_t tid, uint64_t time_ns, bool is_sorted)
 {
     static const struct tl_sample idle = {.type = TL_SAMPLE_IDLE};
+    static const uint64_t frame = TL_IDLE_FRAME;
     struct tapline_event event = {.schema = stage->sample_schema,
                                   .pid = stage->pid,
                                   .tid = tid,
                                   .time_ns = time_ns,
                                   .payload = (const uint8_t *)&idle,
-                                  .payload_size = sizeof idle};
+                                  .payload_size = sizeof idle,
+                                  .stack_depth = 1,
+                                  .stack = &frame};
     tl_table_remove(&stage->idle_ns, tid);
     return stage->next->events(stage->next, &event, 1, is_sorted);
 }

@@ -2,7 +2,7 @@
  *
  * The .NET tools weigh a sample by the time until its thread's next one, but our sampler leaves a
  * sleeping thread alone. So where the CPU time that a sample stands for runs out before the next
- * one comes, this adds an idle sample without a stack. */
+ * one comes, this adds an idle sample, whose stack is TL_IDLE_FRAME. */
 #ifndef TL_STREAM_IDLE_OUTPUT_H
 #define TL_STREAM_IDLE_OUTPUT_H
 

@@ -29,7 +29,7 @@ def samples(trace=TRACE):
 def milliseconds_by_leaf():
     spent = collections.Counter()
     for sample in samples():
-        spent[sample.get("stack", [None])[0]] += sample["fields"]["CpuNs"] / 1e6
+        spent[sample["stack"][0]] += sample["fields"]["CpuNs"] / 1e6
     return spent
 
 
@@ -48,7 +48,7 @@ def test_dotnet_trace_finds_the_hot_function_and_charges_sleep_to_nobody():
 
     report = run(*tool, "report", TRACE, "topN", "-n", 10, env=dotnet.UNSEEN).stdout
     rows = re.findall(r"^\d+\.\s+sampled!\.(\w+)\s+[\d.]+%\s+([\d.]+)%", report, re.MULTILINE)
-    assert rows[0][0] == "three_parts", report
+    assert re.search(r"^1\.\s+sampled!\.three_parts ", report, re.MULTILINE), report
     assert_three_to_one({name: float(share) for name, share in rows})
 
     run(*tool, "convert", TRACE, "--format", "Speedscope", "-o", "cpu", env=dotnet.UNSEEN)
@@ -66,7 +66,7 @@ def test_a_late_thread_that_blocks_all_signals_is_sampled_and_a_sleeper_is_left_
     assert record("threads").stdout == "1\n"
     assert 150 < milliseconds_by_leaf()["late_worker"] < 320
     last_of_thread = {sample["tid"]: sample for sample in samples()}
-    assert not any("stack" in sample for sample in last_of_thread.values())
+    assert all(sample["stack"] == ["OffProcessor"] for sample in last_of_thread.values())
 
 
 @plain_build_only
@@ -79,9 +79,7 @@ def test_the_host_keeps_every_signal():
 def test_sampling_survives_fork_and_exec():
     record("fork_and_exec")
     assert 100 < milliseconds_by_leaf()["three_parts"] < 200
-    assert any(
-        sample.get("stack", [""])[0] == "three_parts" for sample in samples("child.nettrace")
-    )
+    assert any(sample["stack"][0] == "three_parts" for sample in samples("child.nettrace"))
 
 
 def test_sampling_lasts_until_the_last_session_and_leaves_no_timer():
@@ -102,5 +100,5 @@ def test_a_glob_does_not_turn_it_on(providers):
 
 def test_dotnets_sampling_rate_is_hexadecimal():
     record("threads", DOTNET_EventPipeThreadSamplingRate="10")
-    weights = {sample["fields"]["CpuNs"] for sample in samples() if "stack" in sample}
+    weights = {sample["fields"]["CpuNs"] for sample in samples()} - {0}
     assert min(weights) == 16_000_000

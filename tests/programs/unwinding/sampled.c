@@ -48,7 +48,7 @@ static void split(void)
     for (int i = 0; i < 6; i++) {
         three_parts();
         one_part();
-        CHECK(poll(NULL, 0, 150) == 0);
+        CHECK(poll(NULL, 0, 200) == 0);
     }
 }
 
