@@ -85,7 +85,7 @@ struct tapline_argument {
 /* What one session asks of one provider. Borrowed for the callback. */
 struct tapline_notice {
     enum tapline_notice_kind kind;
-    uint64_t session_id; /* never reused within a process */
+    uint64_t session_id; /* never reused within a process; new in a forked child */
     uint8_t level;       /* 255 for "every level" */
     uint64_t keywords;
     const struct tapline_argument *arguments;

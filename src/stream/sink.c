@@ -62,6 +62,7 @@ static int open_name(struct tl_sink *sink, const char *path)
         return -EEXIST;
     }
     tl_sink_adopt(sink, descriptor);
+    sink->is_new = is_new;
     if (!realpath(path, sink->path))
         snprintf(sink->path, sizeof sink->path, "%s", path);
     return 0;
@@ -109,6 +110,7 @@ void tl_sink_adopt(struct tl_sink *sink, int descriptor)
         fstat(descriptor, &status);
     sink->descriptor = descriptor;
     sink->is_file = S_ISREG(status.st_mode);
+    sink->is_new = false;
     sink->is_socket = S_ISSOCK(status.st_mode);
     sink->written = 0;
     sink->space_to_leave =

@@ -12,6 +12,7 @@
 struct tl_sink {
     int descriptor; /* -1 while a named pipe has no reader */
     bool is_file;   /* a regular one */
+    bool is_new;    /* and this sink made it */
     bool is_socket;
     uint64_t written;
     uint64_t space_to_leave; /* free on a file's disk */

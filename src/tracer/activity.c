@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/guid.h"
+#include "tracer/copies.h"
 #include "tracer/local.h"
 
 #include <errno.h>
@@ -23,6 +24,7 @@ static uint64_t choose_process_half(void)
 
 struct tapline_guid tapline_activity_new_id(void)
 {
+    TL_FOLLOW(tapline_activity_new_id, ());
     uint64_t halves[] = {
         atomic_fetch_add_explicit(&ids_made, 1, memory_order_relaxed) + 1,
         atomic_load_explicit(&process_half, memory_order_relaxed),
@@ -43,6 +45,7 @@ void tl_activity_after_fork(void)
  * of changes shows that, and the copy starts over. */
 void tapline_activity_set(const struct tapline_activity *activity)
 {
+    TL_FOLLOW_VOID(tapline_activity_set, (activity));
     bool is_set =
         activity && !(tl_guid_is_zero(&activity->id) && tl_guid_is_zero(&activity->related));
     uint32_t changes;
@@ -62,6 +65,7 @@ void tapline_activity_set(const struct tapline_activity *activity)
 
 struct tapline_activity tapline_activity_get(void)
 {
+    TL_FOLLOW(tapline_activity_get, ());
     const struct tapline_activity *activity = tl_activity_current();
     return activity ? *activity : (struct tapline_activity){0};
 }

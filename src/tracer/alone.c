@@ -1,6 +1,8 @@
 /* tapline_call_alone(): sends the library's threads away, makes the call and brings them back. */
 #include "base/clock.h"
+#include "tracer/copies.h"
 #include "tracer/host_side.h"
+#include "tracer/last_thread.h"
 #include "tracer/library_thread.h"
 #include "tracer/parking.h"
 #include "tracer/process.h"
@@ -63,7 +65,7 @@ static void send_threads_away(void)
 static bool are_only_our_threads_in_the_way(void)
 {
     uint64_t ours = tl_library_thread_census().running;
-    return ours && tl_process_is_ours() && tl_host_side_thread_count() <= ours + 1;
+    return ours && tl_process_is_ours() && tl_thread_count() <= ours + 1;
 }
 
 static int call_without_threads(int (*call)(void *context), void *context)
@@ -86,6 +88,7 @@ static int call_without_threads(int (*call)(void *context), void *context)
 /* Signals are blocked because a handler could exit, and would then wait for the absent threads. */
 int tapline_call_alone(int (*call)(void *context), void *context)
 {
+    TL_FOLLOW(tapline_call_alone, (call, context));
     static _Atomic pid_t busy_pid; /* a forked child finds its parent's here, if any */
     if (atomic_exchange(&busy_pid, getpid()) == getpid())
         return call(context);

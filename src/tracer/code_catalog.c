@@ -2,6 +2,7 @@
 
 #include "format/buffer/code.h"
 #include "tracer/complain.h"
+#include "tracer/copies.h"
 #include "tracer/process.h"
 #include "tracer/registry.h"
 #include "tracer/session.h"
@@ -130,6 +131,7 @@ static int enter(struct jit_code *code)
 
 int tapline_code_register(const void *start, size_t size, const char *name)
 {
+    TL_FOLLOW(tapline_code_register, (start, size, name));
     if (!name || !name[0] || size > UINT32_MAX)
         return -EINVAL;
     size_t length = strnlen(name, LONGEST_NAME_BYTES);
@@ -150,6 +152,7 @@ int tapline_code_register(const void *start, size_t size, const char *name)
 
 int tapline_code_retire(const void *start)
 {
+    TL_FOLLOW(tapline_code_retire, (start));
     tl_registry_lock();
     int result = retire((uintptr_t)start, tl_clock_now());
     tl_registry_unlock();

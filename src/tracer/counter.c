@@ -2,6 +2,7 @@
 #include "tracer/counter.h"
 
 #include "base/error.h"
+#include "tracer/copies.h"
 #include "tracer/counter_publisher.h"
 #include "tracer/options.h"
 #include "tracer/process.h"
@@ -13,6 +14,7 @@
 
 void tapline_counter_add(struct tapline_counter *counter, double amount)
 {
+    TL_FOLLOW_VOID(tapline_counter_add, (counter, amount));
     if (!counter)
         return;
     unsigned stripe = 0;
@@ -27,6 +29,7 @@ void tapline_counter_add(struct tapline_counter *counter, double amount)
 
 void tapline_counter_set(struct tapline_counter *counter, double value)
 {
+    TL_FOLLOW_VOID(tapline_counter_set, (counter, value));
     if (counter && counter->options.kind == TAPLINE_COUNTER_GAUGE)
         atomic_store_explicit(&counter->stripes[0].value, value, memory_order_relaxed);
 }
@@ -80,6 +83,7 @@ int tl_counter_open(const struct tapline_counter_options *options, bool shows_ra
 int tapline_counter_open(const struct tapline_counter_options *options,
                          struct tapline_counter **out, struct tapline_error *error)
 {
+    TL_FOLLOW(tapline_counter_open, (options, out, error));
     struct tapline_counter_options all;
     int result = tl_options_copy(options, offsetof(struct tapline_counter_options, display_name),
                                  &all, sizeof all, error);
@@ -98,6 +102,7 @@ int tapline_counter_open(const struct tapline_counter_options *options,
 
 void tapline_counter_close(struct tapline_counter *counter)
 {
+    TL_FOLLOW_VOID(tapline_counter_close, (counter));
     if (counter)
         tl_publisher_free(counter);
 }

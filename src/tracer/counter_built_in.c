@@ -2,7 +2,7 @@
 #include "base/clock.h"
 #include "model/counter_events.h"
 #include "tracer/counter.h"
-#include "tracer/host_side.h"
+#include "tracer/last_thread.h"
 #include "tracer/library_thread.h"
 
 #include <dirent.h>
@@ -34,7 +34,7 @@ static double poll_processor_time(void *context __attribute__((unused)))
 
 static double poll_threads(void *context __attribute__((unused)))
 {
-    return (double)tl_host_side_thread_count();
+    return (double)tl_thread_count();
 }
 
 static double measure_resident_megabytes(void)

@@ -7,6 +7,7 @@
 #include "model/schema.h"
 #include "tracer/activity.h"
 #include "tracer/complain.h"
+#include "tracer/copies.h"
 #include "tracer/local.h"
 #include "tracer/lttng.h"
 #include "tracer/process.h"
@@ -184,6 +185,7 @@ void tl_destinations_start(void)
 
 void tapline_lttng_load(const char *prefix)
 {
+    TL_FOLLOW_VOID(tapline_lttng_load, (prefix));
     tl_process_start(); /* LTTng's fork handlers must enclose ours */
     int saved_errno = errno;
     char file[NAME_MAX + 1];

@@ -10,6 +10,7 @@
 #include "tracer/process.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 enum {
     PASS_INTERVAL_MS = 50,
@@ -290,6 +291,8 @@ static void *run(void *context)
     tl_library_thread_begin("tapline-drain");
     drain->result = open_all(drain);
     if (drain->result < 0) {
+        if (drain->sink.is_new)
+            unlink(drain->sink.path);
         end(drain);
         return NULL;
     }

@@ -15,7 +15,7 @@
 /* How long a finishing output may stand still. */
 #define TL_DRAIN_PATIENCE_MS 1500
 
-/* Borrowed until tl_drain_start() returns. */
+/* Borrowed for as long as the drain runs. */
 struct tl_drain_plan {
     struct tl_output *listener; /* or NULL, and then: */
     const char *path;           /* or NULL, and then: */

@@ -5,7 +5,9 @@
 #include "base/guid.h"
 #include "tracer/activity.h"
 #include "tracer/code_catalog.h"
+#include "tracer/copies.h"
 #include "tracer/destinations.h"
+#include "tracer/dormancy.h"
 #include "tracer/process.h"
 #include "tracer/recorder.h"
 #include "tracer/registry.h"
@@ -147,7 +149,7 @@ static void record_in_sessions(struct firing *firing, uint64_t sessions, uint64_
                                uint32_t depth)
 {
     struct tl_thread *thread = atomic_load_explicit(&tl_local.thread, memory_order_relaxed);
-    if (TL_UNLIKELY(!thread) && sessions)
+    if (TL_UNLIKELY(!thread) && tl_dormancy_wake() && sessions)
         thread = tl_threads_claim();
     unsigned level = thread ? free_level(thread) : TL_FIRE_LEVELS;
     TL_EACH_BIT (slot, sessions) {
@@ -304,6 +306,7 @@ void tapline_fire_words(const struct tapline_probe *probe, uint64_t bytes_0_to_7
 {
     struct reservation place;
     if (!reserve_quickly(probe, true, &place)) {
+        TL_FOLLOW_VOID(tapline_fire_words, (probe, bytes_0_to_7, bytes_8_to_15));
         fire_words_generally(probe, bytes_0_to_7, bytes_8_to_15, CALLER);
         return;
     }
@@ -315,6 +318,7 @@ void tapline_fire_packed(const struct tapline_probe *probe, const void *payload)
 {
     struct reservation place;
     if (!payload || !reserve_quickly(probe, false, &place)) {
+        TL_FOLLOW_VOID(tapline_fire_packed, (probe, payload));
         fire_generally(probe, NULL, payload, payload ? TAPLINE_MAX_PAYLOAD : 0, NULL, CALLER);
         return;
     }
@@ -325,6 +329,7 @@ void tapline_fire_packed(const struct tapline_probe *probe, const void *payload)
 void tapline_fire(const struct tapline_probe *probe, const struct tapline_value *values,
                   const struct tapline_activity *activity)
 {
+    TL_FOLLOW_VOID(tapline_fire, (probe, values, activity));
     fire_generally(probe, values, NULL, 0, activity, CALLER);
 }
 

@@ -1,10 +1,12 @@
 /* A thread that never waits is one of ours, or is in a hook or a sampler's tick already. */
+#include "tracer/copies.h"
 #include "tracer/local.h"
 
 #include <tapline/hooks.h>
 
 bool tapline_hook_enter(const void *return_address)
 {
+    TL_FOLLOW(tapline_hook_enter, (return_address));
     if (tl_local.never_waits)
         return false;
     tl_local.never_waits = true;
@@ -14,6 +16,7 @@ bool tapline_hook_enter(const void *return_address)
 
 void tapline_hook_leave(void)
 {
+    TL_FOLLOW_VOID(tapline_hook_leave, ());
     tl_local.hook_caller = NULL;
     tl_local.never_waits = false;
 }

@@ -7,12 +7,6 @@
 #include "tracer/parking.h"
 #include "tracer/process.h"
 
-#include <errno.h>
-#include <stdlib.h>
-#include <sys/stat.h>
-
-#define WATCH_INTERVAL_NS (250 * TL_MILLISECOND)
-
 /* On the stack of the thread that waits for it. */
 struct errand {
     void (*run)(void *context);
@@ -23,11 +17,9 @@ struct errand {
 
 /* All of these are sequentially consistent; none is on a fast path. */
 static struct errand *_Atomic errands;
-static _Atomic uint32_t news; /* changes after either of its neighbours has */
-static _Atomic bool starter_has_ended;
+static _Atomic uint32_t news; /* changes after `errands` has */
 
 static _Atomic uint32_t started_in_pid;
-static pthread_key_t starter_key;
 
 void tl_host_side_wake(void)
 {
@@ -63,24 +55,6 @@ static void *run_errand_thread(void *context)
     return NULL;
 }
 
-uint64_t tl_host_side_thread_count(void)
-{
-    struct stat status; /* a folder has two links, and one for each folder in it */
-    return stat("/proc/self/task", &status) == 0 ? status.st_nlink - 2 : 0;
-}
-
-/* A main thread that has left is still counted, but has no root any more. */
-static bool only_library_threads_remain(void)
-{
-    struct stat status;
-    if (stat("/proc/self/root", &status) == 0 || errno != ENOENT)
-        return false;
-    struct tl_library_census before = tl_library_thread_census();
-    uint64_t threads = tl_host_side_thread_count();
-    return tl_library_thread_census().changes == before.changes && threads == before.running + 1U;
-}
-
-/* While the thread that started this one lives, so does the host, and there is nothing to watch. */
 static void *run(void *context)
 {
     tl_library_thread_begin("tapline-host");
@@ -95,18 +69,9 @@ static void *run(void *context)
         }
         if (tl_parking_stage() == TL_PARKING_ALL && tl_park(&(struct tl_parking){.resume = run}))
             break;
-        bool is_watching = atomic_load(&starter_has_ended);
-        if (is_watching && only_library_threads_remain())
-            exit(EXIT_SUCCESS);
-        tl_futex_wait(&news, seen, is_watching ? tl_clock_now() + WATCH_INTERVAL_NS : TL_NEVER);
+        tl_futex_wait(&news, seen, TL_NEVER);
     }
     return context;
-}
-
-static void on_starter_end(void *value __attribute__((unused)))
-{
-    atomic_store(&starter_has_ended, true);
-    tl_host_side_wake();
 }
 
 int tl_host_side_start(void)
@@ -114,12 +79,8 @@ int tl_host_side_start(void)
     if (atomic_load(&started_in_pid) == tl_process.pid)
         return 0;
     atomic_store(&errands, NULL); /* a forked child has its parent's */
-    atomic_store(&starter_has_ended, false);
-    int result = -pthread_key_create(&starter_key, on_starter_end);
-    if (result == 0)
-        result = -pthread_setspecific(starter_key, &starter_key);
-    if (result == 0)
-        result = tl_library_thread_start_detached(run, NULL);
+
+    int result = tl_library_thread_start_detached(run, NULL);
     if (result == 0)
         atomic_store(&started_in_pid, tl_process.pid);
     return result;

@@ -1,6 +1,7 @@
 #include "tracer/interest.h"
 
 #include "base/text.h"
+#include "tracer/dormancy.h"
 #include "tracer/session.h"
 
 /* As in .NET, a provider named ...Rundown is on in every session's rundown, asked for or not. */
@@ -72,6 +73,10 @@ static bool admit(struct tapline_session *session, const struct tl_family *famil
     if (!is_running_down(session, family) &&
         !tl_selection_matches(&session->selection, &family->names, &schema->schema))
         return false;
+    if (session->is_dormant) {
+        schema->catalogued &= ~TL_BIT(session->recorder.slot);
+        return true;
+    }
     if (!(schema->catalogued & TL_BIT(session->recorder.slot)))
         tl_recorder_catalog_add(&session->recorder, TL_CATALOG_SCHEMA, schema->index,
                                 schema->encoded, schema->encoded_size, NULL);
@@ -112,7 +117,8 @@ static void update_probes(const struct tl_binding *binding)
 {
     for (struct tapline_probe *probe = binding->probes; probe < binding->probes + binding->count;
          probe++) {
-        if (atomic_load_explicit(&probe->schema->sessions, memory_order_relaxed))
+        if (atomic_load_explicit(&probe->schema->sessions, memory_order_relaxed) ||
+            tl_dormancy_wants_any_event())
             __atomic_fetch_or(&probe->listeners, TL_LISTENER_SESSIONS, __ATOMIC_RELEASE);
         else if (__atomic_load_n(&probe->listeners, __ATOMIC_RELAXED) & TL_LISTENER_SESSIONS)
             __atomic_fetch_and(&probe->listeners, ~TL_LISTENER_SESSIONS, __ATOMIC_RELEASE);
@@ -140,10 +146,10 @@ static uint64_t slots_in_use(void)
     return slots;
 }
 
-void tl_interest_update_session(unsigned slot)
+void tl_interest_update_sessions(uint64_t slots)
 {
-    for (struct tl_family *family = tl_registry.families; family; family = family->next)
-        update_family(family, TL_BIT(slot));
+    for (struct tl_family *family = tl_registry.families; family && slots; family = family->next)
+        update_family(family, slots);
 }
 
 void tl_interest_update_family(struct tl_family *family)

@@ -5,8 +5,8 @@
 
 #include "tracer/registry.h"
 
-/* After a session has changed what it selects. */
-void tl_interest_update_session(unsigned slot);
+/* After these sessions have changed what they select. */
+void tl_interest_update_sessions(uint64_t slots);
 
 /* After a provider has opened; it may have brought new keyword names. */
 void tl_interest_update_family(struct tl_family *family);

@@ -1,5 +1,7 @@
 #include "tracer/library_thread.h"
 
+#include "tracer/copies.h"
+#include "tracer/last_thread.h"
 #include "tracer/local.h"
 
 #include <fcntl.h>
@@ -47,6 +49,9 @@ int tl_library_thread_start(pthread_t *thread, void *(*run)(void *), void *conte
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, prepare_census);
+    tl_copies_stay_loaded();
+    if (!tl_local.is_library_thread)
+        tl_last_thread_watch();
     atomic_fetch_add(&census, ONE_CHANGE + 1);
     sigset_t all;
     sigset_t before;

@@ -3,6 +3,7 @@
 #include "tracer/listener.h"
 
 #include "base/futex.h"
+#include "tracer/copies.h"
 #include "tracer/local.h"
 #include "tracer/session.h"
 
@@ -163,6 +164,7 @@ static void ask_for_more(struct tl_listener *listener, uint32_t state)
 int tapline_listener_fetch(struct tapline_session *session, int timeout_ms,
                            const struct tapline_event **event)
 {
+    TL_FOLLOW(tapline_listener_fetch, (session, timeout_ms, event));
     struct tl_listener *listener = session ? session->listener : NULL;
     if (!listener || listener->callback)
         return -EINVAL;
@@ -188,6 +190,7 @@ int tapline_listener_fetch(struct tapline_session *session, int timeout_ms,
 
 void tapline_listener_wake(struct tapline_session *session)
 {
+    TL_FOLLOW_VOID(tapline_listener_wake, (session));
     int saved_errno = errno;
     if (session && session->listener)
         raise_state(session->listener, WOKEN);

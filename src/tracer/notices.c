@@ -17,7 +17,7 @@ static bool find_due(const struct tapline_provider *provider, unsigned slot,
                      struct tapline_notice *notice)
 {
     const struct tapline_session *session = tl_registry.sessions[slot];
-    if (!session || !provider->callback)
+    if (!session || session->is_dormant || !provider->callback)
         return false;
     bool is_wanted = tl_interest_of(session, provider->family, notice);
     bool is_on = session->is_selecting && !session->has_run_down;

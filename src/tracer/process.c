@@ -1,8 +1,11 @@
 #include "tracer/process.h"
 
 #include "tracer/activity.h"
+#include "tracer/dormancy.h"
+#include "tracer/last_thread.h"
 #include "tracer/notices.h"
 #include "tracer/sampler.h"
+#include "tracer/server.h"
 #include "tracer/session.h"
 #include "tracer/settings.h"
 
@@ -58,10 +61,12 @@ static void after_fork_in_parent(void)
 
 static void after_fork_in_child(void)
 {
+    bool had_server = tl_server_is_running();
     tl_process.pid = (uint32_t)getpid();
     tl_threads_after_fork(is_forking_within_fire);
     tl_threads_unlock();
-    tl_sessions_after_fork(is_forking_within_fire);
+    tl_dormancy_after_fork(tl_sessions_after_fork(is_forking_within_fire), had_server);
+    tl_last_thread_after_fork();
     tl_notices_after_fork();
     tl_sampler_after_fork();
     tl_activity_after_fork();
@@ -130,15 +135,9 @@ void tl_process_expect_callbacks(void)
     pthread_once(&once, register_rundown);
 }
 
-/* Priority 100, one below what programs may use, puts this after every destructor of the host's,
- * also where the library is linked statically. Those may still fire events. */
-#pragma GCC diagnostic push
-#ifndef __clang__
-#pragma GCC diagnostic ignored "-Wprio-ctor-dtor"
-#endif
-__attribute__((destructor(100))) static void finish_at_exit(void)
+/* The host's destructors may still fire events. */
+TL_FIRST_AND_LAST(destructor, finish_at_exit)
 {
     if (begin_exit())
         tl_sessions_finish();
 }
-#pragma GCC diagnostic pop

@@ -13,6 +13,14 @@ struct tl_process {
 
 extern struct tl_process tl_process;
 
+/* Begins a constructor that runs before all of the program's own, or a destructor that runs after
+ * them, also where the library is linked statically: 100 is one below the priorities they may use.
+ */
+#define TL_FIRST_AND_LAST(kind, name) __attribute__((kind(100))) static void name(void)
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wprio-ctor-dtor"
+#endif
+
 /* Each acts the first time only. */
 void tl_process_start(void); /* acts on the environment's settings */
 void tl_process_prepare_for_sessions(void);

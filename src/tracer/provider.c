@@ -3,7 +3,9 @@
 
 #include "base/error.h"
 #include "model/schema.h"
+#include "tracer/copies.h"
 #include "tracer/destinations.h"
+#include "tracer/dormancy.h"
 #include "tracer/interest.h"
 #include "tracer/notices.h"
 #include "tracer/process.h"
@@ -23,6 +25,7 @@ static bool are_named(const struct tapline_named_value *keywords, size_t count)
 int tapline_provider_open(const char *name, const struct tapline_named_value *keywords,
                           size_t keyword_count, struct tapline_provider **out)
 {
+    TL_FOLLOW(tapline_provider_open, (name, keywords, keyword_count, out));
     if (!name || !name[0] || !out || !are_named(keywords, keyword_count))
         return -EINVAL;
     tl_process_start();
@@ -58,6 +61,7 @@ int tl_provider_open(const char *name, const struct tapline_named_value *keyword
 
 void tapline_provider_close(struct tapline_provider *provider)
 {
+    TL_FOLLOW_VOID(tapline_provider_close, (provider));
     if (!provider)
         return;
     tl_registry_lock();
@@ -126,6 +130,7 @@ static int bind(struct tapline_provider *provider, const struct tapline_schema *
 int tapline_probes_bind(struct tapline_provider *provider, const struct tapline_schema *schemas,
                         struct tapline_probe *probes, size_t count, struct tapline_error *error)
 {
+    TL_FOLLOW(tapline_probes_bind, (provider, schemas, probes, count, error));
     if (count && !probes)
         return tl_fail(error, -EINVAL, "the probes are missing");
     return count ? bind(provider, schemas, &probes, count, error) : 0;
@@ -134,6 +139,7 @@ int tapline_probes_bind(struct tapline_provider *provider, const struct tapline_
 int tapline_probe_create(struct tapline_provider *provider, const struct tapline_schema *schema,
                          struct tapline_probe **out, struct tapline_error *error)
 {
+    TL_FOLLOW(tapline_probe_create, (provider, schema, out, error));
     struct tapline_probe *probe = NULL;
     int result = bind(provider, schema, &probe, 1, error);
     if (result == 0)
@@ -144,8 +150,10 @@ int tapline_probe_create(struct tapline_provider *provider, const struct tapline
 bool tapline_provider_enabled(const struct tapline_provider *provider, uint8_t level,
                               uint64_t keywords)
 {
+    TL_FOLLOW(tapline_provider_enabled, (provider, level, keywords));
     if (!provider)
         return false;
+    tl_dormancy_wake();
     struct tl_family *family = provider->family;
     unsigned index = TL_MIN(level, TL_STATUS_LEVELS - 1U);
     bool has_session =
@@ -158,6 +166,7 @@ bool tapline_provider_enabled(const struct tapline_provider *provider, uint8_t l
 bool tapline_provider_status(const struct tapline_provider *provider, uint8_t *level,
                              uint64_t *keywords)
 {
+    TL_FOLLOW(tapline_provider_status, (provider, level, keywords));
     uint32_t levels =
         provider ? atomic_load_explicit(&provider->family->levels_heard, memory_order_relaxed) : 0;
     *level = levels == TL_STATUS_LEVELS ? TL_EVERY_LEVEL : (uint8_t)(levels ? levels - 1 : 0);
@@ -170,6 +179,7 @@ bool tapline_provider_status(const struct tapline_provider *provider, uint8_t *l
 int tapline_provider_set_callback(struct tapline_provider *provider,
                                   tapline_provider_callback *callback, void *context)
 {
+    TL_FOLLOW(tapline_provider_set_callback, (provider, callback, context));
     if (!provider || !callback)
         return -EINVAL;
     tl_process_expect_callbacks();

@@ -42,7 +42,7 @@ static struct tl_chunk revoking;
 
 void tl_recorder_install(struct tl_recorder *recorder)
 {
-    atomic_store_explicit(&unattributed[recorder->slot], 0, memory_order_relaxed);
+
     recorder->tidied_ns = tl_clock_now();
     tl_threads_lock();
     recorders[recorder->slot] = recorder;
@@ -273,6 +273,11 @@ struct tl_chunk *tl_recorder_next_chunk(struct tl_thread *thread, unsigned level
                                   memory_order_relaxed);
     errno = saved_errno;
     return chunk;
+}
+
+void tl_recorder_clear_unattributed(unsigned slot)
+{
+    atomic_store_explicit(&unattributed[slot], 0, memory_order_relaxed);
 }
 
 void tl_recorder_lose_unattributed(unsigned slot)

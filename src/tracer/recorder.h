@@ -47,6 +47,7 @@ struct tl_chunk *tl_recorder_next_chunk(struct tl_thread *thread, unsigned level
 
 /* Counts an event as lost, for a thread that has no writer to use. */
 void tl_recorder_lose_unattributed(unsigned slot);
+void tl_recorder_clear_unattributed(unsigned slot);
 
 /* For the thread that drains. */
 

@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <stdlib.h>
 
 /* TraceEvent gives the ids above these meanings of its own. */
 enum {
@@ -86,9 +87,12 @@ static bool add_keywords(struct tl_provider_names *names, const struct tl_provid
 
 static struct tl_family *new_family(const char *name)
 {
-    struct tl_family *family = TL_ARENA_NEW(&arena, struct tl_family, 1);
-    if (!family || !(family->names.name = tl_arena_string(&arena, name)))
+    /* It owns heap memory, and a host's leak checker does not look into the arena. */
+    const char *copy = tl_arena_string(&arena, name);
+    struct tl_family *family = copy ? calloc(1, sizeof *family) : NULL;
+    if (!family)
         return NULL;
+    family->names.name = copy;
     family->next_auto_id = FIRST_AUTO_ID;
     family->next = tl_registry.families;
     return tl_registry.families = family;

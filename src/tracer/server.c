@@ -4,7 +4,9 @@
 #include "base/error.h"
 #include "base/futex.h"
 #include "tracer/complain.h"
+#include "tracer/copies.h"
 #include "tracer/counter.h"
+#include "tracer/dormancy.h"
 #include "tracer/host_side.h"
 #include "tracer/library_thread.h"
 #include "tracer/parking.h"
@@ -123,7 +125,7 @@ static int start_server(bool with_named_ports, struct tapline_error *error)
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     pthread_mutex_lock(&start_lock);
-    if (atomic_load(&serving_pid) != tl_process.pid) {
+    if (!tl_server_is_running()) {
         ports = (struct tl_ports){0};
         result = start.result = tl_ports_add_default(&ports, &start.error);
         if (with_named_ports)
@@ -147,11 +149,25 @@ static bool is_allowed(void)
 
 int tapline_server_start(struct tapline_error *error)
 {
+    TL_FOLLOW(tapline_server_start, (error));
     tl_process_start();
+    tl_dormancy_wake_fully();
     if (!is_allowed())
         return tl_fail(error, -EPERM,
                        "attaching is turned off by TAPLINE_ATTACH or DOTNET_EnableDiagnostics");
     return start_server(false, error);
+}
+
+bool tl_server_is_running(void)
+{
+    return atomic_load(&serving_pid) == tl_process.pid;
+}
+
+void tl_server_restart(void)
+{
+    struct tapline_error error;
+    if (start_server(false, &error) < 0)
+        tl_complain("%s; tools cannot attach to this child process", error.message);
 }
 
 static void wait_for_resume(struct tl_port *port)
@@ -179,7 +195,7 @@ void tl_server_apply_settings(void)
     struct tapline_error error;
     if (start_server(true, &error) < 0)
         tl_complain("%s; tools cannot attach by process id", error.message);
-    for (size_t i = 0; atomic_load(&serving_pid) == tl_process.pid && i < ports.count; i++)
+    for (size_t i = 0; tl_server_is_running() && i < ports.count; i++)
         wait_for_resume(&ports.items[i]);
 }
 

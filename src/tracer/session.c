@@ -3,6 +3,8 @@
 #include "base/error.h"
 #include "tracer/code_catalog.h"
 #include "tracer/complain.h"
+#include "tracer/copies.h"
+#include "tracer/dormancy.h"
 #include "tracer/host_side.h"
 #include "tracer/interest.h"
 #include "tracer/notices.h"
@@ -10,10 +12,11 @@
 #include "tracer/sampler.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <time.h>
+#include <unistd.h>
 
 #define DEFAULT_BUFFER_BYTES (UINT64_C(256) << 20)
 
@@ -23,7 +26,11 @@ enum {
 };
 
 static uint64_t sessions_opened;
-static struct tapline_session *inherited;
+
+uint64_t tl_session_new_id(void)
+{
+    return ++sessions_opened;
+}
 
 static void free_session(struct tapline_session *session)
 {
@@ -39,7 +46,8 @@ static void free_released_sessions(void)
     for (unsigned slot = 0; slot < TAPLINE_MAX_SESSIONS; slot++) {
         struct tapline_session *session = tl_registry.sessions[slot];
         if (session && session->is_released && !session->users &&
-            tl_drain_has_ended(&session->drain) && tl_recorder_detach_threads(&session->recorder)) {
+            (session->is_dormant || (tl_drain_has_ended(&session->drain) &&
+                                     tl_recorder_detach_threads(&session->recorder)))) {
             tl_registry.sessions[slot] = NULL;
             free_session(session);
         }
@@ -56,7 +64,8 @@ static int take_slot(struct tapline_session *session, struct tapline_error *erro
     if (slot < TAPLINE_MAX_SESSIONS) {
         tl_registry.sessions[slot] = session;
         session->recorder.slot = slot;
-        session->id = ++sessions_opened;
+        session->id = tl_session_new_id();
+        tl_recorder_clear_unattributed(slot);
     }
     tl_registry_unlock();
     return slot < TAPLINE_MAX_SESSIONS
@@ -67,7 +76,7 @@ static int take_slot(struct tapline_session *session, struct tapline_error *erro
 static void stop_selecting(struct tapline_session *session)
 {
     session->is_selecting = false;
-    tl_interest_update_session(session->recorder.slot);
+    tl_interest_update_sessions(TL_BIT(session->recorder.slot));
     tl_recorder_end_waits(&session->recorder);
 }
 
@@ -86,31 +95,61 @@ static void on_output_failure(struct tl_drain *drain, const char *reason)
         tl_complain("%s; recording has stopped", reason);
 }
 
-static int start(struct tapline_session *session, struct tl_session_plan *plan,
-                 struct tapline_error *error)
+int tl_session_start_drain(struct tapline_session *session, struct tapline_error *error)
+{
+    return tl_drain_start(&session->drain, &session->recorder, &session->plan, on_output_failure,
+                          error);
+}
+
+void tl_session_begin_selecting(struct tapline_session *session)
+{
+    if (session->stacks != TAPLINE_SWITCH_OFF)
+        tl_code_catalog_start(&session->recorder);
+    session->has_started = true;
+    session->is_dormant = false;
+    session->is_selecting = !atomic_load(&session->recorder.is_closing);
+    tl_interest_update_sessions(TL_BIT(session->recorder.slot));
+}
+
+void tl_session_end_dormant(struct tapline_session *session, int result)
+{
+    stop_selecting(session);
+    session->is_finishing = session->is_finished = true;
+    session->result = result;
+}
+
+static int start(struct tapline_session *session, struct tapline_error *error)
 {
     int result = take_slot(session, error);
     if (result < 0)
         return result;
     if (session->listener)
-        plan->drain.listener = tl_listener_start(session->listener, session);
-    result =
-        tl_drain_start(&session->drain, &session->recorder, &plan->drain, on_output_failure, error);
+        session->plan.listener = tl_listener_start(session->listener, session);
+    result = tl_session_start_drain(session, error);
 
     unsigned slot = session->recorder.slot;
     tl_registry_lock();
     if (result == 0) {
-        if (session->stacks != TAPLINE_SWITCH_OFF)
-            tl_code_catalog_start(&session->recorder);
-        session->has_started = true;
-        session->is_selecting = !atomic_load(&session->recorder.is_closing);
-        tl_interest_update_session(slot);
+        tl_session_begin_selecting(session);
         tl_notices_deliver_for_session(slot, TL_NEVER);
     } else {
         tl_registry.sessions[slot] = NULL;
     }
     tl_registry_unlock();
     return result;
+}
+
+/* A child uses the path again, perhaps from another directory. */
+static const char *keep_path(struct tl_arena *arena, const char *path)
+{
+    char directory[PATH_MAX];
+    if (!path || path[0] == '/' || !getcwd(directory, sizeof directory))
+        return path ? tl_arena_string(arena, path) : NULL;
+    size_t size = strlen(directory) + strlen(path) + 2;
+    char *absolute = tl_arena_alloc(arena, size, 1);
+    if (absolute)
+        snprintf(absolute, size, "%s/%s", directory[1] ? directory : "", path);
+    return absolute;
 }
 
 /* Registering a provider uses the destinations' descriptors, which are in the host's table. */
@@ -140,6 +179,10 @@ int tl_session_open(struct tl_session_plan *plan, struct tapline_session **out,
     session->stacks = plan->stacks;
     session->listener = plan->listener;
     session->skips_rundown = plan->drain.skips_rundown = plan->skips_rundown;
+    session->plan = plan->drain;
+    session->plan.path = keep_path(&session->selection.arena, plan->drain.path);
+    session->plan.buffer_directory =
+        keep_path(&session->selection.arena, plan->drain.buffer_directory);
     session->on_failure = plan->on_failure;
     session->context = plan->context;
     atomic_init(&session->recorder.when_full,
@@ -148,8 +191,9 @@ int tl_session_open(struct tl_session_plan *plan, struct tapline_session **out,
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     tl_process_prepare_for_sessions();
+    tl_dormancy_wake_fully();
     tl_host_side_run(offer_sampler, &session->selection);
-    int result = start(session, plan, error);
+    int result = session->selection.arena.failed ? tl_fail_memory(error) : start(session, error);
     if (result == 0) {
         *out = session;
         tl_sessions_report_unknown_keywords();
@@ -158,45 +202,6 @@ int tl_session_open(struct tl_session_plan *plan, struct tapline_session **out,
     }
     pthread_setcancelstate(cancel_state, NULL);
     return result;
-}
-
-/* Providers of one name may come in any order, and some have no keyword names. So until the
- * session ends, only a family that has some is held to them. */
-static bool find_unknown_keyword(struct tapline_session *session, struct tapline_error *complaint)
-{
-    for (const struct tl_family *family = tl_registry.families; family; family = family->next) {
-        if (!family->names.keyword_count && !session->is_finishing)
-            continue;
-        for (const struct tl_rule *rule = NULL;
-             (rule = tl_selection_next_rule(&session->selection, family->names.name, rule));) {
-            const char *unknown = NULL;
-            uint64_t bit = TL_BIT((size_t)(rule - tl_selection_rule(&session->selection, 0)) % 64);
-            tl_rule_keywords(rule, &family->names, &unknown);
-            if (!unknown || strchr(rule->filter.provider, '*') || session->rules_reported & bit)
-                continue;
-            session->rules_reported |= bit;
-            return tl_fail(
-                complaint, true,
-                "provider '%s' has no keyword '%s'; give one of its keywords or a hexadecimal mask",
-                family->names.name, unknown);
-        }
-    }
-    return false;
-}
-
-void tl_sessions_report_unknown_keywords(void)
-{
-    for (bool is_found = true; is_found;) {
-        struct tapline_error complaint;
-        is_found = false;
-        tl_registry_lock();
-        for (unsigned slot = 0; slot < TAPLINE_MAX_SESSIONS && !is_found; slot++)
-            if (tl_registry.sessions[slot] && tl_registry.sessions[slot]->is_selecting)
-                is_found = find_unknown_keyword(tl_registry.sessions[slot], &complaint);
-        tl_registry_unlock();
-        if (is_found)
-            tl_complain("%s", complaint.message);
-    }
 }
 
 void tl_session_run_down(struct tapline_session *session)
@@ -208,10 +213,10 @@ void tl_session_run_down(struct tapline_session *session)
          provider = provider->next)
         provider->run_down &= ~TL_BIT(slot);
     session->rundowns++;
-    tl_interest_update_session(slot);
+    tl_interest_update_sessions(TL_BIT(slot));
     tl_notices_deliver_for_session(slot, tl_process_deadline());
     session->rundowns--;
-    tl_interest_update_session(slot);
+    tl_interest_update_sessions(TL_BIT(slot));
 }
 
 /* The last rundown should arrive whole, yet must end: so whatever the mode was, it is now `wait`.
@@ -272,6 +277,11 @@ static void end_finishing(struct tapline_session *session)
 /* Other threads may have begun either half. */
 static void finish(struct tapline_session *session, uint64_t deadline_ns)
 {
+    while (session->is_restarting)
+        if (!tl_registry_wait(deadline_ns))
+            return;
+    if (session->is_dormant && !session->is_finished)
+        tl_session_end_dormant(session, 0);
     if (!session->is_finishing)
         begin_finishing(session);
     while (!session->is_finished) {
@@ -289,6 +299,7 @@ static bool is_on_own_thread(const struct tapline_session *session)
 
 void tapline_listener_stop(struct tapline_session *session)
 {
+    TL_FOLLOW_VOID(tapline_listener_stop, (session));
     if (!session || session->is_inherited)
         return;
     tl_registry_lock();
@@ -299,11 +310,14 @@ void tapline_listener_stop(struct tapline_session *session)
 
 const char *tapline_session_path(const struct tapline_session *session)
 {
+    TL_FOLLOW(tapline_session_path, (session));
+    tl_dormancy_wake_fully();
     return session ? session->drain.sink.path : "";
 }
 
 int tapline_session_close(struct tapline_session *session, struct tapline_session_totals *totals)
 {
+    TL_FOLLOW(tapline_session_close, (session, totals));
     if (totals)
         *totals = (struct tapline_session_totals){0};
     if (!session || session->is_inherited || !tl_process_is_ours())
@@ -373,23 +387,4 @@ void tl_sessions_finish(void)
     tl_registry_lock();
     finish_together(hold_unfinished_sessions());
     tl_registry_unlock();
-}
-
-void tl_sessions_after_fork(bool keep_writable)
-{
-    for (unsigned slot = 0; slot < TAPLINE_MAX_SESSIONS; slot++) {
-        struct tapline_session *session = tl_registry.sessions[slot];
-        if (!session)
-            continue;
-        const struct tl_buffer *buffer = &session->recorder.buffer;
-        if (keep_writable && buffer->header)
-            (void)!mmap(buffer->header, buffer->size, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
-        atomic_store(&session->recorder.is_closing, true);
-        session->is_inherited = true;
-        session->next_inherited = inherited;
-        inherited = session;
-        tl_registry.sessions[slot] = NULL;
-        tl_interest_update_session(slot);
-    }
 }

@@ -32,6 +32,7 @@ struct tapline_session {
 
     /* Constant while the session is in the registry. */
     uint64_t id;
+    struct tl_drain_plan plan; /* with its own copies of all that it points to */
     struct tl_listener *listener;
     const char *client; /* or NULL */
     uint64_t buffer_bytes;
@@ -42,6 +43,8 @@ struct tapline_session {
     void *context;
 
     /* Under the registry's lock. */
+    bool is_dormant; /* in a forked child: it selects, but has no buffer or drain */
+    bool is_restarting;
     bool has_started;
     bool is_selecting;
     unsigned rundowns; /* under way */
@@ -77,8 +80,18 @@ void tl_sessions_report_unknown_keywords(void);
 void tl_sessions_run_down(void);
 void tl_sessions_finish(void);
 
-/* Disowns the parent's sessions. The caller holds the registry's lock. With `keep_writable`, a fire
- * call that the fork interrupted can run to its end. */
-void tl_sessions_after_fork(bool keep_writable);
+/* In a forked child, with the registry's lock. Returns whether any session is now dormant. With
+ * `keep_writable`, none is, and a fire call that the fork interrupted can run to its end. */
+bool tl_sessions_after_fork(bool keep_writable);
+
+/* Starts the dormant sessions and returns their slots; then tells the providers. */
+uint64_t tl_sessions_restart(void);
+void tl_sessions_announce(uint64_t slots);
+
+/* The steps that opening and restarting share. All but the second need the registry's lock. */
+uint64_t tl_session_new_id(void);
+int tl_session_start_drain(struct tapline_session *session, struct tapline_error *error);
+void tl_session_begin_selecting(struct tapline_session *session);
+void tl_session_end_dormant(struct tapline_session *session, int result);
 
 #endif

@@ -1,5 +1,6 @@
 /* From the public options to a session. */
 #include "base/error.h"
+#include "tracer/copies.h"
 #include "tracer/options.h"
 #include "tracer/process.h"
 #include "tracer/session.h"
@@ -69,6 +70,7 @@ static int open_session(const struct tapline_session_options *options, struct tl
 int tapline_session_open(const struct tapline_session_options *options,
                          struct tapline_session **out, struct tapline_error *error)
 {
+    TL_FOLLOW(tapline_session_open, (options, out, error));
     return open_session(options, NULL, out, error);
 }
 
@@ -76,6 +78,7 @@ int tapline_listener_open(const struct tapline_session_options *options,
                           tapline_listener_callback *callback, void *context,
                           struct tapline_session **out, struct tapline_error *error)
 {
+    TL_FOLLOW(tapline_listener_open, (options, callback, context, out, error));
     tl_process_expect_callbacks();
     struct tl_listener *listener = tl_listener_new(callback, context);
     return listener ? open_session(options, listener, out, error) : tl_fail_memory(error);

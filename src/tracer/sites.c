@@ -4,6 +4,7 @@
  * destructors touch that list, and the loader runs those one at a time. */
 #include "base/error.h"
 #include "tracer/complain.h"
+#include "tracer/copies.h"
 #include "tracer/fire.h"
 
 #include <tapline/site.h>
@@ -81,6 +82,7 @@ void tapline_scope_enter(struct tapline_scope *scope, const struct tapline_probe
 
 void tapline_scope_leave(const struct tapline_scope *scope)
 {
+    TL_FOLLOW_VOID(tapline_scope_leave, (scope));
     /* The block may have changed the thread's ids; Stop must still match its Start. */
     tl_fire_for_caller(scope->stop, NULL, &scope->own, __builtin_return_address(0));
     tapline_activity_set(&scope->enclosing);

@@ -2,6 +2,8 @@
 
 #include "base/error.h"
 #include "stream/replay.h"
+#include "tracer/copies.h"
+#include "tracer/dormancy.h"
 #include "tracer/process.h"
 #include "tracer/registry.h"
 
@@ -84,9 +86,11 @@ static int write_file(struct tapline_session *session, const char *path, char *w
 int tapline_session_snapshot(struct tapline_session *session, const char *path, char *written,
                              size_t capacity, struct tapline_error *error)
 {
+    TL_FOLLOW(tapline_session_snapshot, (session, path, written, capacity, error));
     if (!path || !path[0])
         return tl_fail(error, -EINVAL, "a snapshot needs a path");
     tl_process_start();
+    tl_dormancy_wake_fully();
     tl_registry_lock();
     session = session ? session : oldest_flight_recorder();
     int result = check(session, error);

@@ -70,7 +70,7 @@ TEST(bad_options_are_refused_with_their_reason)
     assert_int_equal(tapline_session_open(&grown.options, &session, &error), -E2BIG);
     grown.later_option = 0;
     assert_int_equal(tapline_session_open(&grown.options, &session, &error), -ENOENT);
-    assert_string_equal(error.message, "cannot write 'missing/trace': No such file or directory");
+    assert_non_null(strstr(error.message, "/missing/trace': No such file or directory"));
     grown.options.providers = "Test:1:loud";
     assert_int_equal(tapline_session_open(&grown.options, &session, &error), -EINVAL);
     assert_non_null(strstr(error.message, "'loud' is not a level"));

@@ -1,0 +1,102 @@
+#include "tracer/copies.h"
+
+#include "base/scan.h"
+#include "tracer/process.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <stdatomic.h>
+
+#pragma weak dlopen /* a static program has one module, and no use for it */
+
+#define NOTE_NAME "Tapline"
+
+const struct tl_copy *tl_leader;
+
+#define ADDRESS(name) name,
+__attribute__((used)) struct tl_copy tl_this_copy = {0, TL_SHARED_CALLS(ADDRESS)};
+
+/* The note holds the distance from itself to the copy, which needs no relocation. */
+__asm__(".pushsection .note.tapline, \"a\", %note\n"
+        ".balign 4\n"
+        ".long 8, 4, 1\n"
+        ".asciz \"" NOTE_NAME "\"\n"
+        ".long tl_this_copy - .\n"
+        ".popsection");
+
+static const struct tl_copy *copy_in_notes(struct tl_scan notes, size_t alignment)
+{
+    while (tl_scan_left(&notes)) {
+        uint32_t name_size = tl_scan_u32(&notes);
+        uint32_t size = tl_scan_u32(&notes);
+        uint32_t type = tl_scan_u32(&notes);
+        const uint8_t *name =
+            tl_scan_take(&notes, tl_round_up(12 + (uint64_t)name_size, alignment) - 12);
+        const uint8_t *contents = tl_scan_take(&notes, tl_round_up(size, alignment));
+        if (contents && name && type == 1 && size == 4 && name_size == sizeof NOTE_NAME &&
+            memcmp(name, NOTE_NAME, name_size) == 0)
+            return (const void *)(contents + tl_load_signed(contents, 4));
+    }
+    return NULL;
+}
+
+struct search {
+    bool wants_own;
+    const struct tl_copy *copy;
+    const char *module; /* "" for the program itself */
+    bool is_permanent;
+};
+
+static bool is_marked_permanent(const ElfW(Dyn) * entry)
+{
+    for (; entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == DT_FLAGS_1)
+            return entry->d_un.d_val & DF_1_NODELETE;
+    return false;
+}
+
+/* An older copy that lacks some of our calls cannot lead us. */
+static int search_module(struct dl_phdr_info *module, size_t size, void *context)
+{
+    (void)size;
+    struct search *search = context;
+    search->module = module->dlpi_name;
+    search->is_permanent = !module->dlpi_name[0];
+    for (const ElfW(Phdr) *segment = module->dlpi_phdr;
+         segment < module->dlpi_phdr + module->dlpi_phnum; segment++) {
+        const void *start = (const void *)(module->dlpi_addr + segment->p_vaddr);
+        if (segment->p_type == PT_DYNAMIC)
+            search->is_permanent |= is_marked_permanent(start);
+        const struct tl_copy *copy =
+            segment->p_type == PT_NOTE
+                ? copy_in_notes(tl_scan_of(start, segment->p_memsz), segment->p_align == 8 ? 8 : 4)
+                : NULL;
+        if (copy && (search->wants_own ? copy == &tl_this_copy : copy->size >= sizeof *copy))
+            search->copy = copy;
+    }
+    return search->copy != NULL;
+}
+
+static const struct tl_copy *find_and_keep_loaded(bool wants_own)
+{
+    struct search search = {.wants_own = wants_own};
+    dl_iterate_phdr(search_module, &search);
+    if (search.copy && !search.is_permanent && dlopen)
+        dlopen(search.module, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+    return search.copy;
+}
+
+void tl_copies_stay_loaded(void)
+{
+    static atomic_flag is_done = ATOMIC_FLAG_INIT;
+    if (!atomic_flag_test_and_set(&is_done))
+        find_and_keep_loaded(true);
+}
+
+/* The loader runs constructors one at a time. */
+TL_FIRST_AND_LAST(constructor, choose_leader)
+{
+    tl_leader = find_and_keep_loaded(false);
+    if (!tl_leader)
+        tl_this_copy.size = sizeof tl_this_copy;
+}

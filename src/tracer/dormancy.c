@@ -1,0 +1,98 @@
+#include "tracer/dormancy.h"
+
+#include "base/futex.h"
+#include "tracer/interest.h"
+#include "tracer/library_thread.h"
+#include "tracer/local.h"
+#include "tracer/process.h"
+#include "tracer/server.h"
+#include "tracer/session.h"
+
+#include <errno.h>
+#include <limits.h>
+
+/* The waking thread may need a lock that the firing one holds. */
+#define PATIENCE_NS (2 * TL_SECOND)
+
+enum state {
+    AWAKE,
+    DORMANT,
+    WAKING
+};
+
+_Atomic uint32_t tl_dormancy;
+
+static _Atomic uint64_t impatient_from_ns;
+static bool wants_server; /* under the registry's lock */
+
+static void set_wants_server(bool wanted)
+{
+    if (wants_server == wanted)
+        return;
+    wants_server = wanted;
+    for (struct tl_family *family = tl_registry.families; family; family = family->next)
+        tl_interest_update_family(family);
+}
+
+void tl_dormancy_after_fork(bool has_sessions, bool had_server)
+{
+    set_wants_server(wants_server || had_server);
+    atomic_store(&impatient_from_ns, TL_NEVER);
+    atomic_store(&tl_dormancy, has_sessions || wants_server ? DORMANT : AWAKE);
+}
+
+bool tl_dormancy_wants_any_event(void)
+{
+    return wants_server;
+}
+
+static void end_dormancy(void)
+{
+    atomic_store_explicit(&tl_dormancy, AWAKE, memory_order_release);
+    tl_futex_wake(&tl_dormancy, INT_MAX);
+}
+
+/* Firing threads go on before the callbacks run, which may well need their locks. */
+static void *wake(void *unused)
+{
+    tl_library_thread_begin("tapline-wake");
+    uint64_t slots = tl_sessions_restart();
+    tl_registry_lock();
+    bool starts_server = wants_server;
+    set_wants_server(false);
+    tl_registry_unlock();
+    if (starts_server)
+        tl_server_restart();
+    end_dormancy();
+    tl_sessions_announce(slots);
+    return unused;
+}
+
+static bool wake_by(bool is_patient)
+{
+    if (!tl_process_is_ours() || tl_local.is_library_thread)
+        return false;
+    int saved_errno = errno;
+    uint32_t state = DORMANT;
+    if (atomic_compare_exchange_strong(&tl_dormancy, &state, WAKING)) {
+        atomic_store(&impatient_from_ns, tl_clock_now() + PATIENCE_NS);
+        if (tl_library_thread_start_detached(wake, NULL) < 0)
+            atomic_store(&tl_dormancy, DORMANT);
+    }
+    while ((state = atomic_load(&tl_dormancy)) == WAKING &&
+           (is_patient || tl_clock_now() < atomic_load(&impatient_from_ns)))
+        tl_futex_wait(&tl_dormancy, WAKING, tl_clock_now() + PATIENCE_NS / 20);
+    errno = saved_errno;
+    return state == AWAKE;
+}
+
+bool tl_dormancy_wake_slowly(void)
+{
+    return wake_by(false);
+}
+
+void tl_dormancy_wake_fully(void)
+{
+    if (atomic_load(&tl_dormancy) != AWAKE)
+        wake_by(true);
+}

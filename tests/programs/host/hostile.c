@@ -1,0 +1,131 @@
+#include "host.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+
+/* Its own files take the numbers that were free before. */
+int close_everything(char **arguments)
+{
+    fire_range(1, 1000);
+    closefrom(3);
+    for (int i = 0; i < 16; i++)
+        CHECK(open(arguments[0], O_WRONLY | O_CREAT | O_APPEND, 0600) == 3 + i);
+    fire_range(1001, 200000);
+    usleep(120 * 1000);
+    return 0;
+}
+
+static void *outlive_main(void *unused)
+{
+    usleep(100 * 1000);
+    fire_range(2, 2);
+    printf("still in a buffer\n");
+    return unused;
+}
+
+int leave_main(char **arguments)
+{
+    fire_range(1, 1);
+    pthread_detach(start_thread(outlive_main, 0));
+    pthread_exit(arguments[0]);
+}
+
+static void *fire_once(void *index)
+{
+    fire_pair((unsigned)(size_t)index, 1);
+    return NULL;
+}
+
+static void print_resident_kilobytes(void)
+{
+    char line[256];
+    FILE *status = fopen("/proc/self/status", "r");
+    CHECK(status);
+    while (fgets(line, sizeof line, status))
+        if (strncmp(line, "VmRSS:", 6) == 0)
+            printf("%u\n", number_of(line + 6));
+    fclose(status);
+}
+
+/* Prints its memory after each tenth. */
+int churn_threads(char **arguments)
+{
+    enum {
+        AT_ONCE = 20
+    };
+    unsigned rounds = number_of(arguments[0]) / AT_ONCE;
+    for (unsigned round = 1; round <= rounds; round++) {
+        pthread_t threads[AT_ONCE];
+        pthread_attr_t small;
+        pthread_attr_init(&small);
+        pthread_attr_setstacksize(&small, (size_t)256 * 1024);
+        for (size_t i = 0; i < AT_ONCE; i++)
+            CHECK(pthread_create(&threads[i], &small, fire_once, (void *)i) == 0);
+        pthread_attr_destroy(&small);
+        for (size_t i = 0; i < AT_ONCE; i++)
+            pthread_join(threads[i], NULL);
+        if (round % (rounds / 10) == 0)
+            print_resident_kilobytes();
+    }
+    return 0;
+}
+
+static _Thread_local volatile sig_atomic_t has_fired;
+
+static void fire_from_handler(int signal)
+{
+    fire_pair((unsigned)signal, 1);
+    has_fired = 1;
+}
+
+/* The signal most likely finds this thread holding malloc's lock. */
+static void *allocate_until_fired(void *unused)
+{
+    sigset_t alarm;
+    sigemptyset(&alarm);
+    sigaddset(&alarm, SIGALRM);
+    pthread_sigmask(SIG_UNBLOCK, &alarm, NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 100}, NULL);
+    while (!has_fired) {
+        void *volatile block = malloc(5000);
+        free(block);
+    }
+    return unused;
+}
+
+/* The first event of each new thread, or of each new process, comes from a signal handler. */
+int fire_in_malloc(char **arguments)
+{
+    sigset_t alarm;
+    sigemptyset(&alarm);
+    sigaddset(&alarm, SIGALRM);
+    pthread_sigmask(SIG_BLOCK, &alarm, NULL);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = fire_from_handler}, NULL);
+    for (unsigned i = 0; i < number_of(arguments[1]); i++) {
+        if (strcmp(arguments[0], "threads") == 0)
+            pthread_join(start_thread(allocate_until_fired, 0), NULL);
+        else if (fork() == 0)
+            exit(allocate_until_fired(NULL) != NULL);
+        else
+            wait(NULL);
+    }
+    return 0;
+}
+
+int drop_rights(char **arguments)
+{
+    fire_range(1, 5);
+    CHECK(chdir("/") == 0 && setuid(number_of(arguments[0])) == 0);
+    fire_range(6, 100000);
+    return 0;
+}
+
+int cycle_plugin(char **arguments)
+{
+    fire_range(1, 1);
+    use_plugin(arguments[0], number_of(arguments[1]));
+    fire_range(2, 2);
+    return 0;
+}

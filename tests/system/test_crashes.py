@@ -1,0 +1,140 @@
+"""What a program fired survives however it ends."""
+
+import hashlib
+import os
+import random
+import shutil
+import struct
+import time
+from pathlib import Path
+
+import pytest
+
+import dotnet
+from harness import SANITIZE, dump, outside_data, plain_build_only, stats, tapline
+from hosting import HOST, RECORD, TRACE, files, host, numbers, pairs, tally
+
+BUFFER = TRACE + ".buffer"
+
+
+def digests():
+    return {name: hashlib.sha1(Path(name).read_bytes()).digest() for name in (TRACE, BUFFER)}
+
+
+@pytest.mark.parametrize("how", ["kill", "segfault", "abort", "_exit", "exec"])
+def test_reading_picks_up_the_buffer_and_recover_makes_one_trace(how):
+    host("end_abruptly", how, 30000, env={"TAPLINE_BUFFER_MB": 1}, status=None)
+    assert files() == [TRACE, BUFFER]
+    before = digests()
+    for names in [TRACE], [BUFFER], [TRACE, BUFFER]:
+        assert tally(*names) == (0, [(30000, 30000), (0, 0), (0, 0), (0, 0)])
+    assert not stats(TRACE)["complete"]
+    assert "read from its buffer" in tapline("stats", TRACE).stderr
+
+    assert "30,000 events" in tapline("recover", TRACE, "-o", "whole").stderr
+    assert pairs("whole") == numbers(1, 30000) and stats("whole")["complete"]
+    assert digests() == before
+
+
+def test_times_in_a_buffer_that_was_never_drained_are_right():
+    before = time.monotonic_ns()
+    host("end_abruptly", "kill", 3, status=None)
+    assert all(before < event["time_ns"] < time.monotonic_ns() for event in dump(TRACE))
+
+
+def test_run_finishes_the_file_itself():
+    result = tapline("run", "-o", TRACE, "--", HOST, "end_abruptly", "kill", 500, status=None)
+    assert "none lost" in result.stderr
+    assert [name for name in files() if name.startswith("t.")] == [TRACE]
+    assert stats(TRACE)["complete"] and pairs("--provider", "Host", TRACE) == numbers(1, 500)
+
+
+def test_a_buffer_in_another_directory_is_found_and_goes_at_a_clean_stop():
+    os.mkdir("elsewhere")
+    host("fire", 5, env={"TAPLINE_BUFFER_DIR": "elsewhere"})
+    assert files() == ["elsewhere", TRACE] and files("elsewhere") == []
+    os.remove(TRACE)
+    host("end_abruptly", "kill", 5, env={"TAPLINE_BUFFER_DIR": "elsewhere"}, status=None)
+    assert len(files("elsewhere")) == 1 and pairs(TRACE) == numbers(1, 5)
+
+
+def test_a_flight_recorder_survives_with_its_newest_events():
+    env = {"TAPLINE_WHEN_FULL": "overwrite", "TAPLINE_BUFFER_MB": 1}
+    host("end_abruptly", "kill", 300000, env=env, status=None)
+    lost, ((count, last), *_) = tally(TRACE)
+    assert last == count + lost == 300000 and 20000 < count < 44000
+    assert stats(TRACE)["complete_from_ns"] > stats(TRACE)["start_ns"]
+
+
+def test_a_living_process_keeps_its_buffer_to_itself(start):
+    process = start(HOST, "fork_and_wait", env=RECORD)
+    process.stdout.readline()
+    assert "still being recorded" in tapline("recover", TRACE, "-o", "whole", status=1).stderr
+    assert "whole" not in files() and "buffer" not in tapline("stats", TRACE).stderr
+    process.communicate()
+
+
+def test_recover_never_replaces_its_input_and_names_a_damaged_buffer():
+    host("end_abruptly", "kill", 5, status=None)
+    for output in TRACE, BUFFER:
+        tapline("recover", TRACE, "-o", output, "--force", status=2)
+    os.truncate(BUFFER, 100000)
+    assert f"{BUFFER} is damaged" in tapline("dump", TRACE, status=1).stderr
+
+
+def kill_at_random(start, seed):
+    """Returns what each of the four threads had acknowledged."""
+    chance = random.Random(seed)
+    mode = chance.choice(["wait", "wait", "drop", "overwrite"])
+    env = {**RECORD, "TAPLINE_WHEN_FULL": mode, "TAPLINE_BUFFER_MB": chance.choice([1, 4])}
+    process = start(HOST, "acknowledge", "counts", env=env)
+    process.stdout.readline()
+    time.sleep(chance.random() * 0.012)
+    process.kill()
+    process.communicate()
+    return mode, struct.unpack_from("I60x" * 4, Path("counts").read_bytes())
+
+
+def check_kill(mode, acknowledged, trace):
+    lost, writers = tally(trace)
+    # Each thread may have been between its last event and acknowledging it.
+    assert 0 <= sum(count for count, _ in writers) + lost - sum(acknowledged) <= 4
+    if mode == "wait":
+        assert lost == 0
+        assert all(count == last >= least for (count, last), least in zip(writers, acknowledged))
+    return sum(count for count, _ in writers), lost
+
+
+def test_kills_at_random_moments_lose_and_repeat_nothing(start):
+    for seed in range(40 if SANITIZE else 500):
+        check_kill(*kill_at_random(start, seed), TRACE)
+        os.remove(TRACE)
+
+
+@plain_build_only
+def test_trace_event_opens_recovered_files_and_agrees_on_the_losses(start):
+    for seed in range(12):
+        mode, acknowledged = kill_at_random(start, seed)
+        tapline("recover", TRACE, "-o", "whole", "--force")
+        events, lost = check_kill(mode, acknowledged, "whole")
+        seen = dotnet.trace_event_count("whole")
+        assert seen["lost"] == lost and seen["events"] - events in (0, 1)  # our totals event
+        os.remove(TRACE)
+
+
+@plain_build_only
+@pytest.mark.parametrize(
+    "name", ["eventpipe-dotnetcore5.0-win-x64-arraytypes", "only_managed_samples"]
+)
+def test_recover_mends_a_truncated_dotnet_trace(name):
+    original = outside_data(f"nettrace/{name}.nettrace")
+    shutil.copyfile(original, "cut")
+    os.truncate("cut", original.stat().st_size * 3 // 4)
+    assert "cut short" in tapline("recover", "cut", "-o", "whole").stderr
+
+    def identify(events):
+        return [(e["time_ns"], e["tid"], e["provider"], e["id"], e["payload"]) for e in events]
+
+    mended = identify(dotnet.trace_event("whole").events)
+    assert len(mended) == stats("cut")["events"] > 0
+    assert set(mended) <= set(identify(dotnet.trace_event(original).events))

@@ -1,0 +1,77 @@
+"""A child never hangs or touches its parent's trace, and records to a file of its own."""
+
+import signal
+
+import pytest
+
+from harness import SANITIZE, TAPLINE, dump, run, stats
+from hosting import HOST, RECORD, TRACE, files, host, numbers, pairs, tally
+
+# ThreadSanitizer kills a child that starts threads after a fork from several.
+pytestmark = [pytest.mark.plain_build_only] if "thread" in SANITIZE else []
+
+
+def childrens_traces():
+    return [name for name in files() if name.endswith(".nettrace") and name != TRACE]
+
+
+@pytest.mark.parametrize("arguments, env", [([], RECORD), ([TRACE], {})], ids=["settings", "api"])
+def test_each_worker_that_fires_gets_its_own_file(arguments, env):
+    assert run(HOST, "fork_workers", *arguments, env=env).stderr == ""
+    assert pairs(TRACE) == numbers(1, 20)
+    children = childrens_traces()
+    assert sorted(map(pairs, children)) == [numbers(1, 1000, writer) for writer in (1, 2)]
+    assert all(name == f"t.{dump(name)[0]['pid']}.nettrace" for name in children)
+    assert len(files()) == 3
+
+
+def test_a_thousand_forks_under_load():
+    # A leak check in each child would take most of the time.
+    result = host("fork_under_load", 1000, env={"ASAN_OPTIONS": "detect_leaks=0"}, timeout=400)
+    lost, writers = tally(TRACE)
+    assert (lost, sum(count for count, _ in writers)) == (0, int(result.stdout))
+    assert pairs(*childrens_traces()) == numbers(1, 1000, writer=3)
+    assert len(files()) == 1001
+
+
+def test_fork_then_exec_leaves_nothing_behind():
+    result = host("fork_and_exec", env={"TAPLINE_ATTACH": 1})
+    assert files() == [TRACE]
+    if not SANITIZE:
+        assert result.stdout.split() == ["0", "1", "2", "3"]
+
+
+def test_a_daemon_goes_on_recording():
+    host("daemonize")
+    assert pairs(TRACE) == numbers(1, 5)
+    assert pairs(*childrens_traces()) == numbers(6, 10)
+
+
+def test_a_child_without_fork_handlers_cannot_touch_the_trace():
+    host("fork_raw", env={"ASAN_OPTIONS": "detect_leaks=0"})
+    assert files() == [TRACE] and pairs(TRACE) == numbers(1, 10)
+
+
+def test_a_fork_that_interrupts_a_fire_call_harms_neither_process():
+    fired = int(host("fork_in_handler", 100).stdout)
+    assert tally(TRACE)[1][0] == (fired, fired)
+
+
+@pytest.mark.plain_build_only
+def test_a_childs_first_event_may_come_from_a_handler_within_malloc():
+    host("fire_in_malloc", "processes", 100)
+    totals = stats(*childrens_traces())
+    assert totals["events"] + totals["lost"] == 100
+
+
+def test_a_worker_can_be_attached_to_once_it_fires(start):
+    parent = start(HOST, "fork_and_wait", env={"TAPLINE_ATTACH": 1})
+    worker = int(parent.stdout.readline())
+    client = start(TAPLINE, "collect", "-p", worker, "-o", TRACE, "--providers", "Host")
+    assert "recording" in client.stderr.readline()
+    print(file=parent.stdin, flush=True)
+    parent.stdout.readline()
+    client.send_signal(signal.SIGINT)
+    assert client.wait() == 0 and pairs(TRACE) == [(1, 2)]
+    parent.communicate()
+    assert files() == [TRACE]
