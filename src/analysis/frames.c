@@ -20,9 +20,11 @@ static const char *const platform_modules[] = {
 
 /* Functions that also end up in the program's own module, as templates or without a loader event.
  */
-static const char *const platform_functions[] = {
-    "System.*", "Microsoft.*",  "Interop*",   "dynamicClass.IL_STUB*",
-    "std::*",   "__gnu_cxx::*", "__gthread*", NULL};
+static const char *const platform_functions[] = {"System.*",   "Microsoft.*",
+                                                 "Interop*",   "dynamicClass.IL_STUB*",
+                                                 "std::*",     "__gnu_cxx::*",
+                                                 "__gthread*", "__libc_*",
+                                                 "_start",     NULL};
 
 static const char *const blocking_functions[] = {"System.Threading.*Wait*",
                                                  "System.Threading.*Sleep*",
@@ -93,7 +95,7 @@ static bool has_frame(const struct tl_stack *stack, uint32_t depth, const char *
     return false;
 }
 
-static bool is_own(const struct tl_symbol *frame)
+bool tl_symbol_is_own(const struct tl_symbol *frame)
 {
     return !tl_symbol_is_address(frame) && !is_one_of(frame->module, platform_modules) &&
            !is_one_of(frame->name, platform_functions);
@@ -101,7 +103,7 @@ static bool is_own(const struct tl_symbol *frame)
 
 uint32_t tl_stack_next_own(const struct tl_stack *stack, uint32_t from)
 {
-    while (from < stack->depth && !is_own(stack->frames[from]))
+    while (from < stack->depth && !tl_symbol_is_own(stack->frames[from]))
         from++;
     return from;
 }

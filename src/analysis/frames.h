@@ -20,8 +20,11 @@ extern const char tl_wait_idle[]; /* the thread had nothing to do */
 const char *tl_sample_state(const char *label, const struct tl_stack *stack);
 const char *tl_wait_kind(const char *label, const struct tl_stack *stack);
 
-/* Returns the index of the next frame, from `from` outward, that is the program's own rather than
- * the platform's (its runtime's or a system library's); or the depth, if there is none. */
+/* Is it known to be the program's, rather than the platform's: its runtime's or a system library's?
+ */
+bool tl_symbol_is_own(const struct tl_symbol *frame);
+
+/* Returns the index of the program's next frame from `from` outward, or else the depth. */
 uint32_t tl_stack_next_own(const struct tl_stack *stack, uint32_t from);
 
 /* The program's innermost function or, failing that, the innermost that does more than wait. NULL

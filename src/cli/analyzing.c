@@ -36,6 +36,17 @@ static const char *profiles_for(uint64_t topics)
                                            : tl_topic_names[__builtin_ctzll(topics)].name;
 }
 
+/* Naming one's own EventSource must not turn off what the topic needs, such as activity ids. */
+static int add_topic_profiles(struct tl_attachment *attachment, const char *profiles)
+{
+    struct tapline_error error;
+    if (attachment->target.kind == TL_TRACER_DOTNET &&
+        tl_attachment_add_profiles(attachment, profiles ? profiles : TL_PROFILES_DOTNET_DEFAULT,
+                                   &error) < 0)
+        return tl_cli_fail("%s", error.message);
+    return TL_EXIT_SUCCESS;
+}
+
 static int open_process(struct tl_analyzing *analyzing, const struct tl_arguments *arguments)
 {
     const char *stray = first_given(arguments, tl_input_options);
@@ -50,6 +61,8 @@ static int open_process(struct tl_analyzing *analyzing, const struct tl_argument
     int status = tl_attachment_find(attachment, arguments);
     if (!status)
         status = tl_attachment_choose(attachment, arguments, profiles_for(options->topics));
+    if (!status && tl_option_value(arguments, "providers"))
+        status = add_topic_profiles(attachment, profiles_for(options->topics));
     if (!status)
         status = tl_attachment_start(attachment);
     if (status)

@@ -101,6 +101,11 @@ def test_each_instant_of_a_pause_goes_to_one_collection_and_the_samplers_go_to_n
     assert (gc["other_pause_ms"], gc["paused_percent"]) == (1, 18)
 
 
+def test_a_background_collection_that_never_lets_the_program_run_is_a_blocking_one():
+    trace = Script().suspend(1).gc_start(2, 1, 2, BACKGROUND).gc_end(50, 1).restart(51).save()
+    assert columns(report("gc", trace)["longest"], "kind", "pause_ms") == [("blocking", 50)]
+
+
 def test_a_collection_without_a_suspension_pauses_from_its_start_to_its_end():
     trace = Script().gc_start(1, 1).gc_end(3, 1).gc_start(5, 2).gc_end(9, 2).save()
     assert columns(report("gc", trace)["longest"], "pause_ms") == [(2,), (4,)]
@@ -153,7 +158,7 @@ def test_a_sample_lasts_until_its_threads_next_and_recursion_counts_once():
     trace = script.save()
     cpu = report("cpu", trace)
 
-    times = {each["function"]: (each["self_ms"], each["total_ms"]) for each in cpu["by_total"]}
+    times = {each["function"]: (each["self_ms"], each["total_ms"]) for each in cpu["by_self"]}
     assert times == {
         "Leaf": (6, 6),
         "Walk": (4, 10),
@@ -161,6 +166,7 @@ def test_a_sample_lasts_until_its_threads_next_and_recursion_counts_once():
         "Interop+Zlib.Deflate": (10, 10),
         "Brief": (1, 1),
     }
+    assert columns(cpu["by_total"], "function") == [("Walk",), ("Main",), ("Leaf",), ("Brief",)]
     assert columns(cpu["waiting"], "site", "wait_ms") == [("Doze", 10), ("Brief", 6)]
     assert (cpu["running_ms"], cpu["waiting_ms"]) == (21, 16)
     wall = report("cpu", "--wall", trace)["by_total"]
@@ -173,7 +179,7 @@ def test_our_own_samples_weigh_the_cpu_time_that_they_state():
         SAMPLER, 0, 50, pack("IQ", 2, 3 * MS), ["Spin"]
     )
     cpu = report("cpu", script.save())
-    assert (cpu["samples"], cpu["running_ms"], cpu["waiting_ms"]) == (2, 7, 45)
+    assert (cpu["samples"], cpu["running_ms"], cpu["waiting_ms"]) == (2, 7, None)
 
 
 def test_an_allocation_sample_stands_for_all_that_it_takes_to_draw_one():

@@ -13,9 +13,7 @@ from pytest import approx
 import dotnet
 from attaching import finish, ready, start_collect, tell
 from harness import TAPLINE, dump, outside_data, plain_build_only, run, tapline
-from reporting import RUNTIME, SAMPLER, report, row
-
-KINDS = {"NonConcurrentGC": "blocking", "BackgroundGC": "background", "ForegroundGC": "foreground"}
+from reporting import FOR_GC, FOR_PREPARATION, RUNTIME, SAMPLER, report, row
 
 
 def plant(trace, providers, *problems, env=None):
@@ -23,6 +21,19 @@ def plant(trace, providers, *problems, env=None):
     command = dotnet.workload("planted", *problems)
     lines = dotnet.record(trace, providers, *command, env=env).stdout.splitlines()
     return {name: float(value) for name, value in map(str.split, lines)}
+
+
+def suspended_ms(trace):
+    """For how long some thread had the program suspended for the collector."""
+    suspending, total_ns, last_ns = set(), 0, 0
+    for event in dump(trace, "--event", "GCSuspendEEBegin*,GCRestartEEEnd*"):
+        total_ns += event["time_ns"] - last_ns if suspending else 0
+        last_ns = event["time_ns"]
+        if event["fields"].get("Reason") in (FOR_GC, FOR_PREPARATION):
+            suspending.add(event["tid"])
+        else:
+            suspending.discard(event["tid"])
+    return total_ns / 1e6
 
 
 def test_collections_in_a_trace_of_dotnet_core_3_are_those_that_trace_event_finds():
@@ -43,16 +54,17 @@ def test_each_collection_agrees_with_trace_event(server):
     assert "BackgroundGC" in {each["kind"] for each in theirs}
     for their in theirs:
         our = row(gc["longest"], number=their["number"], generation=their["generation"])
-        assert (our["kind"], our["reason"]) == (KINDS[their["kind"]], their["reason"])
+        assert our["reason"] == their["reason"]
         assert our["heap_after_bytes"] == approx(their["heap_after_bytes"])
         assert our["promoted_bytes"] == approx(their["promoted_bytes"])
         assert our["heap_before_bytes"]
-        # Around a background collection, TraceEvent mixes up pauses that touch, and their sizes.
-        if our["kind"] == "blocking":
+        # Around a background collection TraceEvent drops parts of pauses, and mixes up sizes.
+        if their["kind"] == "NonConcurrentGC":
+            assert our["kind"] == "blocking"
             assert our["pause_ms"] == approx(their["pause_ms"], abs=0.001)
-        if our["generation"] == 2 and our["kind"] == "blocking":
-            assert our["heap_before_bytes"] == approx(their["heap_before_bytes"])
-    assert gc["total_pause_ms"] == approx(sum(each["pause_ms"] for each in theirs), rel=0.2)
+            if our["generation"] == 2:
+                assert our["heap_before_bytes"] == approx(their["heap_before_bytes"])
+    assert gc["total_pause_ms"] + gc["other_pause_ms"] == approx(suspended_ms("t.nettrace"))
 
 
 @plain_build_only
@@ -161,3 +173,16 @@ def test_a_running_process_is_reported_on_without_a_file(start):
 
     assert row(gc["by_reason"], reason="Induced")["collections"] == 1
     assert report("cpu", "-p", runtime.pid, "--duration", "200ms")["trace"]["complete"]
+
+
+@plain_build_only
+def test_naming_a_provider_leaves_the_topics_own_events_on(start):
+    runtime = ready(start(*dotnet.workload("obey")))
+    client = start(
+        TAPLINE, "report", "spans", "--json", "-p", runtime.pid, "--providers", "Workload-Shop"
+    )
+    client.stderr.readline()
+    tell(runtime, "spike")
+    client.send_signal(signal.SIGINT)
+    spans = json.loads(client.communicate(timeout=60)[0])
+    assert row(spans["by_span"], span="System.Net.Http/Request")["count"] == 1

@@ -37,6 +37,7 @@ struct cpu {
     struct tl_records rounds; /* by process */
     struct tl_tally numbered;
     uint64_t samples;
+    bool sees_waiting;
     struct tl_stack_profile counted;
     struct tl_stack_profile waiting;
     struct tl_tally waiting_sites;
@@ -92,23 +93,24 @@ static void take_sample(void *state, const struct tl_picked *picked)
     bool is_running = tl_scan_u32(&payload) == TL_SAMPLE_RUNNING;
     uint64_t cpu_ns = tl_scan_u64(&payload);
     bool is_ours = !payload.failed;
+    if (is_ours && !is_running) /* only there to end the sample before it, for other tools */
+        return;
+    cpu->sees_waiting |= !is_ours;
+    cpu->samples += tl_analysis_covers(cpu->analysis, event->time_ns);
     if (!is_ours)
         end_if_left_out(cpu, thread, event);
     if (thread->held.name)
         weigh(cpu, thread, event->time_ns);
-    cpu->samples += (is_running || !is_ours) && tl_analysis_covers(cpu->analysis, event->time_ns);
 
     thread->held = (struct tl_interval){
         .kind = TL_INTERVAL_SAMPLE,
         .pid = event->pid,
         .tid = event->tid,
         .start_ns = TL_MAX(event->time_ns, thread->held.end_ns),
-        .name = is_running ? tl_state_running
-                : is_ours  ? tl_state_waiting
-                           : tl_state_native,
+        .name = is_running ? tl_state_running : tl_state_native,
         .stack = tl_stacks_number(&cpu->analysis->stacks, event),
     };
-    if (is_ours && is_running)
+    if (is_ours)
         weigh(cpu, thread, thread->held.start_ns + cpu_ns);
 }
 
@@ -159,29 +161,30 @@ static bool sum_waiting_sites(struct cpu *cpu)
     return true;
 }
 
-static int by_self(const void *left, const void *right)
-{
-    const struct function *a = left;
-    const struct function *b = right;
-    int order = tl_order(b->self_ns, a->self_ns);
-    return order || !a->self_ns ? order : tl_order(a->symbol->index, b->symbol->index);
-}
-
-/* Symbols are numbered from the leaf, so among equals this puts callers first. */
+/* Symbols are numbered from the leaf, so among equals this puts a callee first. */
 static int by_total(const void *left, const void *right)
 {
     const struct function *a = left;
     const struct function *b = right;
     int order = tl_order(b->total_ns, a->total_ns);
-    return order || !a->total_ns ? order : tl_order(b->symbol->index, a->symbol->index);
+    return order || !a->total_ns ? order : tl_order(a->symbol->index, b->symbol->index);
 }
 
+static int by_self(const void *left, const void *right)
+{
+    int order = tl_order(((const struct function *)right)->self_ns,
+                         ((const struct function *)left)->self_ns);
+    return order ? order : by_total(left, right);
+}
+
+/* By total time, the platform's functions that start threads and dispatch work would fill the list.
+ */
 static void list_functions(struct cpu *cpu, struct tl_listing *listing, bool is_by_self)
 {
     uint64_t whole = cpu->counted.stacks.total.weight;
     tl_items_sort(&cpu->functions, sizeof(struct function), is_by_self ? by_self : by_total);
     TL_EACH_ITEM (const struct function, each, &cpu->functions)
-        if (is_by_self ? each->self_ns : each->total_ns)
+        if (each->total_ns && (is_by_self || tl_symbol_is_own(each->symbol)))
             tl_listing_add(listing,
                            TL_CELLS({"self_ms", "Self", tl_duration(each->self_ns)},
                                     {"self_percent", "Share", tl_share(each->self_ns, whole)},
@@ -214,8 +217,13 @@ static void say(const struct cpu *cpu, struct tl_result *result, uint64_t runnin
         tl_result_say(result, "{} ({}) of their time{} went to {} itself.",
                       TL_VALUES(tl_duration(hottest->self_ns),
                                 tl_share(hottest->self_ns, cpu->counted.stacks.total.weight),
-                                tl_words(cpu->analysis->options.wall ? ", waits included," : ""),
+                                tl_words(cpu->analysis->options.wall && cpu->sees_waiting
+                                             ? ", waits included,"
+                                             : ""),
                                 tl_words(hottest->symbol->name)));
+    if (cpu->analysis->options.wall && !cpu->sees_waiting)
+        tl_result_say(result, "{} adds nothing here: Tapline's sampler sees only running threads.",
+                      TL_VALUES(tl_words("--wall")));
 }
 
 static void finish(void *state, struct tl_result *result)
@@ -232,15 +240,19 @@ static void finish(void *state, struct tl_result *result)
     uint64_t waiting_ns = cpu->waiting.stacks.total.weight;
     uint64_t running_ns = cpu->numbered.total.weight - waiting_ns;
     result->profile = &cpu->counted;
-    tl_result_set_facts(result, TL_CELLS({"samples", "Samples", tl_count(cpu->samples)},
-                                         {"running_ms", "Running", tl_duration(running_ns)},
-                                         {"waiting_ms", "Waiting", tl_duration(waiting_ns)}));
-    list_functions(cpu, tl_result_list(result, "by_self", "By a function's own time"), true);
+    tl_result_set_facts(result,
+                        TL_CELLS({"samples", "Samples", tl_count(cpu->samples)},
+                                 {"running_ms", "Running", tl_duration(running_ns)},
+                                 {"waiting_ms", "Waiting",
+                                  tl_known_if(cpu->sees_waiting, tl_duration(waiting_ns))}));
+    list_functions(cpu, tl_result_list(result, "by_self", "By time in the function itself"), true);
     result->is_present = cpu->samples;
     if (result->is_present)
         say(cpu, result, running_ns);
-    list_functions(cpu, tl_result_list(result, "by_total", "By its time with all that it calls"),
-                   false);
+    list_functions(
+        cpu,
+        tl_result_list(result, "by_total", "The program's own functions, with all that they call"),
+        false);
     list_waiting(cpu, result);
 }
 

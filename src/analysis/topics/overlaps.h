@@ -1,4 +1,5 @@
-/* What else happened during a span: the pauses, waits and starvation that may explain it. */
+/* What else happened during a span: the pauses, waits, samples and starvation that may explain it.
+ */
 #ifndef TL_ANALYSIS_TOPICS_OVERLAPS_H
 #define TL_ANALYSIS_TOPICS_OVERLAPS_H
 
@@ -21,13 +22,14 @@ static inline uint64_t tl_slow_span_duration(const struct tl_slow_span *span)
 /* Leaves it empty. */
 void tl_slow_span_free(struct tl_slow_span *span);
 
-/* The latest intervals. Waits are kept apart, so that a storm of them does not push out the rest.
+/* The latest intervals. Kinds are kept apart, so that a storm of one does not push out the rest.
  * Zeroed, it is empty. */
 struct tl_history {
     struct tl_ring {
         struct tl_bytes entries;
         uint64_t added;
-    } waits, others;
+        uint64_t horizon_ns;
+    } waits, samples, others;
 };
 
 void tl_history_free(struct tl_history *history);

@@ -321,5 +321,6 @@ const struct tl_topic tl_topic_spans = {
     .wants = wants,
     .on_loss = on_loss,
     .on_interval = on_interval,
-    .needs = TL_BIT(TL_TOPIC_GC) | TL_BIT(TL_TOPIC_LOCKS) | TL_BIT(TL_TOPIC_THREADPOOL),
+    .needs = TL_BIT(TL_TOPIC_GC) | TL_BIT(TL_TOPIC_LOCKS) | TL_BIT(TL_TOPIC_THREADPOOL) |
+             TL_BIT(TL_TOPIC_CPU),
 };
