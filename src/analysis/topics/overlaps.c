@@ -60,7 +60,7 @@ bool tl_activity_is_path(const struct tapline_guid *activity, uint32_t pid)
 
 static unsigned digit_at(const struct tapline_guid *path, size_t index)
 {
-    return ((const uint8_t *)path)[index / 2] >> (index % 2 ? 0 : 4) & 0xfU;
+    return (unsigned)((const uint8_t *)path)[index / 2] >> (index % 2 ? 0 : 4) & 0xfU;
 }
 
 static bool is_within_path(const struct tapline_guid *inner, const struct tapline_guid *outer)
