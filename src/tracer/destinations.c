@@ -106,17 +106,17 @@ static void attach(struct tl_family *family, struct tapline_probe *probe)
     tl_lttng_attach(&probe->schema->schema, probe);
 }
 
-static void detach(struct tapline_probe *probe)
+/* Returns whether the destinations have let go of the probe. */
+static bool detach(struct tapline_probe *probe)
 {
     struct tl_route *route = atomic_load_explicit(&probe->schema->route, memory_order_relaxed);
     probe->is_routed = false;
     tl_lttng_detach(probe);
     if (--route->bound_probes == 0)
         tl_lttng_detach(&route->lttng_watch);
-    if (route->kernel)
-        tl_user_events_detach(probe);
     if (route->kernel && --route->category->bound_probes == 0)
         tl_user_events_detach(&route->category->kernel_watch);
+    return !route->kernel || tl_user_events_detach(probe);
 }
 
 void tl_destinations_bind(struct tl_family *family, const struct tl_binding *binding)
@@ -125,11 +125,11 @@ void tl_destinations_bind(struct tl_family *family, const struct tl_binding *bin
         attach(family, &binding->probes[i]);
 }
 
-void tl_destinations_unbind(const struct tl_binding *binding)
+void tl_destinations_unbind(struct tl_binding *binding)
 {
     for (size_t i = 0; i < binding->count; i++)
-        if (binding->probes[i].is_routed)
-            detach(&binding->probes[i]);
+        if (binding->probes[i].is_routed && !detach(&binding->probes[i]))
+            binding->is_held_by_kernel = true;
 }
 
 static bool load_lttng_library(const char *file, const void *module)

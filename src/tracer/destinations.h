@@ -10,7 +10,7 @@ void tl_destinations_start(void);
 
 /* These two need the lock. A destination that cannot take a probe just never enables it. */
 void tl_destinations_bind(struct tl_family *family, const struct tl_binding *binding);
-void tl_destinations_unbind(const struct tl_binding *binding);
+void tl_destinations_unbind(struct tl_binding *binding);
 
 /* The rest are async-signal-safe, take no lock and leave errno alone. */
 

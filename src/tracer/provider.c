@@ -67,7 +67,7 @@ void tapline_provider_close(struct tapline_provider *provider)
     tl_registry_lock();
     struct tl_binding *bindings = provider->bindings;
     provider->bindings = NULL;
-    for (const struct tl_binding *binding = bindings; binding; binding = binding->next) {
+    for (struct tl_binding *binding = bindings; binding; binding = binding->next) {
         tl_destinations_unbind(binding);
         for (size_t i = 0; i < binding->count; i++)
             __atomic_store_n(&binding->probes[i].listeners, 0, __ATOMIC_RELAXED);
@@ -77,7 +77,8 @@ void tapline_provider_close(struct tapline_provider *provider)
 
     for (struct tl_binding *next; bindings; bindings = next) {
         next = bindings->next;
-        free(bindings);
+        if (!bindings->is_held_by_kernel)
+            free(bindings);
     }
 }
 

@@ -56,6 +56,7 @@ struct tl_binding {
     struct tapline_probe *probes;
     size_t count;
     struct tl_binding *next;
+    bool is_held_by_kernel;   /* which may still write to `own`, so this is never freed */
     struct tapline_probe own; /* for tapline_probe_create() */
 };
 

@@ -168,10 +168,12 @@ void tl_user_events_attach(struct tl_kernel_route *route, struct tapline_probe *
         atomic_store_explicit(&route->write_index, index, memory_order_relaxed);
 }
 
-void tl_user_events_detach(struct tapline_probe *probe)
+bool tl_user_events_detach(struct tapline_probe *probe)
 {
-    unregister_bit(current_file(), &probe->listeners, TL_KERNEL_LISTENER_BIT);
+    struct handle file = current_file();
+    unregister_bit(file, &probe->listeners, TL_KERNEL_LISTENER_BIT);
     __atomic_fetch_and(&probe->listeners, ~TL_LISTENER_KERNEL, __ATOMIC_RELAXED);
+    return file.number >= 0;
 }
 
 static void send_event(struct tl_kernel_route *route, const struct tapline_activity *activity,

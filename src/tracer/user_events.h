@@ -18,7 +18,9 @@ struct tl_kernel_route *tl_user_events_route(const struct tapline_schema *schema
 
 /* Gives the probe's bit to the kernel, until tl_user_events_detach(). */
 void tl_user_events_attach(struct tl_kernel_route *route, struct tapline_probe *probe);
-void tl_user_events_detach(struct tapline_probe *probe);
+
+/* False if the kernel can no longer be reached, and so keeps the bit. */
+bool tl_user_events_detach(struct tapline_probe *probe);
 
 /* Async-signal-safe, but may change errno. `activity` may be NULL. */
 void tl_user_events_fire(struct tl_kernel_route *route, const struct tapline_value *values,

@@ -121,6 +121,10 @@ def test_the_kernel_lets_go_of_a_closed_probe(results):
     assert answers(results / "closed.txt") == ["closed=0 later=0"]
 
 
+def test_a_probe_that_cannot_be_unregistered_never_returns_to_the_heap(results):
+    assert answers(results / "locked-out.txt") == ["changed=0"]
+
+
 def test_one_descriptor_is_held_unless_the_setting_forbids_it(results):
     assert answers(results / "descriptors.txt") == ["0", "1"]
 

@@ -51,6 +51,7 @@ ask huge /dev/null
 grep -c Test_ /elsewhere/trace >ftrace-count.txt
 ln -s $events/enable enable
 ask close closed.txt
+echo lock-out | destinations >locked-out.txt
 rm enable
 echo 0 >$events/enable
 

@@ -181,6 +181,36 @@ static void close_and_watch(void)
     printf("later=%d ", tapline_enabled(&probe));
 }
 
+/* As a daemon does, it closes descriptors and then gives up root. */
+static void close_while_locked_out(void)
+{
+    struct tapline_provider *provider;
+    struct tapline_probe *probe;
+    const struct tapline_schema schema = {.name = "Late", .level = TAPLINE_LEVEL_INFO};
+    int enable = open("enable", O_WRONLY);
+    check(tapline_provider_open("Test.Script", NULL, 0, &provider) == 0 &&
+              tapline_probe_create(provider, &schema, &probe, NULL) == 0,
+          "create");
+    closefrom(enable + 1);
+    check(setuid(65534) == 0, "setuid");
+    tapline_provider_close(provider);
+
+    enum {
+        SIZES = 256
+    };
+    static const char zeros[SIZES];
+    char *blocks[SIZES];
+    for (size_t size = 1; size < SIZES; size++)
+        blocks[size] = memset(malloc(size), 0, size);
+    check(write(enable, "0", 1) == 1 && write(enable, "1", 1) == 1, "enable");
+    int changed = 0;
+    for (size_t size = 1; size < SIZES; size++) {
+        changed += memcmp(blocks[size], zeros, size) != 0;
+        free(blocks[size]);
+    }
+    printf("changed=%d ", changed);
+}
+
 int main(void)
 {
     static const struct {
@@ -197,6 +227,7 @@ int main(void)
         {"flood", flood},
         {"descriptors", count_descriptors},
         {"close", close_and_watch},
+        {"lock-out", close_while_locked_out},
         {"keep-script-events", keep_script_events},
     };
     setvbuf(stdin, NULL, _IONBF, 0);
