@@ -117,7 +117,10 @@ static int take_id(struct tl_family *family, uint32_t *id)
             return -ENOSPC;
         *id = family->next_auto_id;
     }
-    return tl_table_put(&family->ids_in_use, *id) ? 0 : -ENOMEM;
+    /* The family is not on the heap, so a leak checker would miss its pointer to a table there. */
+    return tl_table_keep_off_heap(&family->ids_in_use) && tl_table_put(&family->ids_in_use, *id)
+               ? 0
+               : -ENOMEM;
 }
 
 /* The copy is made by decoding the very bytes that buffers get. */
