@@ -4,12 +4,12 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "format/ipc/message.h"
+#include "format/ipc/sockets.h"
 #include "tracer/complain.h"
 #include "tracer/process.h"
 #include "tracer/server_commands.h"
 #include "tracer/settings.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
@@ -104,69 +104,17 @@ void tl_ports_add_from_settings(struct tl_ports *ports)
     free(copy);
 }
 
-static int connect_to(const struct sockaddr_un *address)
-{
-    int fd = socket(AF_UNIX, SOCK_STREAM | SOCKET_FLAGS, 0);
-    if (fd >= 0 && connect(fd, (const struct sockaddr *)address, sizeof *address) == 0)
-        return fd;
-    int result = -errno;
-    if (fd >= 0)
-        close(fd);
-    return result;
-}
-
-/* Removes a socket of this user's on which nothing listens, and `twin` if that is a link to it. */
-static void remove_if_stale(const struct sockaddr_un *address, const char *twin)
-{
-    struct stat status;
-    struct stat twin_status;
-    if (lstat(address->sun_path, &status) != 0 || !S_ISSOCK(status.st_mode) ||
-        status.st_uid != geteuid())
-        return;
-    int fd = connect_to(address);
-    if (fd >= 0)
-        close(fd);
-    if (fd != -ECONNREFUSED)
-        return;
-    if (lstat(twin, &twin_status) == 0 && twin_status.st_ino == status.st_ino)
-        unlink(twin);
-    unlink(address->sun_path);
-}
-
-/* A socket that bears our own id was left by this process before an exec. One whose process is not
- * to be found may still belong to another namespace's, so only connecting settles it. */
-static void clear_stale_sockets(const char *own_path)
-{
-    char folder[TL_IPC_PATH_BYTES];
-    snprintf(folder, sizeof folder, "%.*s", (int)(basename(own_path) - own_path), own_path);
-    DIR *entries = opendir(folder);
-    if (!entries)
-        return;
-    for (struct dirent *entry; (entry = readdir(entries));) {
-        struct tl_ipc_name name;
-        uint64_t key;
-        if (!tl_ipc_name_parse(entry->d_name, &name) || name.kind != TL_TRACER_TAPLINE ||
-            (name.pid != tl_process.pid && tl_ipc_key_of(name.pid, &key) == 0 && key == name.key))
-            continue;
-        struct sockaddr_un address = {.sun_family = AF_UNIX};
-        char twin[PATH_MAX];
-        bool fits = tl_ipc_name_format(&name, folder, address.sun_path, sizeof address.sun_path);
-        name.kind = TL_TRACER_DOTNET;
-        if (fits && tl_ipc_name_format(&name, folder, twin, sizeof twin))
-            remove_if_stale(&address, twin);
-    }
-    closedir(entries);
-}
-
 int tl_port_listen(struct tl_ports *ports, struct tl_port *port, struct tapline_error *error)
 {
     const char *path = port->address.sun_path;
     struct tl_ipc_name name;
     bool is_default = port == ports->items && tl_ipc_name_parse(basename(path), &name);
+    char folder[TL_IPC_PATH_BYTES];
+    snprintf(folder, sizeof folder, "%.*s", (int)(basename(path) - path), path);
     if (is_default)
-        clear_stale_sockets(path);
+        tl_ipc_clear_stale(folder);
     else
-        remove_if_stale(&port->address, "");
+        tl_ipc_remove_if_stale(&port->address, "");
 
     /* The file takes its mode from the socket, so it is never open to others. */
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCKET_FLAGS, 0);
@@ -213,7 +161,7 @@ int tl_port_accept(struct tl_port *port)
 
 int tl_port_connect(struct tl_port *port)
 {
-    int fd = connect_to(&port->address);
+    int fd = tl_ipc_connect(&port->address);
     if (fd >= 0 && is_stranger(fd)) {
         if (!port->has_complained)
             tl_complain("the diagnostic port %s belongs to another user; run the tool as this "

@@ -5,6 +5,7 @@
 #include "client/profiles.h"
 #include "client/setup.h"
 #include "format/buffer/layout.h"
+#include "format/ipc/sockets.h"
 #include "model/selection.h"
 #include "model/when_full.h"
 
@@ -146,6 +147,7 @@ static int record(const struct tl_arguments *arguments, struct tl_recording *rec
         return result == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
     }
     int wait_status = tl_launch_wait(&launch);
+    tl_ipc_clear_stale(tl_ipc_folder(getenv("TMPDIR"))); /* as _exit() and setuid() leave them */
     report(recording, program, launch.pid, wait_status, obstacle);
     return tl_launch_exit_like(wait_status);
 }
