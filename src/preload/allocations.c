@@ -7,7 +7,6 @@
 
 #include <malloc.h>
 #include <stdlib.h>
-#include <time.h>
 
 #define MEAN_GAP_BYTES 102400.0 /* what readers of AllocationSampled assume */
 
@@ -37,11 +36,11 @@ static size_t draw_gap(void)
     }
 }
 
+/* This can run before libc is ready, so the seed is an address. */
 static TL_COLD bool holds_first_pick(size_t size)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    random_state = ((uint64_t)now.tv_nsec << 32 ^ (uintptr_t)&now) | 1;
+    static _Atomic uint64_t threads; /* a new thread may have an old one's address */
+    random_state = ++threads << 48 ^ (uintptr_t)&random_state;
     bytes_before_pick = draw_gap();
     if (size > bytes_before_pick)
         return true;

@@ -3,10 +3,13 @@
 #include "hook.h"
 
 #include <errno.h>
+#include <linux/futex.h>
 #include <pthread.h>
 #include <time.h>
+#include <unistd.h>
 
 enum {
+    GLIBC_MUTEX_TYPE_MASK = 3,
     GLIBC_MUTEX_IS_ROBUST = 16
 };
 
@@ -25,10 +28,12 @@ static int peek(const int *member)
     return __atomic_load_n(member, __ATOMIC_RELAXED);
 }
 
-/* Returns when the wait began. `owner` is a thread id, or 0 if unknown. */
-static double begin_wait(const void *lock, int owner, const void *caller)
+/* Returns when the wait began. `owner` is a thread id, or 0 if unknown. A lock that `knows_owner`
+ * answers that thread at once. */
+static double begin_wait(const void *lock, int owner, bool knows_owner, const void *caller)
 {
-    if (!EventEnabledContentionStart_V2() || !tapline_hook_enter(caller))
+    if (!EventEnabledContentionStart_V2() || (knows_owner && owner && owner == gettid()) ||
+        !tapline_hook_enter(caller))
         return NOT_RECORDED;
     double start_ns = now_ns();
     FireEtwContentionStart_V2(dotnet_ContentionFlags_Native, 0, lock, NULL, (uint32_t)owner);
@@ -52,22 +57,29 @@ static inline bool is_mutex_busy(pthread_mutex_t *mutex, int *result)
 {
     *result = EBUSY;
     if (peek(&mutex->__data.__kind) & GLIBC_MUTEX_IS_ROBUST)
-        return peek(&mutex->__data.__lock) != 0;
+        return peek(&mutex->__data.__lock) & FUTEX_TID_MASK;
     return (*result = TL_NEXT(pthread_mutex_trylock)(mutex)) == EBUSY;
 }
 
+static double begin_mutex_wait(const pthread_mutex_t *mutex, const void *caller)
+{
+    int type = peek(&mutex->__data.__kind) & GLIBC_MUTEX_TYPE_MASK;
+    return begin_wait(mutex, peek(&mutex->__data.__owner),
+                      type == PTHREAD_MUTEX_RECURSIVE || type == PTHREAD_MUTEX_ERRORCHECK, caller);
+}
+
 /* The bodies of the hooks, where `call` is the one that may wait. */
-#define LOCK_MUTEX(mutex, call)                                                     \
-    int result;                                                                     \
-    if (__builtin_expect(!is_mutex_busy(mutex, &result), true))                     \
-        return result == EBUSY ? (call) : result;                                   \
-    double start_ns = begin_wait(mutex, peek(&(mutex)->__data.__owner), TL_CALLER); \
+#define LOCK_MUTEX(mutex, call)                                 \
+    int result;                                                 \
+    if (__builtin_expect(!is_mutex_busy(mutex, &result), true)) \
+        return result == EBUSY ? (call) : result;               \
+    double start_ns = begin_mutex_wait(mutex, TL_CALLER);       \
     return end_wait(start_ns, call)
 
-#define LOCK_RWLOCK(rwlock, try, call)                                                     \
-    if (__builtin_expect(TL_NEXT(try)(rwlock) == 0, true))                                 \
-        return 0;                                                                          \
-    double start_ns = begin_wait(rwlock, peek(&(rwlock)->__data.__cur_writer), TL_CALLER); \
+#define LOCK_RWLOCK(rwlock, try, call)                                                           \
+    if (__builtin_expect(TL_NEXT(try)(rwlock) == 0, true))                                       \
+        return 0;                                                                                \
+    double start_ns = begin_wait(rwlock, peek(&(rwlock)->__data.__cur_writer), true, TL_CALLER); \
     return end_wait(start_ns, call)
 
 TL_HOOK int pthread_mutex_lock(pthread_mutex_t *mutex)
