@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, ROOT, TAPLINE, dump, need_tool, plain_build_only, program, run, stats
+from test_threadpool_example import THREADPOOL, check_pool
 
 pytestmark = [plain_build_only, pytest.mark.needs_test_kernel]
 
@@ -25,7 +26,7 @@ def make_root(root):
     add(ROOT / "tests/programs/destinations/guest.sh", "init")
     add(shutil.which("busybox"), "bin/busybox")
     (root / "bin/sh").symlink_to("busybox")
-    for executable in (Path(shutil.which("perf")), TAPLINE, program("destinations")):
+    for executable in (Path(shutil.which("perf")), TAPLINE, program("destinations"), THREADPOOL):
         add(executable, f"usr/bin/{executable.name}")
         for library in map(Path, re.findall(r"(/\S+) \(", run("ldd", executable).stdout)):
             is_ours = library.is_relative_to(BUILD)
@@ -145,3 +146,8 @@ def test_doctor_tells_a_missing_mount_from_a_working_one(results):
     assert "mount -t tracefs" in (results / "doctor-unmounted.txt").read_text()
     report = (results / "doctor-mounted.txt").read_text()
     assert re.search("user_events +yes .*/elsewhere/user_events_data", report)
+
+
+def test_perf_records_the_example_runtime(results):
+    names = [event["event"] for event in dump(results / "threadpool.data")]
+    check_pool(names, (results / "threadpool.out").read_text())

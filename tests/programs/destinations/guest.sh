@@ -61,6 +61,17 @@ record overrun flood -m 1
 echo fire | perf record -q -g --no-bpf-event -k monotonic -e 'user_events:*' \
     -e sched:sched_process_exec -o - sh -c 'exec destinations >/dev/null' >pipe.data
 
+# The first one keeps the tracepoints registered.
+threadpool 100000 &
+for kind in L4K4000 L4K10000 L5K80010000; do
+    until [ -d $events/Microsoft_Windows_DotNETRuntime_$kind ]; do sleep 1; done
+done
+kill -STOP $!
+perf record -q -B -N --no-bpf-event -k monotonic -e 'user_events:*_L4K4000' \
+    -e 'user_events:*_L4K10000' -e 'user_events:*_L5K80010000' -o threadpool.data \
+    threadpool 10 >threadpool.out
+kill -KILL $!
+
 stty -F /dev/ttyS1 raw
 tar -czf /dev/ttyS1 .
 reboot -f
