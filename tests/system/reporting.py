@@ -3,13 +3,16 @@
 import json
 
 from harness import tapline
-from nettrace import Row, Stream, pack, utf16
+from nettrace import STRING, U32, Row, Stream, pack, utf16
 
 RUNTIME = "Microsoft-Windows-DotNETRuntime"
 SAMPLER = "Microsoft-DotNETCore-SampleProfiler"
 MS = 1_000_000
 FOR_SAMPLER, FOR_GC, FOR_PREPARATION = 0, 1, 6
 BLOCKING, BACKGROUND, FOREGROUND = range(3)
+POOL = ["System.Threading.ThreadPoolWorkQueue.Dispatch"]
+TASK_WAIT = ["System.Threading.Monitor.Wait", "System.Threading.Tasks.Task.Wait"]
+TIMER = ["System.Threading.WaitHandle.WaitOne", "System.Threading.TimerQueue.TimerThread"]
 
 
 def report(*arguments, **options):
@@ -27,7 +30,7 @@ def columns(rows, *keys):
 
 
 class Script:
-    """Takes events in any order, at times in milliseconds. A stack is a list of names, leaf first."""
+    """Takes events in any order, at times in milliseconds. A stack lists names, leaf first."""
 
     def __init__(self):
         self.stream = Stream()
@@ -104,3 +107,41 @@ class Script:
                 sequences[each.thread] += 5
             each.sequence = sequences[each.thread]
         return self.stream.events(*self.rows).save()
+
+
+class Shop(Script):
+    def start(self, at, item="", **details):
+        fields = [("item", STRING)]
+        return self.event("Shop", 1, at, utf16(item), name="OrderStart", fields=fields, **details)
+
+    def stop(self, at, status=200, **details):
+        fields = [("status", U32)]
+        payload = pack("I", status)
+        return self.event("Shop", 2, at, payload, name="OrderStop", fields=fields, **details)
+
+    def order(self, start, end, item="", **details):
+        return self.start(start, item, **details).stop(end, **details)
+
+    def throw(self, at, kind, stack):
+        payload = utf16(kind) + utf16(f"at {at}") + pack("QIHH", 0, 0, 0, 0)
+        return self.runtime(80, at, payload, stack=stack)
+
+    def sampled(self, at, kind, size, stack=()):
+        payload = pack("IHQ", 0, 0, 0) + utf16(kind) + pack("QQQ", 0, size, 0)
+        return self.runtime(303, at, payload, stack=stack)
+
+    def tick(self, at, kind, amount):
+        payload = pack("IIHQQ", 0, 0, 0, amount, 0) + utf16(kind) + pack("I", 0)
+        return self.runtime(10, at, payload)
+
+    def compile(self, start, end, name, tier):
+        names = utf16("Shop") + utf16(name) + utf16("")
+        self.runtime(145, start, pack("QQII", start, 0, 0, 0) + names + pack("H", 0))
+        load = pack("QQQIII", start, 0, 0, 100, 0, 8 | tier << 7) + names + pack("HQ", 0, 0)
+        return self if end is None else self.runtime(143, end, load)
+
+
+def everything(name="Shop.Pay"):
+    script = Shop().gc(10, 20, 1).contend(30, 40, [name]).order(5, 50, name).adjust(45, 3, 6)
+    script.throw(51, name, [name]).sampled(52, name, 64, [name]).compile(53, 55, name, 3)
+    return script.sample(60, [name]).sample(70, [name]).save()

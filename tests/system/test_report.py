@@ -13,56 +13,26 @@ import pytest
 from pytest import approx
 
 from harness import plain_build_only, tapline
-from nettrace import PID, STRING, U32, Row, Stream, pack, utf16
+from nettrace import PID, STRING, Row, Stream, pack, utf16
 from reporting import (
     BACKGROUND,
     FOR_PREPARATION,
     FOR_SAMPLER,
     FOREGROUND,
     MS,
+    POOL,
     SAMPLER,
+    TASK_WAIT,
+    TIMER,
     Script,
+    Shop,
     columns,
+    everything,
     report,
     row,
 )
 
 TOPICS = ["gc", "locks", "cpu", "alloc", "exceptions", "jit", "threadpool", "spans"]
-POOL = ["System.Threading.ThreadPoolWorkQueue.Dispatch"]
-TASK_WAIT = ["System.Threading.Monitor.Wait", "System.Threading.Tasks.Task.Wait"]
-TIMER = ["System.Threading.WaitHandle.WaitOne", "System.Threading.TimerQueue.TimerThread"]
-
-
-class Shop(Script):
-    def start(self, at, item="", **details):
-        fields = [("item", STRING)]
-        return self.event("Shop", 1, at, utf16(item), name="OrderStart", fields=fields, **details)
-
-    def stop(self, at, status=200, **details):
-        fields = [("status", U32)]
-        payload = pack("I", status)
-        return self.event("Shop", 2, at, payload, name="OrderStop", fields=fields, **details)
-
-    def order(self, start, end, item="", **details):
-        return self.start(start, item, **details).stop(end, **details)
-
-    def throw(self, at, kind, stack):
-        payload = utf16(kind) + utf16(f"at {at}") + pack("QIHH", 0, 0, 0, 0)
-        return self.runtime(80, at, payload, stack=stack)
-
-    def sampled(self, at, kind, size, stack=()):
-        payload = pack("IHQ", 0, 0, 0) + utf16(kind) + pack("QQQ", 0, size, 0)
-        return self.runtime(303, at, payload, stack=stack)
-
-    def tick(self, at, kind, amount):
-        payload = pack("IIHQQ", 0, 0, 0, amount, 0) + utf16(kind) + pack("I", 0)
-        return self.runtime(10, at, payload)
-
-    def compile(self, start, end, name, tier):
-        names = utf16("Shop") + utf16(name) + utf16("")
-        self.runtime(145, start, pack("QQII", start, 0, 0, 0) + names + pack("H", 0))
-        load = pack("QQQIII", start, 0, 0, 100, 0, 8 | tier << 7) + names + pack("HQ", 0, 0)
-        return self if end is None else self.runtime(143, end, load)
 
 
 def path(*digits):
@@ -70,12 +40,6 @@ def path(*digits):
     head = bytes.fromhex("".join(f"{digit:x}" for digit in digits).ljust(24, "0"))
     checksum = (sum(struct.unpack("<3I", head)) + 0x599D99AD) % 2**32 ^ PID
     return str(uuid.UUID(bytes_le=head + pack("I", checksum)))
-
-
-def everything(name="Shop.Pay"):
-    script = Shop().gc(10, 20, 1).contend(30, 40, [name]).order(5, 50, name).adjust(45, 3, 6)
-    script.throw(51, name, [name]).sampled(52, name, 64, [name]).compile(53, 55, name, 3)
-    return script.sample(60, [name]).sample(70, [name]).save()
 
 
 def test_each_instant_of_a_pause_goes_to_one_collection_and_the_samplers_go_to_none():

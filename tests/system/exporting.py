@@ -1,0 +1,38 @@
+"""What the tests of the page and of the other formats share."""
+
+from nettrace import F32, F64, STRING, pack, utf16
+from reporting import POOL, TASK_WAIT, TIMER, Shop
+
+HOSTILE = "</script><img src=x onerror=alert(1)><!--\"'&;\\\n\x1b[2J\u2028é🙂"
+HOSTILE_SHOWN = "</script><img src=x onerror=alert(1)><!--\"'&;\\\\n\\u001b[2J\\u2028é🙂"
+SLEEP = "System.Threading.Thread.Sleep"
+METRICS = "System.Diagnostics.Metrics"
+
+
+class CountedShop(Shop):
+    def gauge(self, at, name, value):
+        texts = {"Name": name, "DisplayUnits": "items", "CounterType": "Mean"}
+        members = [*((key, STRING) for key in texts), ("IntervalSec", F32), ("Mean", F64)]
+        payload = b"".join(map(utf16, texts.values())) + pack("fd", 1, value)
+        fields = [("", [("Payload", members)])]
+        return self.event("Shop", 9, at, payload, name="EventCounters", fields=fields)
+
+    def meter(self, at, rise):
+        texts = {"sessionId": "SHARED", "meterName": "Till", "instrumentName": "sales"}
+        texts |= {"unit": "EUR", "tags": "", "rate": str(rise)}
+        payload, fields = b"".join(map(utf16, texts.values())), [(key, STRING) for key in texts]
+        return self.event(METRICS, 4, at, payload, name="CounterRateValuePublished", fields=fields)
+
+
+def shop():
+    """100 ms. One thread pays for 30, packs for 10 and sleeps for 20; another waits."""
+    script = (
+        CountedShop().gc(10, 20, 1).order(5, 50, "tea", thread=2).order(60, 62, "jam", thread=2)
+    )
+    script.contend(30, 40, ["Pay", "Main"], thread=2)
+    script.wait(70, 75, [*TASK_WAIT, "Pack", *POOL], thread=2).wait(1, 99, TIMER, thread=3)
+    script.throw(51, "Refusal", ["Pay", "Main"]).throw(52, "Refusal", ["Pay", "Main"])
+    script.tick(53, "Box", 4096).gauge(20, "queue", 3).gauge(80, "queue", 7.5)
+    script.sample(20, ["Pay", "Main"]).sample(30, ["Pay", "Main"])
+    script.sample(50, ["Pack", "Main"], managed=False).sample(60, [SLEEP, "Main"], managed=False)
+    return script.sample(80, ["Main"]).save(end=100)
