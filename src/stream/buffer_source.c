@@ -90,7 +90,7 @@ static struct lane *meet_lane(struct tl_buffer_source *source, size_t index)
         lane->is_nested = stored->is_nested;
         lane->reader.tid = stored->tid;
         lane->reader.sequence = lane->checkpoint =
-            stored->checkpoints[lane_checkpoint(source, stored)].sequence;
+            tl_credible_count(stored->checkpoints[lane_checkpoint(source, stored)].sequence);
     }
     return lane;
 }
@@ -107,12 +107,13 @@ static void survey_lanes(struct tl_buffer_source *source)
             struct lane *lane = state == TL_LANE_FREE ? NULL : meet_lane(source, word * 64 + bit);
             if (lane) {
                 lane->has_ended = state == TL_LANE_ENDED;
-                lane->fired = atomic_load_explicit(&stored->fired, memory_order_acquire);
+                lane->fired =
+                    tl_credible_count(atomic_load_explicit(&stored->fired, memory_order_acquire));
             }
         }
     }
-    source->unattributed_seen =
-        atomic_load_explicit(&buffer->header->unattributed_lost, memory_order_relaxed);
+    source->unattributed_seen = tl_credible_count(
+        atomic_load_explicit(&buffer->header->unattributed_lost, memory_order_relaxed));
 }
 
 /* A chunk that is handed out during the search waits for the next pass: its lane's previous one

@@ -44,6 +44,8 @@ static void enter_chunk(const struct tl_lane_context *context, struct tl_lane_re
     lane->offset = sizeof *chunk;
     find_end(context, lane);
     uint64_t sequence = chunk->first_sequence;
+    if (tl_credible_count(sequence) != sequence)
+        sequence = lane->sequence;
     for (; sequence < lane->sequence && is_whole(chunk, lane->offset, lane->end); sequence++)
         lane->offset += tl_record_size(tl_chunk_record(chunk, lane->offset)->extent);
     if (sequence > lane->sequence) {

@@ -10,6 +10,13 @@
 
 #include <tapline/event.h>
 
+/* A count of events that no thread could reach is damage, and is taken as 0: stating such a loss
+ * in a trace would take gigabytes. */
+static inline uint64_t tl_credible_count(uint64_t count)
+{
+    return count < TL_BIT(48) ? count : 0;
+}
+
 /* What the readers of one buffer's lanes share. A chunk is named by its first page plus one. */
 struct tl_lane_context {
     const struct tl_buffer *buffer;
