@@ -152,8 +152,8 @@ int tl_flight_copy(const struct tl_buffer *buffer, struct tl_buffer *copy)
     copy_header(buffer->header, copy->header);
     for (size_t index = 0; index < tl_buffer_backed_lanes(buffer); index++)
         copy_lane(buffer, copy, index);
-    uint64_t serial_limit = copy->header->handed_out_bytes =
-        atomic_load(&buffer->header->handed_out_bytes);
+    uint64_t serial_limit = atomic_load(&buffer->header->handed_out_bytes);
+    copy->header->handed_out_bytes = serial_limit;
     for (size_t word = 0; word * 64 < tl_buffer_backed_pages(buffer); word++) {
         TL_EACH_BIT (bit, atomic_load(&buffer->pages_visible[word])) {
             const struct tl_chunk *chunk = tl_buffer_chunk(buffer, word * 64 + bit);
@@ -162,8 +162,8 @@ int tl_flight_copy(const struct tl_buffer *buffer, struct tl_buffer *copy)
                 copy_chunk(buffer, copy, word * 64 + bit);
         }
     }
-    size_t catalog_bytes = copy->header->catalog_bytes =
-        atomic_load(&buffer->header->catalog_bytes);
+    size_t catalog_bytes = atomic_load(&buffer->header->catalog_bytes);
+    copy->header->catalog_bytes = catalog_bytes;
     memcpy(copy->catalog.start, buffer->catalog.start, catalog_bytes);
     return tl_buffer_view(copy, copy->header, copy->size);
 }
