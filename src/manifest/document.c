@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/unicode.h"
 #include "manifest/text_file.h"
 
 #include <errno.h>
@@ -14,6 +15,8 @@ enum {
     MOST_DEPTH = 64,
     MOST_VALUE_BYTES = 4000 /* C compilers need not take a longer string */
 };
+
+#define NO_BREAK_SPACE "\xc2\xa0" /* which indents text that was copied from a web page */
 
 enum treatment {
     KEEP,
@@ -145,13 +148,26 @@ static const struct rule *find_rule(struct tl_document *document, const char *ta
     return &dropped;
 }
 
+/* An attribute with a namespace prefix is ours if we know its name, and otherwise another tool's.
+ */
+static const char *own_name(const struct rule *rule, const char *name)
+{
+    bool is_ours = !tl_text_matches("xml*:*", name) && rule->attributes &&
+                   is_among(tl_without_prefix(name), rule->attributes);
+    return is_ours ? tl_without_prefix(name) : name;
+}
+
 static void check_attributes(struct tl_document *document, const struct rule *rule,
                              const char **pairs, unsigned line)
 {
     for (; rule->attributes && *pairs; pairs += 2) {
-        if (strchr(pairs[0], ':') || strcmp(pairs[0], "xmlns") == 0)
+        const char *name = own_name(rule, pairs[0]);
+        if (strchr(name, ':') || strcmp(name, "xmlns") == 0)
             continue;
-        if (!is_among(pairs[0], rule->attributes))
+        for (const char **later = pairs + 2; *later && document->result == 0; later += 2)
+            if (tl_text_same(name, own_name(rule, *later)))
+                tl_document_fail(document, line, "'%s' is given twice; remove one", name);
+        if (!is_among(name, rule->attributes))
             tl_document_fail(document, line, "<%s> has no attribute '%s'; it takes: %s", rule->tag,
                              pairs[0], rule->attributes[0] ? rule->attributes : "none");
         if (strlen(pairs[1]) > MOST_VALUE_BYTES)
@@ -160,14 +176,15 @@ static void check_attributes(struct tl_document *document, const struct rule *ru
     }
 }
 
-static const char **copy_attributes(struct tl_document *document, const char **pairs)
+static const char **copy_attributes(struct tl_document *document, const struct rule *rule,
+                                    const char **pairs)
 {
     size_t count = 0;
     while (pairs[count])
         count++;
     const char **copy = tl_document_alloc(document, count + 1, sizeof *copy);
     for (size_t i = 0; copy && i < count; i++) {
-        const char *text = pairs[i] + strspn(pairs[i], " ");
+        const char *text = i % 2 ? pairs[i] + strspn(pairs[i], " ") : own_name(rule, pairs[i]);
         size_t length = strlen(text);
         while (length && text[length - 1] == ' ')
             length--;
@@ -207,7 +224,7 @@ static void open_element(void *context, const char *name, const char **attribute
     if (element) {
         *element = (struct tl_element){.tag = rule->tag,
                                        .line = line,
-                                       .attributes = copy_attributes(document, attributes),
+                                       .attributes = copy_attributes(document, rule, attributes),
                                        .parent = holder,
                                        .next = holder->children};
         holder->children = element;
@@ -230,7 +247,9 @@ static void refuse_text(void *context, const char *text, int size)
 {
     struct parse *parse = context;
     for (int i = 0; i < size && !parse->dropped_depth; i++)
-        if (!strchr(" \t\r\n", text[i]))
+        if (size - i >= 2 && memcmp(text + i, NO_BREAK_SPACE, 2) == 0)
+            i++;
+        else if (!strchr(" \t\r\n", text[i]))
             tl_document_fail(parse->document, current_line(parse),
                              "stray text '%.*s'; remove it or put it between <!-- and -->",
                              TL_MIN(size - i, 40), text + i);
@@ -248,6 +267,35 @@ static void restore_order(struct tl_element *element)
         element->children = child;
         restore_order(child);
     }
+}
+
+/* `at` is where the parser stopped. */
+static const char *remedy_for(enum XML_Error code, const char *at)
+{
+    struct tl_scan rest = tl_scan_of(at, strlen(at));
+    switch (code) {
+    case XML_ERROR_NO_ELEMENTS:
+        return "the file is empty, or ends before its last closing tag";
+    case XML_ERROR_TAG_MISMATCH:
+        return "close the element that was opened last, or end its opening tag with />";
+    case XML_ERROR_JUNK_AFTER_DOC_ELEMENT:
+        return "put <instrumentationManifest> around several providers";
+    case XML_ERROR_MISPLACED_XML_PI:
+        return "move <?xml ...?> to the very start, or remove it";
+    default:
+        if (tl_scan_left(&rest) && tl_utf8_next(&rest) == 0xfffd)
+            return "save the file as UTF-8 or UTF-16";
+        return "put values between straight quotes, and write & as &amp; and < as &lt;";
+    }
+}
+
+static void explain_syntax(const struct parse *parse, const char *text)
+{
+    enum XML_Error code = XML_GetErrorCode(parse->parser);
+    const char *at = text + TL_MAX(XML_GetCurrentByteIndex(parse->parser), 0);
+    tl_document_fail(parse->document, current_line(parse), "%s at column %lu; %s",
+                     XML_ErrorString(code), XML_GetCurrentColumnNumber(parse->parser) + 1,
+                     remedy_for(code, at));
 }
 
 void tl_document_parse(struct tl_document *document)
@@ -270,10 +318,7 @@ void tl_document_parse(struct tl_document *document)
     XML_SetElementHandler(parse.parser, open_element, close_element);
     XML_SetCharacterDataHandler(parse.parser, refuse_text);
     if (XML_Parse(parse.parser, text, (int)strlen(text), XML_TRUE) != XML_STATUS_OK)
-        tl_document_fail(document, current_line(&parse),
-                         "%s at column %lu; a manifest is well-formed XML in UTF-8 or UTF-16",
-                         XML_ErrorString(XML_GetErrorCode(parse.parser)),
-                         XML_GetCurrentColumnNumber(parse.parser) + 1);
+        explain_syntax(&parse, text);
     XML_ParserFree(parse.parser);
     restore_order(&document->root);
 }

@@ -26,7 +26,17 @@ static int read_all(const char *path, struct tl_bytes *bytes, struct tapline_err
     return bytes->failed ? tl_fail_memory(error) : result;
 }
 
-/* Without a mark, UTF-16 shows in the zero byte of its first character. */
+/* A NUL would end the text early, and the rest would go unread. */
+static bool has_nul(const uint8_t *data, size_t size, size_t unit)
+{
+    for (size_t i = 0; i + unit <= size; i += unit)
+        if (tl_load_unsigned(data + i, unit) == 0)
+            return true;
+    return false;
+}
+
+/* Without a mark, UTF-16 shows in the zero byte of its first character. Returns NULL if it is not
+ * text, or if memory ran out. */
 static char *decode(struct tl_arena *arena, uint8_t *data, size_t size)
 {
     uint16_t first = size >= 2 ? tl_load_u16(data) : 0;
@@ -34,6 +44,8 @@ static char *decode(struct tl_arena *arena, uint8_t *data, size_t size)
     bool little_endian = first == 0xfeff || (first && !data[1]);
     for (size_t i = 0; big_endian && i + 1 < size; i += 2)
         tl_store_u16(data + i, __builtin_bswap16(tl_load_u16(data + i)));
+    if (has_nul(data, size, big_endian || little_endian ? 2 : 1))
+        return NULL;
     if (big_endian || little_endian)
         return tl_arena_from_utf16(arena, tl_scan_of(data, size));
     return tl_arena_copy(arena, data, size);
@@ -47,8 +59,11 @@ int tl_text_file_read(const char *path, struct tl_arena *arena, char **text,
     int result = read_all(path, &bytes, error);
     *text = result == 0 ? decode(arena, bytes.data, bytes.size) : NULL;
     tl_bytes_free(&bytes);
-    if (!*text)
+    if (result < 0 || arena->failed)
         return result < 0 ? result : tl_fail_memory(error);
+    if (!*text)
+        return tl_fail(error, -EINVAL, "%s is not text: it holds a NUL; save it as UTF-8 or UTF-16",
+                       path);
     if (strncmp(*text, mark, strlen(mark)) == 0)
         *text += strlen(mark);
     return 0;

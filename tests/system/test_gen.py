@@ -90,6 +90,9 @@ def test_output_matches_the_reviewed_sample():
         lambda text: text.encode("utf-16-be"),
         lambda text: '\n <?xml version="1.0" encoding="UTF-16"?>\n' + text,
         lambda text: re.sub(r'="([^"]*)"', r" = ' \1 '", text),
+        lambda text: text.replace("  <", "\u00a0 <"),
+        lambda text: re.sub(r' (\w+=")', r" e:\1", re.sub(r"<(/?)(?=\w)", r"<\1e:", text)),
+        lambda text: text.replace("<event ", '<!-- a --><event xmlns:name="n" my:note="n" '),
         lambda text: text.replace("inType", "INTYPE").replace("UInt64", "win:uint64"),
         lambda text: text.replace("<event ", "<Event ").replace("</event>", "</Event>"),
     ],
@@ -236,7 +239,13 @@ MISTAKES = {
     "elements nest more than 64": event('<struct name="S">' * 100_000),
     "within 4000 bytes": provider(f'<event message="{"x" * 4001}"/>'),
     "out of a provider's name": '\n<provider name="a:b"/>',
-    "well-formed XML in UTF-8": provider('<event symbol="é"/>').encode("latin-1"),
+    "'LEVEL' is given twice": provider('<event LEVEL="Error" e:level="Verbose"/>'),
+    "write & as &amp;": provider('<event message="this & that"/>'),
+    "between straight quotes": provider("<event symbol=“E”/>"),
+    "around several providers": '<provider name="A"/>\n<provider name="B"/>',
+    "to the very start": '<!-- a -->\n<?xml version="1.0"?><provider name="A"/>',
+    "before its last closing tag": '\n<provider name="A">',
+    "save the file as UTF-8": provider('<event symbol="é"/>').encode("latin-1"),
 }
 
 
@@ -253,6 +262,12 @@ def test_a_mistake_gets_its_line_and_leaves_no_output(message):
 def test_what_the_runtimes_layout_cannot_hold_is_refused(data):
     error = generate(event(f'<data name="A" inType={data}/>'), "--coreclr", status=1).stderr
     assert "in.man:2: " in error and "runtime's layout" in error
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-32"])
+def test_nothing_hides_behind_a_nul(encoding):
+    Path("list").write_text("OrderPlaced\n\0NoSuchEvent", encoding)
+    assert "holds a NUL" in generate(SHOP.read_text(), "--include", "list", status=1).stderr
 
 
 def test_a_failed_write_leaves_no_drafts():
