@@ -228,6 +228,21 @@ def test_long_work_shows_progress_on_a_terminal_and_erases_it(start):
     os.close(terminal)
 
 
+@plain_build_only
+@pytest.mark.parametrize("last_time, status", [(1, 1), (10**9, 0)])
+def test_events_too_many_to_order_are_refused_rather_than_misplaced(start, last_time, status):
+    stream = Stream().describe()
+    reader = start(TAPLINE, "dump", "--thread", "2", "-", encoding=None)
+    for time_ns in range(2, 520):
+        stream.events(Row(time_ns, bytes(2**20), sorted=False))
+        written = len(stream.data) // 4 * 4  # blocks are aligned within the stream
+        reader.stdin.write(stream.data[:written])
+        del stream.data[:written]
+    shown, message = reader.communicate(stream.events(Row(last_time, thread=2)).finish())
+    assert (reader.returncode, shown.count(b"\n")) == (status, 1 - status)
+    assert (b"limit of 512 MB" in message) == (status == 1)
+
+
 def test_a_full_disk_is_reported():
     trace = one_event([], b"")
     for command in "dump", "stats":

@@ -48,6 +48,7 @@ struct decoder {
     struct tl_queue queue;
     uint64_t settled_ticks; /* no row still to be read is earlier */
     uint64_t latest_ticks;  /* of all rows and sequence points read */
+    uint64_t forced_ticks;  /* of the last row that a full queue gave up before it was settled */
     bool must_advance;      /* the queue's first has been yielded */
     bool row_is_waiting;    /* in `rows`, behind its loss */
 
@@ -344,6 +345,15 @@ static int accept_row(struct decoder *decoder)
     return NOTHING_YET;
 }
 
+static TL_NOINLINE int refuse_late_row(struct decoder *decoder, struct tapline_error *error)
+{
+    decoder->must_advance = false;
+    return tl_fail(error, -EFBIG,
+                   "near byte %lu, putting its events in time order needs more than the limit of "
+                   "%d MB; it can still be read in any order, as 'tapline stats' does",
+                   decoder->blocks.block_offset, TL_QUEUE_MOST_MB);
+}
+
 static int step(struct decoder *decoder, const struct tapline_event **out,
                 struct tapline_error *error)
 {
@@ -353,6 +363,10 @@ static int step(struct decoder *decoder, const struct tapline_event **out,
     const struct tl_run *run =
         tl_queue_first(&decoder->queue, can_wait ? decoder->settled_ticks : UINT64_MAX);
     decoder->must_advance = run != NULL;
+    if (run && TL_UNLIKELY(run->rows.row.ticks < decoder->forced_ticks))
+        return refuse_late_row(decoder, error);
+    if (run && TL_UNLIKELY(can_wait && run->rows.row.ticks > decoder->settled_ticks))
+        decoder->forced_ticks = run->rows.row.ticks;
     if (run)
         return run->lost ? yield_loss(decoder, run, out) : yield_row(decoder, &run->rows.row, out);
     if (decoder->row_is_waiting) {

@@ -4,7 +4,6 @@
 
 /* A heap entry's value is its run's serial number, to break ties, above its slot. */
 #define SLOT_BITS 24
-#define MOST_HELD_BYTES ((size_t)512 << 20)
 
 void tl_queue_free(struct tl_queue *queue)
 {
@@ -66,7 +65,7 @@ static uint32_t first_slot(const struct tl_queue *queue)
 const struct tl_run *tl_queue_first(const struct tl_queue *queue, uint64_t ticks)
 {
     const struct tl_heap_entry *top = tl_heap_top(&queue->heap);
-    if (!top || (top->key > ticks && queue->held_bytes <= MOST_HELD_BYTES))
+    if (!top || (top->key > ticks && !tl_queue_is_full(queue)))
         return NULL;
     return &TL_BYTES_ITEMS(&queue->runs, struct tl_run)[first_slot(queue)];
 }

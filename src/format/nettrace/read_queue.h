@@ -7,6 +7,8 @@
 #include "base/heap.h"
 #include "format/nettrace/read_rows.h"
 
+#define TL_QUEUE_MOST_MB 512
+
 struct tl_kept_block {
     size_t users;
     size_t size;
@@ -39,8 +41,13 @@ void tl_queue_release(struct tl_queue *queue, struct tl_kept_block *block);
 /* Copies the run, which becomes a user of its block. False if memory ran out. */
 bool tl_queue_add(struct tl_queue *queue, const struct tl_run *run);
 
-/* Returns the earliest run if it is no later than `ticks`, or if the queue holds too much to wait
- * any longer; otherwise NULL. It stays in place until the queue is changed. */
+static inline bool tl_queue_is_full(const struct tl_queue *queue)
+{
+    return queue->held_bytes > (size_t)TL_QUEUE_MOST_MB << 20;
+}
+
+/* Returns the earliest run if it is no later than `ticks`, or if the queue is too full to wait any
+ * longer; otherwise NULL. It stays in place until the queue is changed. */
 const struct tl_run *tl_queue_first(const struct tl_queue *queue, uint64_t ticks);
 
 /* Passes the earliest run's row or loss. */
