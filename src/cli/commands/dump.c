@@ -58,11 +58,20 @@ static void note_totals(const struct dump *dump)
                     tl_format_count(shortened).text);
 }
 
+static void on_read_ahead(void *context, size_t last_size)
+{
+    tl_progress_add(context, last_size);
+}
+
 /* .NET names its methods at the end of a trace, so each file that can be read twice is. Whatever is
  * wrong with one is reported when the printing gets there. */
 static void read_names_ahead(struct dump *dump)
 {
-    const struct tl_read_options any_order = {.any_order = true};
+    /* Nothing is printed meanwhile, so this bar may show even where the output goes. */
+    struct tl_progress progress = {.total_bytes = dump->reading.progress.total_bytes};
+    tl_progress_start(&progress);
+    const struct tl_read_options any_order = {
+        .any_order = true, .on_read = on_read_ahead, .context = &progress};
     for (char **path = dump->arguments->operands; *path; path++) {
         struct stat status;
         struct tl_source *source;
@@ -75,6 +84,7 @@ static void read_names_ahead(struct dump *dump)
                 dump->printer.out.failed = true;
         source->close(source);
     }
+    tl_progress_clear(&progress);
     dump->has_read_ahead = true;
 }
 
