@@ -1,10 +1,12 @@
 """manifests/dotnet_runtime.man, against the real runtime and TraceEvent."""
 
 import csv
+from xml.etree import ElementTree
 
 import pytest
 
 import dotnet
+import test_sampler
 from firing import read_events
 from harness import ROOT, dump, outside_data, plain_build_only
 from nettrace import Row, Stream
@@ -132,3 +134,16 @@ def test_every_event_of_dotnet_is_decoded_as_trace_event_does(settings, also_see
                 differences[our["event"], name] = values
     assert differences == {}
     assert len(compared) > 400
+
+
+@plain_build_only
+def test_our_samples_begin_as_the_manifest_says():
+    test_sampler.record("threads")
+    declared = ElementTree.parse(VOCABULARY).find(f"provider[@name='{test_sampler.SAMPLER}']")
+    event = declared.find("event")
+    names = {int(e.get("value")): e.get("message") or e.get("symbol") for e in declared.iter("map")}
+    [kind] = [data.get("name") for data in event]
+    sample = test_sampler.samples()[0]
+    assert (sample["event"], sample["id"]) == (event.get("symbol"), int(event.get("value")))
+    assert list(sample["fields"])[0] == kind
+    assert sample["labels"][kind] == names[sample["fields"][kind]]
