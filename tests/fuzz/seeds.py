@@ -1,0 +1,139 @@
+"""usage: seeds.py FUZZ_SEEDS
+
+Writes each target's first inputs into the current folder's TARGET/, and runs the program FUZZ_SEEDS
+for those that need our own encoders.
+"""
+
+import gzip
+import random
+import subprocess
+import sys
+from pathlib import Path
+
+import nettrace as nt
+from nettrace import Row, Stream, pack, utf16
+
+TESTS = Path(__file__).resolve().parents[1]
+RUNTIME = "Microsoft-Windows-DotNETRuntime"
+ACTIVITY = "00112233-4455-6677-8899-aabbccddeeff"
+
+
+def every_type(version):
+    scalars = [(f"f{code}", code) for code in (*range(nt.BOOL, nt.F64 + 1), nt.TIME, nt.GUID)]
+    point = [("x", nt.I16), ("label", nt.STRING)]
+    arrays = [("points", (nt.ARRAY, point)), ("text", (nt.ARRAY, nt.CHAR16))]
+    if version == 6:
+        arrays += [("fixed", (nt.FIXED, nt.VARINT, 2)), ("far", (nt.RELATIVE, nt.CHAR8))]
+        arrays += [("farther", (nt.ABSOLUTE, (nt.FIXED, nt.BOOL8, 2)))]
+    payload = (
+        pack("Hh", 1, -1) + utf16("é\x1b") + pack("H", 1) + utf16("=") + pack("4H", 0, 1, 0, 2)
+    )
+    stream = Stream(version).plain_threads(2).describe(scalars)
+    stream.describe(arrays, "ListStart", type=2, form="tagged")
+    if version == 6:
+        stream.labels([(1, nt.guid(ACTIVITY)), (7, b"\1"), (5, b"\1k\1v")])
+    marks = {"labels": 1} if version == 6 else {"activity": ACTIVITY, "related": ACTIVITY}
+    stream.events(Row(1, bytes(range(72))), Row(2, payload, 2, 2, **marks))
+    stream.events(Row(3, bytes(72)), compressed=False)
+    return stream.remove_thread(2, 5).finish() if version == 6 else stream.finish()
+
+
+def named_frames():
+    method = pack("3Q3I", 1, 2, 0x1000, 0x100, 0, 8) + utf16("Shop") + utf16("Add") + bytes(4)
+    module = pack("2Q2I", 2, 2, 0, 0) + utf16("/app/Shop.dll") + bytes(4)
+    stream = Stream().stacks([0x1010, 0x2000])
+    for number, id in enumerate([152, 143, 144], 1):
+        stream.describe(name="", provider=RUNTIME, type=number, id=id)
+    rows = Row(1, module), Row(2, method, type=2, stack=1), Row(3, method, type=3, stack=1)
+    return stream.events(*rows).finish()
+
+
+def nettrace():
+    for version in 4, 6:
+        yield every_type(version)
+        yield nt.interleaved(random.Random(1), version, threads=3, regions=2, events=8).finish()
+    yield named_frames()
+    yield gzip.compress(named_frames(), mtime=0)
+
+
+def tracing_data():
+    def event(name, id, *fields):
+        lines = [
+            f"\tfield:{text};\toffset:{at};\tsize:{size};\tsigned:0;" for text, at, size in fields
+        ]
+        head = f"name: {name}\nID: {id}\nformat:\n"
+        head += "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n\n"
+        text = (head + "\n".join(lines) + '\n\nprint fmt: ""\n').encode()
+        return pack("Q", len(text)) + text
+
+    plain = event(
+        "plain",
+        1,
+        ("int n", 8, 4),
+        ("__data_loc char[] s", 12, 4),
+        ("u16 pair[2]", 16, 4),
+        ("void * p", 16, 8),
+    )
+    described = event("Shop_L4K0", 2, ("u8 eventheader_flags", 8, 1))
+    head = b"\x17\x08Dtracing0.6\0\0\x08" + pack("I", 4096)
+    head += b"header_page\0" + bytes(8) + b"header_event\0" + bytes(8)
+    return head + pack("II", 0, 1) + b"user_events\0" + pack("I", 2) + plain + described
+
+
+def perf_data():
+    def record(kind, body=b""):
+        return pack("IHH", kind, 0, 8 + len(body)) + body
+
+    def sample(id, time, raw):
+        return record(9, pack("QIIQQQI", id, 7, 8, time, 1, 0x1000, 8 + len(raw)) + bytes(8) + raw)
+
+    identifier_thread_time_callchain_raw = 1 << 16 | 2 | 4 | 32 | 1024
+    counters = [
+        pack("IIQQQQQ16x", kind, 64, id, 1, identifier_thread_time_callchain_raw, 0, 1 << 18)
+        for id, kind in enumerate([1, 2, 2])
+    ]
+    described = Path("eventheader/encoded-0").read_bytes().partition(b"\0")[2]
+    records = sample(0, 3, b"") + sample(1, 2, pack("IHH", 5, 24, 3) + bytes(8) + b"hi\0")
+    records += record(68) + sample(2, 4, described) + record(2, pack("QQIIQQ", 1, 5, 7, 8, 5, 1))
+    formats = tracing_data()
+
+    listed = b"".join(record(64, counter + pack("Q", id)) for id, counter in enumerate(counters))
+    trailer = record(66, pack("I4x", len(formats))) + formats
+    yield b"PERFILE2" + pack("Q", 16) + listed + trailer + records
+
+    ids = 104
+    table = b"".join(counter + pack("QQ", ids + 8 * id, 8) for id, counter in enumerate(counters))
+    start = ids + 24 + len(table)
+    header = pack("9Q24x", 104, 80, ids + 24, len(table), start, len(records), 0, 0, 2)
+    features = pack("QQ", start + len(records) + 16, len(formats)) + formats
+    yield b"PERFILE2" + header + pack("3Q", 0, 1, 2) + table + records + features
+
+
+def elf():
+    """Laid out so that each address is also the offset in the file."""
+    source = "int f(char *); int fixed(void) { char a[999]; return f(a) + 1; }"
+    source += "int varying(int n) { _Alignas(64) char a[n]; return n > 9 ? f(a) + f(a) : 0; }"
+    for level in "-O0", "-O2":
+        linking = ["-shared", "-nostdlib", "-Wl,--build-id,-z,noseparate-code,-z,norelro"]
+        command = ["cc", "-xc", "-", level, "-fPIC", *linking, "-o", "seed.so"]
+        subprocess.run(command, input=source.encode(), check=True)
+        yield Path("seed.so").read_bytes()
+
+
+def manifest():
+    for path in sorted(TESTS.rglob("*.man")):
+        yield path.read_bytes()
+    yield (TESTS / "install" / "shop.man").read_text().encode("utf-16")
+
+
+def provider_spec():
+    yield b"*"
+    yield b"Shop:orders+stock:info, Micro*:0x1F:5:key=value;other=\"a;b,c\", 'Bare'"
+
+
+for target in (TESTS / "fuzz" / "targets").glob("*.c"):
+    Path(target.stem).mkdir(exist_ok=True)
+subprocess.run(sys.argv[1], check=True)
+for maker in nettrace, perf_data, elf, manifest, provider_spec:
+    for number, seed in enumerate(maker()):
+        Path(maker.__name__, f"built-{number}").write_bytes(seed)
