@@ -11,6 +11,11 @@ target_include_directories(tapline-dotnet-runtime PRIVATE ${PROJECT_SOURCE_DIR}/
 target_link_libraries(tapline-dotnet-runtime INTERFACE tapline)
 set_target_properties(tapline-dotnet-runtime PROPERTIES
     EXPORT_NAME dotnet_runtime ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+get_directory_property(is_built_on_demand EXCLUDE_FROM_ALL)
+if(is_built_on_demand)
+    return()
+endif()
 install(TARGETS tapline-dotnet-runtime EXPORT tapline-targets)
 if(TARGET tapline-dotnet-runtime_dotnet_lttng)
     install(TARGETS tapline-dotnet-runtime_dotnet_lttng DESTINATION ${CMAKE_INSTALL_LIBDIR})

@@ -20,3 +20,6 @@ foreach(library tapline tapline_static tapline_disabled)
     target_link_libraries(shop_${library} PRIVATE tapline::${library})
     tapline_generate(shop_${library} MANIFEST shop.man PREFIX shop)
 endforeach()
+
+add_executable(runtime runtime.c)
+target_link_libraries(runtime PRIVATE tapline::dotnet_runtime)
