@@ -182,6 +182,29 @@ static int open_with_leftover(int fd, const char *name, struct tl_leftover *left
     return result;
 }
 
+/* Such a trace needs no buffer, and may well be a recovered one in which the checkpoint's offset
+ * means nothing. A cut can look like the end, so only reading it through tells. */
+static bool is_complete(int fd)
+{
+    struct stat status;
+    uint8_t end[2];
+    if (fstat(fd, &status) < 0 || pread(fd, end, 2, status.st_size - 2) != 2 ||
+        end[0] != TL_NETTRACE_END || end[1] != TL_NETTRACE_NULL)
+        return false;
+    struct tl_source *source;
+    bool has_end =
+        tl_trace_open_fd(fcntl(fd, F_DUPFD_CLOEXEC, 0), "",
+                         &(struct tl_read_options){.any_order = true}, &source, NULL) == 0;
+    if (has_end) {
+        for (const struct tapline_event *event; source->next(source, &event, NULL) > 0;)
+            continue;
+        has_end = source->info.complete;
+        source->close(source);
+    }
+    lseek(fd, 0, SEEK_SET);
+    return has_end;
+}
+
 static int open_named(const char *path, const struct tl_read_options *options,
                       struct tl_source **out, struct tapline_error *error)
 {
@@ -193,7 +216,7 @@ static int open_named(const char *path, const struct tl_read_options *options,
     int result = 0;
     if (fd < 0 && (found < 0 || errno != ENOENT))
         result = tl_fail_system(error, -errno, "cannot open %s", path);
-    else if (found == 0)
+    else if (found == 0 && !is_complete(fd))
         result = open_with_leftover(fd, path, &leftover, options, out, error);
     else
         result = tl_trace_open_fd(fd, path, options, out, error);

@@ -36,6 +36,14 @@ def test_reading_picks_up_the_buffer_and_recover_makes_one_trace(how):
     assert digests() == before
 
 
+def test_a_recovered_trace_may_take_the_place_of_the_cut_one():
+    host("end_abruptly", "kill", 200000, env={"TAPLINE_BUFFER_MB": 1}, status=None)
+    tapline("recover", TRACE, "-o", "whole")
+    os.replace("whole", TRACE)
+    assert tally(TRACE) == (0, [(200000, 200000), (0, 0), (0, 0), (0, 0)])
+    assert stats(TRACE)["complete"]
+
+
 def test_times_in_a_buffer_that_was_never_drained_are_right():
     before = time.monotonic_ns()
     host("end_abruptly", "kill", 3, status=None)
