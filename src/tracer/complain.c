@@ -2,10 +2,10 @@
 
 #include "base/text.h"
 #include "tracer/local.h"
+#include "tracer/write_signals.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -24,20 +24,6 @@ static int borrow_host_stderr(void)
                : open("/proc/self/fd/2", O_WRONLY | O_APPEND | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
 }
 
-/* A stderr whose reader has gone must not kill the host. */
-static void write_without_sigpipe(int descriptor, const char *line)
-{
-    sigset_t pipe_signal;
-    sigset_t before;
-    sigemptyset(&pipe_signal);
-    sigaddset(&pipe_signal, SIGPIPE);
-    pthread_sigmask(SIG_BLOCK, &pipe_signal, &before);
-    if (write(descriptor, line, strlen(line)) < 0 && errno == EPIPE &&
-        !sigismember(&before, SIGPIPE))
-        sigtimedwait(&pipe_signal, NULL, &(struct timespec){0});
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-}
-
 void tl_complain(const char *format, ...)
 {
     int saved_errno = errno;
@@ -51,7 +37,8 @@ void tl_complain(const char *format, ...)
     memcpy(line + strlen(line), "\n", 2);
 
     int descriptor = tl_local.has_private_descriptors ? borrow_host_stderr() : STDERR_FILENO;
-    write_without_sigpipe(descriptor, line);
+    sigset_t mask = tl_write_signals_block();
+    tl_write_signals_restore(&mask, write(descriptor, line, strlen(line)) < 0 ? -errno : 0);
     if (tl_local.has_private_descriptors)
         close(descriptor);
     errno = saved_errno;

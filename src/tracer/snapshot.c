@@ -6,6 +6,7 @@
 #include "tracer/dormancy.h"
 #include "tracer/process.h"
 #include "tracer/registry.h"
+#include "tracer/write_signals.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -51,7 +52,9 @@ int tl_snapshot_write(struct tapline_session *session, struct tl_sink *sink,
     int result = copy_buffer(session, &copy, error);
     if (result < 0)
         return result;
+    sigset_t mask = tl_write_signals_block();
     result = tl_replay_buffer(&copy.buffer, copy.horizon_ns, sink);
+    tl_write_signals_restore(&mask, result);
     tl_buffer_unmap(&copy.buffer);
     return result < 0 ? tl_fail_system(error, result, "cannot write the snapshot") : 0;
 }
@@ -68,10 +71,19 @@ static struct tapline_session *oldest_flight_recorder(void)
     return oldest;
 }
 
+static int give_up_on_stall(void *context, bool moved)
+{
+    uint64_t *moved_ns = context;
+    if (moved || !*moved_ns)
+        *moved_ns = tl_clock_now();
+    return tl_clock_now() - *moved_ns > TL_DRAIN_PATIENCE_MS * TL_MILLISECOND ? -ETIMEDOUT : 0;
+}
+
 static int write_file(struct tapline_session *session, const char *path, char *written,
                       size_t capacity, struct tapline_error *error)
 {
-    struct tl_sink sink = {0};
+    uint64_t moved_ns = 0;
+    struct tl_sink sink = {.on_progress = give_up_on_stall, .context = &moved_ns};
     int result = tl_sink_open(&sink, path, error);
     if (result < 0)
         return result;

@@ -1,7 +1,10 @@
 #include "recording.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
 #include <stdatomic.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 static struct crew crew;
@@ -140,6 +143,35 @@ TEST(only_a_flight_recorder_has_snapshots)
     close_session(session);
 }
 
+static void *read_a_little(void *pipe_end)
+{
+    poll(&(struct pollfd){.fd = *(int *)pipe_end, .events = POLLIN}, 1, -1);
+    close(*(int *)pipe_end);
+    return NULL;
+}
+
+TEST(a_snapshot_that_cannot_be_written_fails_and_spares_the_program)
+{
+    struct tapline_session *session = open_flight_recorder(1 << 20);
+    for (uint32_t i = 0; i < 30000; i++)
+        fire_pair(0, i);
+    assert_int_equal(mkfifo("pipe", 0600), 0);
+    int pipe_end = open("pipe", O_RDONLY | O_NONBLOCK);
+    pthread_t reader;
+    assert_int_equal(pthread_create(&reader, NULL, read_a_little, &pipe_end), 0);
+    assert_int_equal(tapline_session_snapshot(session, "pipe", NULL, 0, NULL), -EPIPE);
+    pthread_join(reader, NULL);
+    assert_int_equal(tapline_session_snapshot(session, "pipe", NULL, 0, NULL), -ETIMEDOUT);
+
+    struct rlimit usual;
+    getrlimit(RLIMIT_FSIZE, &usual);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){1000, usual.rlim_max});
+    int result = tapline_session_snapshot(session, "snapshot", NULL, 0, NULL);
+    setrlimit(RLIMIT_FSIZE, &usual);
+    assert_int_equal(result, -EFBIG);
+    close_session(session);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -148,6 +180,7 @@ int main(void)
         RECORDING_TEST(the_overwritten_events_of_ended_threads_are_counted),
         RECORDING_TEST(each_snapshot_has_the_providers_state),
         RECORDING_TEST(only_a_flight_recorder_has_snapshots),
+        RECORDING_TEST(a_snapshot_that_cannot_be_written_fails_and_spares_the_program),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
