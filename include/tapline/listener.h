@@ -16,7 +16,7 @@ typedef void tapline_listener_callback(void *context, const struct tapline_event
  * waits for the callback, so from within it that fails with -EDEADLK.
  *
  * With NULL, take the events with tapline_listener_fetch(). Closing counts those that were not
- * fetched as lost, and must not overlap a fetch. */
+ * fetched as lost, and must not overlap a fetch. A normal exit only stops such a listener. */
 TAPLINE_FUNCTION int tapline_listener_open(const struct tapline_session_options *options,
                                            tapline_listener_callback *callback, void *context,
                                            struct tapline_session **out,

@@ -96,10 +96,15 @@ static int flush(struct tl_output *output, uint64_t time_ns, const struct tl_tra
     return 0;
 }
 
+void tl_listener_vacate(unsigned slot)
+{
+    atomic_fetch_and(&listening_slots, ~TL_BIT(slot));
+}
+
 static void end(struct tl_output *output)
 {
     struct tl_listener *listener = listener_of(output);
-    atomic_fetch_and(&listening_slots, ~TL_BIT(listener->recorder->slot));
+    tl_listener_vacate(listener->recorder->slot);
     raise_state(listener, ENDED);
 }
 
@@ -123,6 +128,11 @@ struct tl_output *tl_listener_start(struct tl_listener *listener, struct tapline
     return &listener->output;
 }
 
+bool tl_listener_is_fetched(const struct tl_listener *listener)
+{
+    return listener && !listener->callback;
+}
+
 void tl_listener_abandon(struct tl_listener *listener)
 {
     raise_state(listener, ABANDONED);
@@ -141,6 +151,7 @@ void tl_listener_free(struct tl_listener *listener)
 
 static int take(struct tl_listener *listener, const struct tapline_event **event)
 {
+    tl_recorder_note_progress(listener->recorder);
     *event = &listener->batch[listener->taken++];
     if (!(*event)->schema)
         return TAPLINE_READ_LOSS;

@@ -14,6 +14,12 @@ struct tl_listener *tl_listener_new(tapline_listener_callback *callback, void *c
 /* Once the session has its slot. The output's close() ends the fetching, and frees nothing. */
 struct tl_output *tl_listener_start(struct tl_listener *listener, struct tapline_session *session);
 
+/* The slot is no listener's now, though it may have been one's in the parent process. */
+void tl_listener_vacate(unsigned slot);
+
+/* False for one with a callback, and for NULL. */
+bool tl_listener_is_fetched(const struct tl_listener *listener);
+
 /* Nobody will fetch any more, so the session's thread must not wait for that. */
 void tl_listener_abandon(struct tl_listener *listener);
 

@@ -42,7 +42,6 @@ static struct tl_chunk revoking;
 
 void tl_recorder_install(struct tl_recorder *recorder)
 {
-
     recorder->tidied_ns = tl_clock_now();
     tl_threads_lock();
     recorders[recorder->slot] = recorder;
@@ -389,7 +388,9 @@ bool tl_recorder_tidy(struct tl_recorder *recorder)
                   tl_threads_claimed() - recorder->tidied_claims >= TIDY_CLAIMS;
     if (!is_due && !is_starved)
         return false;
-    tl_threads_lock();
+    /* Whoever holds the lock may be waiting for this very pass, in a fork or signal handler. */
+    if (!tl_threads_try_lock())
+        return is_starved;
     if (is_due) {
         recorder->tidied_ns = now;
         recorder->tidied_claims = tl_threads_claimed();

@@ -66,6 +66,7 @@ static int take_slot(struct tapline_session *session, struct tapline_error *erro
         session->recorder.slot = slot;
         session->id = tl_session_new_id();
         tl_recorder_clear_unattributed(slot);
+        tl_listener_vacate(slot);
     }
     tl_registry_unlock();
     return slot < TAPLINE_MAX_SESSIONS
@@ -327,7 +328,10 @@ int tapline_session_close(struct tapline_session *session, struct tapline_sessio
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     tl_registry_lock();
+    bool was_finishing = session->is_finishing;
     finish(session, TL_NEVER);
+    if (was_finishing) /* the thread that stopped it may still be telling the providers */
+        tl_notices_deliver_for_session(session->recorder.slot, tl_process_deadline());
     int result = session->result;
     if (totals)
         *totals = session->totals;
@@ -353,7 +357,7 @@ static uint64_t hold_unfinished_sessions(void)
 }
 
 /* All outputs finish side by side, so that several stalled ones hold the exit no longer than one.
- */
+ * A listener that is fetched from only stops, since some thread may have borrowed an event. */
 static void finish_together(uint64_t slots)
 {
     TL_EACH_BIT (slot, slots)
@@ -361,7 +365,8 @@ static void finish_together(uint64_t slots)
             begin_finishing(tl_registry.sessions[slot]);
     uint64_t deadline_ns = tl_clock_now() + TL_DRAIN_PATIENCE_MS * TL_MILLISECOND;
     TL_EACH_BIT (slot, slots)
-        if (!is_on_own_thread(tl_registry.sessions[slot]))
+        if (!is_on_own_thread(tl_registry.sessions[slot]) &&
+            !tl_listener_is_fetched(tl_registry.sessions[slot]->listener))
             finish(tl_registry.sessions[slot], deadline_ns);
 }
 

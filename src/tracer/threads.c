@@ -71,6 +71,16 @@ void tl_threads_lock(void)
     pthread_mutex_lock(&lock);
 }
 
+bool tl_threads_try_lock(void)
+{
+    for (int attempt = 0; attempt < 10; attempt++) {
+        if (pthread_mutex_trylock(&lock) == 0)
+            return true;
+        nanosleep(&(struct timespec){0, TL_MILLISECOND}, NULL);
+    }
+    return false;
+}
+
 void tl_threads_unlock(void)
 {
     pthread_mutex_unlock(&lock);

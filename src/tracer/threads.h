@@ -36,6 +36,7 @@ struct tl_thread *tl_threads_claim(void);
 /* Whoever looks at other threads' states holds this lock. It comes after the registry's, and is
  * never held across a wait for an output or a call to malloc. */
 void tl_threads_lock(void);
+bool tl_threads_try_lock(void); /* gives up after 10 ms */
 void tl_threads_unlock(void);
 
 /* Returns the first state in use from *index on, and moves past it; NULL after the last. */

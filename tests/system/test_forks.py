@@ -75,3 +75,14 @@ def test_a_worker_can_be_attached_to_once_it_fires(start):
     assert client.wait() == 0 and pairs(TRACE) == [(1, 2)]
     parent.communicate()
     assert files() == [TRACE]
+
+
+def test_a_fork_handler_may_fire_more_than_the_buffer_holds():
+    env = {"TAPLINE_WHEN_FULL": "block", "TAPLINE_BUFFER_MB": 1}
+    host("fire_in_fork_handler", env=env, timeout=30)
+    assert tally(TRACE) == (0, [(100000, 100000), (0, 0), (0, 0), (0, 0)])
+
+
+def test_a_parents_listener_mutes_nothing_in_the_child():
+    run(HOST, "listen_in_child", TRACE)
+    assert pairs(TRACE) == [(0, 1), (1, 1)]

@@ -141,3 +141,7 @@ def test_a_hosts_leak_checker_finds_nothing_of_ours():
     for behaviour in "fire_shop", "fork_workers":
         env = {**RECORD, "TAPLINE_ATTACH": 1, "TAPLINE_STACKS": 1}
         assert "LeakSanitizer" not in run("./checked", behaviour, env=env).stderr
+
+
+def test_exit_leaves_a_fetching_thread_its_event_and_the_rest():
+    assert run(HOST, "exit_while_fetching").stdout.split() == ["done", "Pair", "Pair", "State"]

@@ -161,6 +161,59 @@ TEST(callbacks_that_fire_feed_neither_on_themselves_nor_on_each_other)
     assert_int_equal(closing_result, -EDEADLK);
 }
 
+static _Atomic unsigned disabled;
+
+static void disable_slowly(void *context, const struct tapline_notice *notice)
+{
+    (void)context;
+    if (notice->kind != TAPLINE_NOTICE_DISABLE)
+        return;
+    sleep_ms(30);
+    disabled += strcmp(notice->arguments[0].key, "key") == 0;
+}
+
+static void *stop(void *unused)
+{
+    tapline_listener_stop(fetched);
+    return unused;
+}
+
+TEST(a_close_that_overtakes_a_stop_waits_until_every_provider_has_heard)
+{
+    struct tapline_provider *second;
+    assert_int_equal(tapline_provider_open("Test", NULL, 0, &second), 0);
+    tapline_provider_set_callback(provider, disable_slowly, NULL);
+    tapline_provider_set_callback(second, disable_slowly, NULL);
+    fetched = LISTEN(NULL, NULL, .providers = "Test:0x1:5:key=value");
+    start_crew(&crew, 1, stop);
+    const struct tapline_event *event;
+    assert_int_equal(tapline_listener_fetch(fetched, -1, &event), TAPLINE_READ_END);
+    close_session(fetched);
+    unsigned disabled_at_close = disabled;
+    join_crew(&crew);
+    tapline_provider_close(second);
+    assert_int_equal(disabled_at_close, 2);
+}
+
+static void *fire_two_buffers_and_stop(void *unused)
+{
+    for (uint32_t i = 0; i < 22000; i++)
+        fire_pair(0, i);
+    return stop(unused);
+}
+
+TEST(a_slow_fetcher_is_not_a_stalled_one)
+{
+    fetched = LISTEN(NULL, NULL, .buffer_bytes = 1, .when_full = TAPLINE_WHEN_FULL_WAIT);
+    start_crew(&crew, 1, fire_two_buffers_and_stop);
+    const struct tapline_event *event;
+    for (int count = 0; tapline_listener_fetch(fetched, -1, &event) > 0; count++)
+        if (count < 40)
+            sleep_ms(10);
+    join_crew(&crew);
+    assert_int_equal(close_session(fetched).lost, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -169,6 +222,8 @@ int main(void)
         RECORDING_TEST(a_fetch_times_out_or_is_woken_and_what_is_left_counts_as_lost),
         RECORDING_TEST(the_fetching_thread_never_waits_for_itself),
         RECORDING_TEST(callbacks_that_fire_feed_neither_on_themselves_nor_on_each_other),
+        RECORDING_TEST(a_close_that_overtakes_a_stop_waits_until_every_provider_has_heard),
+        RECORDING_TEST(a_slow_fetcher_is_not_a_stalled_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -151,3 +151,54 @@ int fork_and_wait(char **arguments)
     } while (getchar() == '\n');
     return 0;
 }
+
+static void fire_before_fork(void)
+{
+    fire_range(1, 100000);
+}
+
+static void register_fork_handler(int count, char **words, char **environment)
+{
+    (void)environment;
+    if (count > 1 && strcmp(words[1], "fire_in_fork_handler") == 0)
+        pthread_atfork(fire_before_fork, NULL, NULL);
+}
+
+/* So early that the handler runs after the library's own has taken its locks. */
+static void (*const early)(int, char **, char **)
+    __attribute__((section(".preinit_array"), used)) = register_fork_handler;
+
+int fire_in_fork_handler(char **arguments)
+{
+    pid_t child = fork();
+    if (child == 0)
+        _exit(0);
+    wait_for(child);
+    return arguments[0] != NULL;
+}
+
+static void echo(void *context, const struct tapline_event *event)
+{
+    (void)context;
+    (void)event;
+    fire_pair(1, 1);
+}
+
+/* The child's file session takes the place of its parent's listener. */
+int listen_in_child(char **arguments)
+{
+    struct tapline_session *listener;
+    struct tapline_session *file;
+    struct tapline_session_options options = {.size = sizeof options};
+    CHECK(tapline_listener_open(&options, echo, NULL, &listener, NULL) == 0);
+    pid_t child = fork();
+    if (child > 0) {
+        wait_for(child);
+        return 0;
+    }
+    struct tapline_session_options to_file = {.size = sizeof to_file, .path = arguments[0]};
+    CHECK(tapline_session_open(&to_file, &file, NULL) == 0);
+    CHECK(tapline_listener_open(&options, echo, NULL, &listener, NULL) == 0);
+    fire_range(1, 1);
+    return tapline_session_close(listener, NULL) || tapline_session_close(file, NULL);
+}

@@ -87,6 +87,27 @@ static int exit_with_threads(char **arguments)
     return 0;
 }
 
+static struct tapline_session *listener;
+static const struct tapline_event *fetched;
+
+static void fetch_the_rest(void)
+{
+    do
+        puts(fetched->schema->name);
+    while (tapline_listener_fetch(listener, -1, &fetched) == TAPLINE_READ_EVENT);
+}
+
+/* The library's exit handler, which a callback brings, runs while an event is borrowed. */
+static int exit_while_fetching(char **arguments)
+{
+    CHECK(atexit(fetch_the_rest) == 0 && fire_shop(arguments) == 0);
+    struct tapline_session_options options = {.size = sizeof options};
+    CHECK(tapline_listener_open(&options, NULL, NULL, &listener, NULL) == 0);
+    fire_range(1, 2);
+    CHECK(tapline_listener_fetch(listener, -1, &fetched) == TAPLINE_READ_EVENT);
+    return 0;
+}
+
 int main(int argc, char **argv)
 {
 #define NAMED(name) \
@@ -100,6 +121,7 @@ int main(int argc, char **argv)
         NAMED(fire),
         NAMED(fire_shop),
         NAMED(exit_with_threads),
+        NAMED(exit_while_fetching),
         NAMED(end_abruptly),
         NAMED(acknowledge),
         NAMED(fork_workers),
@@ -109,6 +131,8 @@ int main(int argc, char **argv)
         NAMED(fork_raw),
         NAMED(fork_in_handler),
         NAMED(fork_and_wait),
+        NAMED(fire_in_fork_handler),
+        NAMED(listen_in_child),
         NAMED(close_everything),
         NAMED(leave_main),
         NAMED(churn_threads),

@@ -22,7 +22,7 @@ typedef int behaviour(char **arguments);
 
 behaviour end_abruptly, acknowledge;
 behaviour fork_workers, fork_under_load, fork_and_exec, daemonize, fork_raw, fork_in_handler,
-    fork_and_wait;
+    fork_and_wait, fire_in_fork_handler, listen_in_child;
 behaviour close_everything, leave_main, churn_threads, fire_in_malloc, drop_rights, cycle_plugin;
 
 /* Fires Host/Pair, and Host/Pair for writer 0 with each number from `first` to `last`. */
