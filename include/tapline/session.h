@@ -59,6 +59,19 @@ struct tapline_session_options {
     /* enum tapline_switch. On: every event gets a stack. Off: none does. By default, those do whose
      * schema declares one. */
     uint64_t stacks;
+
+    /* Start a new file at this size (64 KB or more) or age. Finished ones become
+     * NAME.000001.nettrace and so on, and only the last `keep_files` (2 or more) stay. */
+    uint64_t rotate_bytes;
+    uint64_t rotate_ns;
+    uint32_t keep_files; /* default: all */
+
+    /* Triggers, such as "Shop:Order(total>500)" or "Checkout>2s". The first ends the recording,
+     * though the session must still be closed. The second saves what led up to the event, in a
+     * session that overwrites or that has `keep_files`. */
+    uint32_t max_snapshots; /* default: 10 */
+    const char *stop_on;
+    const char *snapshot_on;
 };
 
 struct tapline_session_totals {

@@ -9,6 +9,9 @@
 
 #define TL_MEMORY_PAGED_BYTES ((size_t)64 * 1024)
 
+/* The size to ask for, and to free, for a struct that must keep off the heap too. */
+#define TL_MEMORY_OFF_HEAP(object) (sizeof(object) + TL_MEMORY_PAGED_BYTES)
+
 /* Like realloc() for a block that grows (NULL and 0 to start one); the new bytes are zero. */
 void *tl_memory_grow(void *block, size_t old_size, size_t new_size);
 

@@ -125,12 +125,12 @@ static void close_stage(struct tl_output *output)
     stage->next->close(stage->next);
     tl_table_free(&stage->idle_ns);
     tl_heap_free(&stage->due);
-    tl_memory_free(stage, sizeof *stage);
+    tl_memory_free(stage, TL_MEMORY_OFF_HEAP(*stage));
 }
 
 struct tl_output *tl_idle_output_open(struct tl_output *next)
 {
-    struct stage *stage = next ? tl_memory_grow(NULL, 0, sizeof *stage) : NULL;
+    struct stage *stage = next ? tl_memory_grow(NULL, 0, TL_MEMORY_OFF_HEAP(*stage)) : NULL;
     if (!stage) {
         if (next)
             next->close(next);

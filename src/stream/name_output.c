@@ -192,13 +192,13 @@ static void close_stage(struct tl_output *output)
     tl_table_free(&stage->meaning_numbers);
     tl_bytes_free(&stage->meanings);
     tl_bytes_free(&stage->payload);
-    tl_memory_free(stage, sizeof *stage);
+    tl_memory_free(stage, TL_MEMORY_OFF_HEAP(*stage));
 }
 
 struct tl_output *tl_name_output_open(const struct tl_buffer *buffer, bool rundown,
                                       struct tl_output *next)
 {
-    struct stage *stage = next ? tl_memory_grow(NULL, 0, sizeof *stage) : NULL;
+    struct stage *stage = next ? tl_memory_grow(NULL, 0, TL_MEMORY_OFF_HEAP(*stage)) : NULL;
     if (!stage) {
         if (next)
             next->close(next);

@@ -57,12 +57,12 @@ static void close_output(struct tl_output *base)
     struct trace_output *trace = trace_of(base);
     tl_nettrace_writer_close(trace->writer);
     tl_bytes_free(&trace->pending);
-    tl_memory_free(trace, sizeof *trace);
+    tl_memory_free(trace, TL_MEMORY_OFF_HEAP(*trace));
 }
 
 struct tl_output *tl_trace_output_open(struct tl_sink *sink, const struct tl_trace_info *info)
 {
-    struct trace_output *trace = tl_memory_grow(NULL, 0, sizeof *trace);
+    struct trace_output *trace = tl_memory_grow(NULL, 0, TL_MEMORY_OFF_HEAP(*trace));
     if (!trace)
         return NULL;
     trace->base = (struct tl_output){put_events, put_loss, flush, close_output};

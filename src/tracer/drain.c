@@ -4,7 +4,7 @@
 #include "base/futex.h"
 #include "format/buffer/timeline.h"
 #include "stream/flight.h"
-#include "stream/replay.h"
+#include "tracer/host_side.h"
 #include "tracer/library_thread.h"
 #include "tracer/parking.h"
 #include "tracer/process.h"
@@ -55,7 +55,7 @@ static int on_progress(void *context, bool moved)
     return 0;
 }
 
-static uint64_t add_anchor(struct tl_drain *drain)
+uint64_t tl_drain_add_anchor(struct tl_drain *drain)
 {
     struct tl_anchor anchor = tl_clock_anchor(tl_process.has_cycles);
     tl_timeline_add_anchor(drain->recorder->buffer.header, anchor);
@@ -88,7 +88,6 @@ static int describe_failure(struct tl_drain *drain, int result)
 
 static int open_output(struct tl_drain *drain)
 {
-    const struct tl_drain_plan *plan = drain->plan;
     struct tl_buffer *buffer = &drain->recorder->buffer;
     drain->source = tl_buffer_source_open(buffer, true);
     if (!drain->source || (drain->overwrites && !tl_bytes_keep_off_heap(&drain->oldest.entries)))
@@ -97,14 +96,13 @@ static int open_output(struct tl_drain *drain)
         tl_buffer_source_keep_time_order(drain->source);
         return 0;
     }
-    drain->output =
-        tl_replay_output_open(buffer, &drain->sink, info_of(drain), !plan->skips_rundown);
-    if (!drain->output)
-        return tl_fail_memory(&drain->error);
+    int result = tl_long_session_open(drain);
+    if (result < 0)
+        return result;
     /* A file gets its header now, so that a full disk fails the start. Others might block. */
-    int result = drain->sink.is_file
-                     ? drain->output->flush(drain->output, info_of(drain)->start_ns, info_of(drain))
-                     : 0;
+    result = drain->sink.is_file
+                 ? drain->output->flush(drain->output, info_of(drain)->start_ns, info_of(drain))
+                 : 0;
     return result < 0 ? describe_failure(drain, result) : 0;
 }
 
@@ -118,12 +116,13 @@ static int open_all(struct tl_drain *drain)
                                        plan->buffer_directory, &drain->error);
     if (result < 0)
         return result;
-    add_anchor(drain);
+    tl_drain_add_anchor(drain);
     result = open_output(drain);
     if (result < 0)
         return result;
     tl_buffer_source_release(drain->source, drain->sink.written);
-    add_anchor(drain); /* two give the clock's rate, should the process die before the first pass */
+    tl_drain_add_anchor(
+        drain); /* two give the clock's rate, should the process die before the first pass */
     tl_recorder_install(drain->recorder);
     return 0;
 }
@@ -142,7 +141,7 @@ static void stop_if_short_of_space(struct tl_drain *drain)
 static int run_pass(struct tl_drain *drain)
 {
     tl_recorder_tidy(drain->recorder);
-    int result = tl_buffer_source_begin_pass(drain->source, add_anchor(drain));
+    int result = tl_buffer_source_begin_pass(drain->source, tl_drain_add_anchor(drain));
     while (result == 0 && (result = tl_buffer_source_open_window(drain->source)) > 0) {
         uint64_t written = drain->sink.written;
         result = tl_buffer_source_drain_window(drain->source, drain->output);
@@ -154,6 +153,7 @@ static int run_pass(struct tl_drain *drain)
                                  tl_buffer_source_release(drain->source, drain->sink.written));
         if (drain->sink.written != written)
             stop_if_short_of_space(drain);
+        result = tl_long_session_after_window(drain);
     }
     return result;
 }
@@ -170,15 +170,19 @@ static int tend_flight_recorder(struct tl_drain *drain)
 {
     struct tl_buffer *buffer = &drain->recorder->buffer;
     bool is_starved = tl_recorder_tidy(drain->recorder);
-    tl_recorder_note_release(drain->recorder,
-                             tl_flight_make_room(buffer, is_starved, NULL, &drain->oldest));
+    int result = tl_long_session_watch_flight(drain);
+    if (result < 0 || drain->long_session.is_stopping)
+        return result < 0 ? result : run_pass(drain);
+    tl_recorder_note_release(
+        drain->recorder,
+        tl_flight_make_room(buffer, is_starved, drain->long_session.read_chunks, &drain->oldest));
     if (atomic_load(&drain->wants_copy)) {
-        drain->copy->horizon_ns = add_anchor(drain);
+        drain->copy->horizon_ns = tl_drain_add_anchor(drain);
         answer_copy(drain, tl_flight_copy(buffer, &drain->copy->buffer));
     }
     uint64_t now = tl_clock_now();
     if (now - drain->anchored_ns > TL_MIN(drain->anchored_ns - buffer->header->start_ns, TL_SECOND))
-        add_anchor(drain);
+        tl_drain_add_anchor(drain);
     return 0;
 }
 
@@ -201,12 +205,17 @@ static int run_until_asked(struct tl_drain *drain)
     for (;;) {
         bool is_last = finish_asked_ns(drain) != 0 || info_of(drain)->ran_out_of_space;
         uint64_t next_ns = tl_clock_now() + PASS_INTERVAL_MS * TL_MILLISECOND;
-        int result = drain->overwrites && !is_last ? tend_flight_recorder(drain) : run_pass(drain);
+        int result = is_last ? tl_long_session_before_last_pass(drain) : 0;
+        if (result == 0)
+            result = drain->overwrites && !is_last && !drain->long_session.is_stopping
+                         ? tend_flight_recorder(drain)
+                         : run_pass(drain);
         if (result < 0)
             return result;
         if (is_last)
             break;
-        if (tl_parking_stage() == TL_PARKING_ALL && park(drain))
+        if (tl_parking_stage() == TL_PARKING_ALL && tl_long_session_is_at_rest(drain) &&
+            park(drain))
             return PARKED;
         tl_recorder_sleep(drain->recorder, next_ns);
     }
@@ -221,7 +230,7 @@ static void count_the_rest(struct tl_drain *drain)
     const struct tapline_event *event;
     while (source->next(source, &event, NULL) > 0)
         continue;
-    if (tl_buffer_source_begin_pass(drain->source, add_anchor(drain)) < 0)
+    if (tl_buffer_source_begin_pass(drain->source, tl_drain_add_anchor(drain)) < 0)
         return;
     while (tl_buffer_source_open_window(drain->source) > 0)
         while (source->next(source, &event, NULL) > 0)
@@ -243,6 +252,7 @@ static void sum_up(struct tl_drain *drain)
 
 static void close_all(struct tl_drain *drain, bool keep_buffer)
 {
+    tl_long_session_close(drain);
     if (drain->output)
         drain->output->close(drain->output);
     if (drain->source)
@@ -257,6 +267,7 @@ static void end(struct tl_drain *drain)
     close_all(drain, drain->has_started && drain->result < 0);
     if (drain->has_started && drain->result == 0 && drain->output == &drain->losing.base)
         drain->result = -ENOSPC;
+    tl_long_session_join(drain);
     enter_phase(drain, ENDED);
 }
 
@@ -315,7 +326,10 @@ int tl_drain_start(struct tl_drain *drain, struct tl_recorder *recorder,
     drain->is_listener = plan->listener != NULL;
     drain->overwrites = atomic_load(&recorder->when_full) == TAPLINE_WHEN_FULL_OVERWRITE;
     drain->sink.descriptor = drain->file.descriptor = -1;
-    int result = tl_library_thread_start(&drain->thread, run, drain);
+    /* A trigger leads to the providers' callbacks, which need the host's descriptors. */
+    int result = tl_retention_has_trigger(&plan->retention) ? tl_host_side_start() : 0;
+    if (result == 0)
+        result = tl_library_thread_start(&drain->thread, run, drain);
     if (result < 0)
         return tl_fail_system(error, result, "cannot start the session's thread");
     while (atomic_load_explicit(&drain->phase, memory_order_acquire) == STARTING)

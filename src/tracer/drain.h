@@ -8,6 +8,7 @@
 #include "stream/buffer_source.h"
 #include "stream/losing_output.h"
 #include "stream/sink.h"
+#include "tracer/long_session.h"
 #include "tracer/recorder.h"
 
 #include <pthread.h>
@@ -24,6 +25,11 @@ struct tl_drain_plan {
     uint64_t buffer_bytes;
     const char *buffer_directory;
     bool skips_rundown; /* copied from the session's plan */
+
+    /* These need a path. Their strings must last as long as the session. */
+    struct tl_retention retention;
+    const char *name;     /* of a detached session, or NULL */
+    uint64_t duration_ns; /* after which it stops, or 0 */
 };
 
 /* A flight recorder's buffer as it was at `horizon_ns`. */
@@ -63,6 +69,7 @@ struct tl_drain {
     struct tl_buffer_source *source;
     struct tl_output *output;
     struct tl_losing_output losing;
+    struct tl_long_session long_session;
     struct tl_heap oldest; /* a flight recorder's scratch */
     uint64_t anchored_ns;
     struct tapline_session_totals totals;
@@ -74,6 +81,9 @@ int tl_drain_start(struct tl_drain *drain, struct tl_recorder *recorder,
                    struct tapline_error *error);
 
 void tl_drain_let_go(struct tl_drain *drain);
+
+/* For the drain's own thread. Returns the anchor's time. */
+uint64_t tl_drain_add_anchor(struct tl_drain *drain);
 
 /* One thread at a time. On success the caller unmaps the copy. */
 int tl_drain_copy(struct tl_drain *drain, struct tl_drain_copy *copy);

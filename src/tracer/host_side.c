@@ -19,6 +19,7 @@ struct errand {
 static struct errand *_Atomic errands;
 static _Atomic uint32_t news; /* changes after `errands` has */
 
+static _Atomic uint32_t claimed_in_pid; /* by the one thread that starts it */
 static _Atomic uint32_t started_in_pid;
 
 void tl_host_side_wake(void)
@@ -76,12 +77,17 @@ static void *run(void *context)
 
 int tl_host_side_start(void)
 {
-    if (atomic_load(&started_in_pid) == tl_process.pid)
-        return 0;
+    while (atomic_exchange(&claimed_in_pid, tl_process.pid) == tl_process.pid) {
+        if (atomic_load(&started_in_pid) == tl_process.pid)
+            return 0;
+        tl_futex_wait(&claimed_in_pid, tl_process.pid, tl_clock_now() + TL_MILLISECOND);
+    }
     atomic_store(&errands, NULL); /* a forked child has its parent's */
 
     int result = tl_library_thread_start_detached(run, NULL);
     if (result == 0)
         atomic_store(&started_in_pid, tl_process.pid);
+    else
+        atomic_store(&claimed_in_pid, 0);
     return result;
 }

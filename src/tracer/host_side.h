@@ -5,8 +5,7 @@
 #ifndef TL_TRACER_HOST_SIDE_H
 #define TL_TRACER_HOST_SIDE_H
 
-/* Call from a thread with the host's descriptors. Acts once in each process; calls must not
- * overlap. */
+/* Call from a thread with the host's descriptors. Acts once in each process. */
 int tl_host_side_start(void);
 
 /* Calls `run` on a thread with the host's descriptors, and waits for it. That is the calling

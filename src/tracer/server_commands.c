@@ -4,6 +4,7 @@
 #include "format/ipc/collect.h"
 #include "tracer/process.h"
 #include "tracer/registry.h"
+#include "tracer/server_named.h"
 #include "tracer/server_sessions.h"
 #include "tracer/session.h"
 
@@ -38,6 +39,7 @@ void tl_server_commands_prepare(void)
                                        .name = program_invocation_short_name,
                                        .version = RUNTIME_VERSION};
     tl_server_sessions_prepare();
+    tl_server_named_prepare();
 }
 
 static void send_and_free(int fd, struct tl_bytes *message)
@@ -63,13 +65,18 @@ void tl_server_send_status(int fd, uint32_t status, const char *reason)
     send_and_free(fd, &message);
 }
 
+void tl_server_send_reply(int fd, struct tl_bytes *reply)
+{
+    tl_ipc_finish(reply);
+    send_and_free(fd, reply);
+}
+
 void tl_server_send_session_id(int fd, uint64_t id)
 {
     struct tl_bytes message = {0};
     tl_ipc_begin(&message, TL_IPC_OK);
     tl_bytes_u64(&message, id);
-    tl_ipc_finish(&message);
-    send_and_free(fd, &message);
+    tl_server_send_reply(fd, &message);
 }
 
 void tl_server_send_advertisement(int fd)
@@ -103,6 +110,7 @@ static void put_session(struct tl_bytes *reply, const struct tapline_session *se
 {
     struct tl_catalog_session entry = {
         .id = session->id,
+        .name = session->plan.name ? session->plan.name : "",
         .output = session->client ? session->client : tapline_session_path(session),
         .when_full = atomic_load_explicit(&session->recorder.when_full, memory_order_relaxed),
         .buffer_bytes = session->buffer_bytes,
@@ -153,6 +161,15 @@ static void stop(int fd, struct tl_ipc_message *request, struct tl_bytes *reply)
     }
 }
 
+static void pass_on_named(int fd, struct tl_ipc_message *request, struct tl_bytes *reply)
+{
+    int result = tl_server_named_answer(fd, request);
+    if (result == -EBADMSG)
+        put_status(reply, TL_IPC_BAD_ENCODING, "the request is malformed");
+    else if (result < 0)
+        put_status(reply, TL_IPC_FAILED, "it is too busy; try again");
+}
+
 void tl_server_answer(int fd, struct tl_ipc_message *request, struct tl_bytes *reply)
 {
     switch (request->command) {
@@ -168,6 +185,11 @@ void tl_server_answer(int fd, struct tl_ipc_message *request, struct tl_bytes *r
         break;
     case TL_IPC_LIST:
         list(reply);
+        break;
+    case TL_IPC_DETACH:
+    case TL_IPC_STOP_NAMED:
+    case TL_IPC_SNAPSHOT:
+        pass_on_named(fd, request, reply);
         break;
     case TL_IPC_STOP_TRACING:
         stop(fd, request, reply);

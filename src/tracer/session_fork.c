@@ -1,6 +1,6 @@
 /* What becomes of sessions in a forked child. One that writes a file stays, under the same handle,
- * but is dormant until it is restarted in a file of the child's own. The others are the parent's.
- */
+ * but is dormant until it is restarted in a file of the child's own. The others are the parent's,
+ * and so is a detached one: stopping that must not leave the children recording. */
 #include "tracer/complain.h"
 #include "tracer/interest.h"
 #include "tracer/notices.h"
@@ -11,7 +11,7 @@
 static struct tapline_session *disowned; /* a list, since the host may hold their handles */
 
 /* Only so that a leak checker in the child still sees who owns these. */
-static void *volatile forgotten[4 * TAPLINE_MAX_SESSIONS];
+static void *volatile forgotten[6 * TAPLINE_MAX_SESSIONS];
 static size_t forgotten_count;
 
 static void forget(void *memory)
@@ -22,8 +22,9 @@ static void forget(void *memory)
 
 static bool passes_to_child(const struct tapline_session *session)
 {
-    return session->plan.path && session->is_selecting && !session->is_finishing &&
-           !session->has_run_down && (session->is_dormant || session->drain.sink.is_file);
+    return session->plan.path && !session->plan.name && session->is_selecting &&
+           !session->is_finishing && !session->has_run_down &&
+           (session->is_dormant || session->drain.sink.is_file);
 }
 
 /* What the parent's threads owned is forgotten rather than freed: they may have been changing it.
@@ -35,6 +36,8 @@ static void make_dormant(struct tapline_session *session)
         (struct tl_recorder){.slot = session->recorder.slot, .when_full = when_full};
     forget(session->drain.source);
     forget(session->drain.output);
+    forget(session->drain.long_session.watch);
+    forget(session->drain.long_session.spectator);
     forget(session->drain.oldest.entries.data);
     session->drain = (struct tl_drain){0};
     session->id = tl_session_new_id();

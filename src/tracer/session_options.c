@@ -36,9 +36,25 @@ static int select_events(const struct tapline_session_options *options,
                                     TL_SYNTAX_TAPLINE, error);
     for (size_t i = 0; result == 0 && i < options->filter_count; i++)
         result = tl_selection_add(selection, &options->filters[i], error);
-    if (result < 0)
-        tl_selection_free(selection);
     return result;
+}
+
+/* The selection's arena gets the triggers' text. */
+static int plan_retention(const struct tapline_session_options *options,
+                          struct tl_session_plan *plan, struct tapline_error *error)
+{
+    struct tl_arena *arena = &plan->selection.arena;
+    struct tl_retention *retention = &plan->drain.retention;
+    *retention = (struct tl_retention){
+        .rotate_bytes = options->rotate_bytes,
+        .rotate_ns = options->rotate_ns,
+        .keep_files = options->keep_files,
+        .most_snapshots = options->max_snapshots,
+        .stop_on = options->stop_on ? tl_arena_string(arena, options->stop_on) : NULL,
+        .snapshot_on = options->snapshot_on ? tl_arena_string(arena, options->snapshot_on) : NULL};
+    if (plan->listener && (tl_retention_rotates(retention) || tl_retention_has_trigger(retention)))
+        return tl_fail(error, -EINVAL, "a listener has no rotation and no triggers");
+    return tl_retention_check(retention, plan->when_full == TAPLINE_WHEN_FULL_OVERWRITE, error);
 }
 
 /* Takes over the listener, if there is one. */
@@ -60,9 +76,12 @@ static int open_session(const struct tapline_session_options *options, struct tl
         .skips_rundown = all.rundown == TAPLINE_SWITCH_OFF,
     };
     if (result == 0)
+        result = plan_retention(&all, &plan, error);
+    if (result == 0)
         result = select_events(&all, &plan.selection, error);
     if (result == 0)
         return tl_session_open(&plan, out, error);
+    tl_selection_free(&plan.selection);
     tl_listener_free(listener);
     return result;
 }

@@ -123,6 +123,25 @@ static bool read_selection(struct tl_selection *selection)
     return false;
 }
 
+/* Recording without a mistyped limit could fill the disk. */
+static bool read_retention(struct tl_session_plan *plan)
+{
+    struct tl_retention *retention = &plan->drain.retention;
+    struct tapline_error error;
+    for (enum tl_retention_part part = 0; part < TL_RETENTION_PARTS; part++) {
+        struct tl_setting setting;
+        if (find_one("", tl_retention_settings[part], &setting) &&
+            tl_retention_set(retention, part, setting.value, &error) < 0) {
+            tl_complain("%s: %s; not recording", setting.name, error.message);
+            return false;
+        }
+    }
+    if (tl_retention_check(retention, plan->when_full == TAPLINE_WHEN_FULL_OVERWRITE, &error) == 0)
+        return true;
+    tl_complain("%s; not recording", error.message);
+    return false;
+}
+
 static bool find_output(struct tl_setting *output)
 {
     if (tl_setting_find("OUTPUT", NULL, output))
@@ -139,13 +158,15 @@ static void start_recording(void)
     struct tl_setting output;
     struct tl_setting directory;
     struct tl_session_plan plan = {0};
-    if (!find_output(&output) || !read_selection(&plan.selection))
+    if (!find_output(&output))
+        return;
+    plan.when_full = read_when_full();
+    if (!read_retention(&plan) || !read_selection(&plan.selection))
         return;
     plan.drain.path = output.value;
     plan.drain.buffer_bytes = read_buffer_bytes();
     plan.drain.buffer_directory =
         tl_setting_find("BUFFER_DIR", NULL, &directory) ? directory.value : NULL;
-    plan.when_full = read_when_full();
     plan.stacks = read_switch("STACKS", "EventPipeEnableStackwalk");
     plan.skips_rundown = !tl_setting_is_on("RUNDOWN", "EventPipeRundown", true);
 

@@ -43,7 +43,7 @@ TEST(our_collect_request_arrives_as_it_was_and_no_cut_one_passes)
 static void put_catalog(struct tl_bytes *bytes)
 {
     struct tapline_named_value keyword = {"Orders", 1};
-    struct tl_catalog_session session = {.id = 7, .output = "client 1"};
+    struct tl_catalog_session session = {.id = 7, .name = "", .output = "client 1"};
     tl_selection_parse(&session.selection, providers, TL_SYNTAX_TAPLINE, NULL);
     tl_catalog_put_provider(bytes, &(struct tl_provider_names){"Shop", &keyword, 1});
     tl_bytes_append(bytes, "?\1\0\0\0x", 6); /* a record from a later version */

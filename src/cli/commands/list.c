@@ -123,7 +123,8 @@ static void put_sessions(struct tl_bytes *out, const struct tl_catalog *catalog)
     static const char *const modes[] = {[TAPLINE_WHEN_FULL_DEFAULT] = "wait",
                                         [TAPLINE_WHEN_FULL_WAIT] = "wait",
                                         [TAPLINE_WHEN_FULL_DROP] = "drop",
-                                        [TAPLINE_WHEN_FULL_BLOCK] = "block"};
+                                        [TAPLINE_WHEN_FULL_BLOCK] = "block",
+                                        [TAPLINE_WHEN_FULL_OVERWRITE] = "overwrite"};
     if (!catalog->sessions.size) {
         tl_bytes_text(out, "No session is running.\n");
         return;
@@ -136,7 +137,8 @@ static void put_sessions(struct tl_bytes *out, const struct tl_catalog *catalog)
             &TL_BYTES_ITEMS(&catalog->sessions, struct tl_catalog_session)[i];
         struct tl_bytes providers = {0};
         tl_selection_format(&session->selection, &providers);
-        tl_columns_addf(&table, "%" PRIu64, session->id);
+        tl_columns_addf(&table, "%s%s%" PRIu64, session->name, session->name[0] ? " " : "",
+                        session->id);
         tl_columns_add(&table, session->output);
         tl_columns_add(&table, tl_format_size(session->buffer_bytes).text);
         tl_columns_add(&table,

@@ -52,6 +52,7 @@ void tl_catalog_put_session(struct tl_bytes *out, const struct tl_catalog_sessio
     tl_bytes_u32(out, session->when_full);
     tl_bytes_u64(out, session->buffer_bytes);
     tl_ipc_put_selection(out, TL_IPC_COLLECT_OWN, &session->selection);
+    tl_ipc_put_string(out, session->name);
     finish_record(out, start);
 }
 
@@ -91,6 +92,7 @@ static void take_session(struct tl_scan *record, struct tl_catalog *catalog)
     session->when_full = (enum tapline_when_full)tl_scan_u32(record);
     session->buffer_bytes = tl_scan_u64(record);
     tl_ipc_take_selection(record, TL_IPC_COLLECT_OWN, &session->selection);
+    session->name = tl_ipc_take_string(record, &catalog->arena);
 }
 
 int tl_catalog_parse(const void *data, size_t size, struct tl_catalog *catalog)

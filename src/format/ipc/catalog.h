@@ -5,6 +5,7 @@
  *   'P'     = name  u32 count { keyword name  u64 mask }
  *   'E'     = a schema, as in model/schema_codec.h
  *   'S'     = u64 id  output  u32 when_full  u64 buffer bytes  the providers of TL_IPC_COLLECT_OWN
+ *             name
  *   '.'     = the end
  */
 #ifndef TL_FORMAT_IPC_CATALOG_H
@@ -14,6 +15,7 @@
 
 struct tl_catalog_session {
     uint64_t id;
+    const char *name;   /* of a detached session, or empty */
     const char *output; /* a path, or words such as "client 1234" */
     enum tapline_when_full when_full;
     uint64_t buffer_bytes;

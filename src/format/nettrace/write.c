@@ -479,7 +479,7 @@ void tl_nettrace_write_flush(struct tl_nettrace_writer *writer, uint64_t time_ns
 struct tl_nettrace_writer *tl_nettrace_writer_open(const struct tl_trace_info *info,
                                                    struct tl_bytes *out)
 {
-    struct tl_nettrace_writer *writer = tl_memory_grow(NULL, 0, sizeof *writer);
+    struct tl_nettrace_writer *writer = tl_memory_grow(NULL, 0, TL_MEMORY_OFF_HEAP(*writer));
     if (!writer)
         return NULL;
     writer->out = out;
@@ -508,5 +508,5 @@ void tl_nettrace_writer_close(struct tl_nettrace_writer *writer)
     tl_table_free(&writer->thread_numbers);
     tl_arena_free(&writer->schema_scratch);
     tl_intern_free(&writer->stacks);
-    tl_memory_free(writer, sizeof *writer);
+    tl_memory_free(writer, TL_MEMORY_OFF_HEAP(*writer));
 }
