@@ -14,6 +14,10 @@ TAPLINE_FUNCTION bool tapline_hook_enter(const void *return_address)
     TAPLINE_IF_DISABLED(return false);
 TAPLINE_FUNCTION void tapline_hook_leave(void) TAPLINE_IF_DISABLED();
 
+/* For a child that fork() has just returned in. It takes up its parent's sessions when it first
+ * fires; if they sample CPU time, this adds a thread that does so once the child has used 10 ms. */
+TAPLINE_FUNCTION void tapline_sample_after_fork(void) TAPLINE_IF_DISABLED();
+
 /* Returns call(context), with the errno that it set. If the caller is the program's only thread,
  * the call is made with signals blocked and with none of the library's threads in the process, as
  * unshare(CLONE_NEWUSER) and setns() require. They start again afterwards, in the caller's

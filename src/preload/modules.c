@@ -19,57 +19,64 @@ struct module {
     char path[];
 };
 
+/* What one survey found. It is fired afterwards: a forked child's first event waits for another
+ * thread, which needs the loader's lock. */
+struct news {
+    struct module *loaded;
+    struct module *unloaded;
+};
+
 /* The loader's lock guards these: they are used only from within dl_iterate_phdr(). */
 static struct module *modules;
 static uint64_t survey_count;
 
 static _Atomic bool has_started; /* relaxed: until it is set, there is only the loader's thread */
 
-static struct module *add(uintptr_t start, const char *path)
+static struct module *append(struct module **list, uintptr_t start, const char *path)
 {
+    while (*list)
+        list = &(*list)->next;
     size_t size = strlen(path) + 1;
-    struct module *module = malloc(sizeof *module + size);
-    if (module) {
-        *module = (struct module){modules, start, 0};
-        memcpy(module->path, path, size);
-        modules = module;
+    if ((*list = malloc(sizeof **list + size))) {
+        **list = (struct module){.start = start};
+        memcpy((*list)->path, path, size);
     }
-    return module;
+    return *list;
 }
 
 static int note_module(struct dl_phdr_info *info, size_t size, void *context)
 {
     (void)size;
-    const bool *is_silent = context;
+    struct news *news = context;
     struct tl_module_place place = tl_module_place_of(info);
     /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
     const char *path = place.path[0] ? place.path : (const char *)getauxval(AT_EXECFN);
     struct module *module = modules;
     while (module && (module->start != place.start || strcmp(module->path, path) != 0))
         module = module->next;
-    if (!module && (module = add(place.start, path)) && !*is_silent)
-        FireEtwModuleLoad_V1(place.start, place.start, dotnet_ModuleFlags_Native, 0, path, "", 0);
+    if (!module && (module = append(&modules, place.start, path)))
+        append(&news->loaded, place.start, path);
     if (module)
         module->seen_in = survey_count;
     return 0;
 }
 
 /* Called for the first module only, to hold the lock, which is recursive, over the whole survey. */
-static int survey_all(struct dl_phdr_info *first, size_t size, void *is_silent)
+static int survey_all(struct dl_phdr_info *first, size_t size, void *context)
 {
     (void)first;
     (void)size;
+    struct news *news = context;
     survey_count++;
-    dl_iterate_phdr(note_module, is_silent);
+    dl_iterate_phdr(note_module, news);
     for (struct module **link = &modules, *module; (module = *link);) {
         if (module->seen_in == survey_count) {
             link = &module->next;
             continue;
         }
-        FireEtwModuleUnload_V1(module->start, module->start, dotnet_ModuleFlags_Native, 0,
-                               module->path, "", 0);
         *link = module->next;
-        free(module);
+        module->next = news->unloaded;
+        news->unloaded = module;
     }
     return true;
 }
@@ -79,7 +86,19 @@ static void survey(bool is_silent, const void *caller)
     if (!EventEnabledModuleLoad_V1() || !tapline_hook_enter(caller))
         return;
     int saved_errno = errno;
-    dl_iterate_phdr(survey_all, &is_silent);
+    struct news news = {0};
+    dl_iterate_phdr(survey_all, &news);
+    for (struct module *each; (each = news.unloaded); free(each)) {
+        FireEtwModuleUnload_V1(each->start, each->start, dotnet_ModuleFlags_Native, 0, each->path,
+                               "", 0);
+        news.unloaded = each->next;
+    }
+    for (struct module *each; (each = news.loaded); free(each)) {
+        if (!is_silent)
+            FireEtwModuleLoad_V1(each->start, each->start, dotnet_ModuleFlags_Native, 0, each->path,
+                                 "", 0);
+        news.loaded = each->next;
+    }
     errno = saved_errno;
     tapline_hook_leave();
 }

@@ -1,18 +1,26 @@
 #include "tracer/dormancy.h"
 
 #include "base/futex.h"
+#include "tracer/copies.h"
 #include "tracer/interest.h"
 #include "tracer/library_thread.h"
 #include "tracer/local.h"
+#include "tracer/parking.h"
 #include "tracer/process.h"
+#include "tracer/sampler.h"
 #include "tracer/server.h"
 #include "tracer/session.h"
 
 #include <errno.h>
 #include <limits.h>
+#include <tapline/hooks.h>
+#include <time.h>
 
 /* The waking thread may need a lock that the firing one holds. */
 #define PATIENCE_NS (2 * TL_SECOND)
+
+/* More CPU time than a child takes on its way to exec. */
+#define BUSY_NS (10 * TL_MILLISECOND)
 
 enum state {
     AWAKE,
@@ -68,17 +76,44 @@ static void *wake(void *unused)
     return unused;
 }
 
+static bool begin_waking(void)
+{
+    uint32_t state = DORMANT;
+    if (!atomic_compare_exchange_strong(&tl_dormancy, &state, WAKING))
+        return false;
+    atomic_store(&impatient_from_ns, tl_clock_now() + PATIENCE_NS);
+    return true;
+}
+
+/* Waking from a timer's signal would need no thread, but could interrupt malloc. */
+static void *wake_when_busy(void *unused)
+{
+    tl_library_thread_begin("tapline-wait");
+    const struct timespec busy = {.tv_nsec = BUSY_NS};
+    while (clock_nanosleep(CLOCK_PROCESS_CPUTIME_ID, TIMER_ABSTIME, &busy, NULL) == EINTR)
+        if (tl_parking_stage() == TL_PARKING_ALL &&
+            tl_park(&(struct tl_parking){.resume = wake_when_busy}))
+            return unused;
+    return begin_waking() ? wake(unused) : unused;
+}
+
+void tapline_sample_after_fork(void)
+{
+    TL_FOLLOW_VOID(tapline_sample_after_fork, ());
+    int saved_errno = errno;
+    if (atomic_load(&tl_dormancy) == DORMANT && tl_sampler_is_wanted())
+        tl_library_thread_start_detached(wake_when_busy, NULL);
+    errno = saved_errno;
+}
+
 static bool wake_by(bool is_patient)
 {
     if (!tl_process_is_ours() || tl_local.is_library_thread)
         return false;
     int saved_errno = errno;
-    uint32_t state = DORMANT;
-    if (atomic_compare_exchange_strong(&tl_dormancy, &state, WAKING)) {
-        atomic_store(&impatient_from_ns, tl_clock_now() + PATIENCE_NS);
-        if (tl_library_thread_start_detached(wake, NULL) < 0)
-            atomic_store(&tl_dormancy, DORMANT);
-    }
+    if (begin_waking() && tl_library_thread_start_detached(wake, NULL) < 0)
+        atomic_store(&tl_dormancy, DORMANT);
+    uint32_t state;
     while ((state = atomic_load(&tl_dormancy)) == WAKING &&
            (is_patient || tl_clock_now() < atomic_load(&impatient_from_ns)))
         tl_futex_wait(&tl_dormancy, WAKING, tl_clock_now() + PATIENCE_NS / 20);

@@ -231,6 +231,11 @@ void tl_sampler_offer(const struct tl_selection *selection)
         pthread_once(&once, register_provider);
 }
 
+bool tl_sampler_is_wanted(void)
+{
+    return tapline_enabled(&probe);
+}
+
 void tl_sampler_after_fork(void)
 {
     sampler.sessions = 0;
