@@ -194,6 +194,14 @@ static int read_file(struct file *file, struct tapline_error *error)
     return result;
 }
 
+/* A process that has given up root may not remove its own. */
+static void remove_spent_buffer(const char *trace)
+{
+    char path[PATH_MAX];
+    if (snprintf(path, sizeof path, "%s" TL_BUFFER_FILE_SUFFIX, trace) < PATH_MAX)
+        unlink(path);
+}
+
 static int read_new_files(struct tl_recording *recording, struct tl_bytes *files,
                           struct tapline_error *error)
 {
@@ -209,6 +217,8 @@ static int read_new_files(struct tl_recording *recording, struct tl_bytes *files
             result = read_file(&file, error);
         if (result < 0)
             return result;
+        if (file.info.complete)
+            remove_spent_buffer(file.name);
         tl_bytes_append(files, &file, sizeof file);
     }
     return files->failed ? tl_fail_memory(error) : 0;

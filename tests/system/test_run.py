@@ -127,10 +127,11 @@ def test_forwards_signals(start):
     assert steps("t.nettrace") == ["Step", "Detail"]
 
 
-def test_says_when_a_signal_left_the_trace_unfinished(start):
+def test_finishes_the_trace_that_a_signal_cut_short(start):
     runner = start(TAPLINE, "run", "-o", "t.nettrace", SUBJECT, 1, "wait")
     assert runner.stdout.readline() == "waiting\n"
     runner.send_signal(signal.SIGUSR1)
     assert runner.wait() == -signal.SIGUSR1
     message = runner.stderr.read()
-    assert "unfinished" in message and "none lost" not in message
+    assert "ended by signal" in message and message.endswith("; none lost\n")
+    assert steps("t.nettrace") == ["Step", "Detail"] and stats("t.nettrace")["complete"]
