@@ -1,0 +1,305 @@
+/* usage: unmodified SCENARIO [ARGUMENT...]. Exits with 1 if a call does not behave as it should. */
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#define CHECK(condition) check(condition, #condition)
+
+enum {
+    HOLD_MS = 20
+};
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static pthread_rwlock_t rwlock = PTHREAD_RWLOCK_INITIALIZER;
+static _Atomic int waiter_tid;
+
+static void check(bool holds, const char *text)
+{
+    if (holds)
+        return;
+    fprintf(stderr, "failed: %s (%s)\n", text, strerror(errno));
+    exit(1);
+}
+
+static void *wait_for_mutex(void *unused)
+{
+    waiter_tid = gettid();
+    errno = EILSEQ;
+    CHECK(pthread_mutex_lock(&mutex) == 0 && errno == EILSEQ);
+    pthread_mutex_unlock(&mutex);
+    return unused;
+}
+
+static void *wait_to_read(void *unused)
+{
+    waiter_tid = gettid();
+    CHECK(pthread_rwlock_rdlock(&rwlock) == 0);
+    pthread_rwlock_unlock(&rwlock);
+    return unused;
+}
+
+static void *wait_to_write(void *unused)
+{
+    waiter_tid = gettid();
+    CHECK(pthread_rwlock_wrlock(&rwlock) == 0);
+    pthread_rwlock_unlock(&rwlock);
+    pthread_exit(unused);
+}
+
+static void *give_up(void *unused)
+{
+    CHECK(pthread_mutex_timedlock(&mutex, &(struct timespec){0}) == ETIMEDOUT);
+    return unused;
+}
+
+static bool is_waiter_asleep(void)
+{
+    char text[512];
+    snprintf(text, sizeof text, "/proc/self/task/%d/stat", waiter_tid);
+    FILE *file = fopen(text, "re");
+    bool is_asleep = file && fgets(text, sizeof text, file) && strstr(text, ") S ");
+    if (file)
+        fclose(file);
+    return is_asleep;
+}
+
+/* Returns HOLD_MS after the thread has gone to sleep on its lock. */
+static pthread_t start_waiter(void *(*routine)(void *))
+{
+    pthread_t thread;
+    waiter_tid = 0;
+    CHECK(pthread_create(&thread, NULL, routine, NULL) == 0);
+    while (!is_waiter_asleep())
+        usleep(200);
+    usleep(HOLD_MS * 1000);
+    return thread;
+}
+
+static void contend(void)
+{
+    pthread_mutex_lock(&mutex);
+    pthread_t thread = start_waiter(wait_for_mutex);
+    pthread_mutex_unlock(&mutex);
+    pthread_join(thread, NULL);
+}
+
+static void locks(char **unused)
+{
+    (void)unused;
+    printf("%p %p\n", (void *)&mutex, (void *)&rwlock);
+    for (int i = 0; i < 10000; i++)
+        CHECK(pthread_mutex_lock(&mutex) == 0 && pthread_mutex_unlock(&mutex) == 0 &&
+              pthread_rwlock_rdlock(&rwlock) == 0 && pthread_rwlock_unlock(&rwlock) == 0);
+    contend();
+
+    pthread_rwlock_wrlock(&rwlock);
+    pthread_t thread = start_waiter(wait_to_read);
+    pthread_rwlock_unlock(&rwlock);
+    pthread_join(thread, NULL);
+
+    pthread_rwlock_rdlock(&rwlock);
+    thread = start_waiter(wait_to_write);
+    pthread_rwlock_unlock(&rwlock);
+    pthread_join(thread, NULL);
+
+    pthread_mutex_lock(&mutex);
+    pthread_create(&thread, NULL, give_up, NULL);
+    pthread_join(thread, NULL);
+}
+
+static void *die_holding(void *robust)
+{
+    CHECK(pthread_mutex_lock(robust) == 0);
+    return NULL;
+}
+
+/* None of these calls waits. */
+static void odd_locks(char **unused)
+{
+    (void)unused;
+    pthread_mutex_t recursive = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+    pthread_mutex_t checked = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+    for (int i = 0; i < 2; i++) {
+        CHECK(pthread_mutex_lock(&recursive) == 0);
+        CHECK(pthread_mutex_lock(&checked) == (i ? EDEADLK : 0));
+        CHECK(pthread_rwlock_wrlock(&rwlock) == (i ? EDEADLK : 0));
+    }
+
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+    pthread_mutex_init(&mutex, &attributes);
+    pthread_t thread;
+    pthread_create(&thread, NULL, die_holding, &mutex);
+    pthread_join(thread, NULL);
+    CHECK(pthread_mutex_lock(&mutex) == EOWNERDEAD);
+    pthread_mutex_unlock(&mutex);
+    for (int i = 0; i < 2; i++)
+        CHECK(pthread_mutex_lock(&mutex) == ENOTRECOVERABLE);
+}
+
+/* 600 MB, 200 MB and 100 blocks of 4 MB. */
+static void allocate_small(void)
+{
+    for (int i = 0; i < 3000000; i++)
+        free(malloc(200));
+}
+
+static void allocate_zeroed(void)
+{
+    for (int i = 0; i < 200000; i++)
+        free(calloc(10, 100));
+}
+
+static void allocate_large(void)
+{
+    for (int i = 0; i < 100; i++) {
+        void *block = NULL;
+        CHECK(posix_memalign(&block, 64, 4000000) == 0);
+        free(block);
+    }
+}
+
+static void allocate(char **unused)
+{
+    (void)unused;
+    allocate_small();
+    allocate_zeroed();
+    allocate_large();
+    volatile size_t too_much = SIZE_MAX / 2;
+    CHECK(!malloc(too_much) && errno == ENOMEM);
+}
+
+/* Loads a library outside the global scope, calls its main() and unloads it. */
+static void plugin(char **arguments)
+{
+    void *library = dlopen(arguments[0], RTLD_NOW | RTLD_LOCAL);
+    CHECK(library);
+    int (*run)(void);
+    *(void **)&run = dlsym(library, "main");
+    CHECK(run && run() == 0);
+    CHECK(dlclose(library) == 0 && !dlerror());
+}
+
+static int lowest_free_descriptor(void)
+{
+    int descriptor = open("/", O_RDONLY | O_CLOEXEC);
+    close(descriptor);
+    return descriptor;
+}
+
+static void expect_child_to_be_first(void)
+{
+    pid_t child = fork();
+    if (child == 0)
+        _exit(getpid() != 1);
+    int status = 0;
+    CHECK(waitpid(child, &status, 0) == child && status == 0);
+}
+
+static void enter_own(const char *path)
+{
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    CHECK(setns(descriptor, 0) == 0);
+    close(descriptor);
+}
+
+static void map_root(const char *path, unsigned id)
+{
+    FILE *file = fopen(path, "we");
+    CHECK(file && fprintf(file, "0 %u 1", id) > 0 && fclose(file) == 0);
+}
+
+/* Contends once before and once after each step; with an argument, waits for a line after each. */
+static void namespaces(char **arguments)
+{
+    int descriptor = lowest_free_descriptor();
+    uid_t uid = geteuid();
+    for (int step = 0; step < 4; step++) {
+        contend();
+        if (arguments[0])
+            CHECK(puts("ready") >= 0 && fflush(stdout) == 0 && getchar() == '\n');
+        while (step < 3 && tgkill(getpid(), waiter_tid, 0) == 0)
+            usleep(200); /* a thread that has been joined takes a moment to go */
+        if (step == 0) {
+            CHECK(unshare(CLONE_NEWUSER | CLONE_NEWNS) == 0);
+            map_root("/proc/self/uid_map", uid);
+        } else if (step == 1) {
+            CHECK(unshare(CLONE_NEWNET) == 0);
+        } else if (step == 2) {
+            enter_own("/proc/self/ns/mnt");
+        }
+    }
+    CHECK(unshare(-1) < 0 && errno == EINVAL);
+    CHECK(lowest_free_descriptor() == descriptor);
+}
+
+/* After the first call no thread can be started, and the second needs ours gone all the same. */
+static void pid_namespace(char **arguments)
+{
+    CHECK(unshare(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID) == 0);
+    if (arguments[0])
+        enter_own("/proc/self/ns/mnt");
+    allocate_large();
+    expect_child_to_be_first();
+}
+
+static void compute(void)
+{
+    while (clock() < CLOCKS_PER_SEC / 5)
+        for (volatile int i = 0; i < 100000; i++)
+            continue;
+}
+
+/* The child fires nothing by itself; with an argument, it first leaves its user namespace. */
+static void fork_and_compute(char **arguments)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        CHECK(!arguments[0] || unshare(CLONE_NEWUSER) == 0);
+        compute();
+        _exit(0);
+    }
+    int status = 0;
+    CHECK(waitpid(child, &status, 0) == child && status == 0);
+    printf("%d\n", child);
+}
+
+static void drop_root(char **unused)
+{
+    (void)unused;
+    contend();
+    CHECK(setgid(65534) == 0 && setuid(65534) == 0);
+    CHECK(setuid(0) < 0 && errno == EPERM);
+    contend();
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        void (*run)(char **arguments);
+    } scenarios[] = {{"locks", locks},           {"odd-locks", odd_locks},
+                     {"allocate", allocate},     {"plugin", plugin},
+                     {"namespaces", namespaces}, {"pid-namespace", pid_namespace},
+                     {"drop-root", drop_root},   {"fork", fork_and_compute}};
+    for (size_t i = 0; argc > 1 && i < sizeof scenarios / sizeof *scenarios; i++) {
+        if (strcmp(argv[1], scenarios[i].name) == 0) {
+            scenarios[i].run(argv + 2);
+            return 0;
+        }
+    }
+    return 2;
+}

@@ -1,0 +1,269 @@
+"""What `tapline run` sees in programs that know nothing of Tapline, and that they do not notice."""
+
+import collections
+import ctypes.util
+import hashlib
+import math
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+import dotnet
+from harness import ROOT, TAPLINE, dump, need_tool, plain_build_only, program, run, stats, tapline
+
+pytestmark = plain_build_only
+
+SOURCES = ROOT / "tests" / "programs" / "unmodified"
+UNMODIFIED = program("unmodified")
+TRACE = "t.nettrace"
+FORMS = ["program", "plugin"]
+
+
+def record(profile, *command, **options):
+    return tapline("run", "-o", TRACE, "--profile", profile, "--", *command, **options)
+
+
+def events(name, trace=TRACE):
+    return [event for event in dump(trace) if event["event"].startswith(name)]
+
+
+def leaf(event):
+    return event["stack"][0].split("!")[-1]
+
+
+def need_library(name):
+    return ctypes.util.find_library(name) or pytest.skip(f"lib{name} is not installed")
+
+
+def need_namespaces():
+    need_tool("unshare")
+    if run("unshare", "--user", "--mount", "--net", "true", status=None).returncode:
+        pytest.skip("this machine allows no user namespaces")
+
+
+def need_root():
+    if os.geteuid() != 0:
+        pytest.skip("only root can change its ids")
+
+
+def build(form, compiler, source, *libraries):
+    """Returns the command that runs the source's main()."""
+    need_tool(compiler)
+    flags = ["-shared", "-fPIC"] if form == "plugin" else []
+    run(compiler, *flags, SOURCES / source, "-o", "built", *libraries)
+    return [UNMODIFIED, "plugin", "./built"] if form == "plugin" else ["./built"]
+
+
+def allocated_megabytes():
+    totals = collections.Counter()
+    for event in events("AllocationSampled"):
+        size = event["fields"]["ObjectSize"]
+        assert event["fields"]["SampledByteOffset"] < size
+        totals[leaf(event), event["fields"]["TypeName"]] += size / -math.expm1(-size / 102400) / 1e6
+    return totals
+
+
+def test_waits_for_locks_have_their_owner_duration_and_caller():
+    mutex, rwlock = record("locks", UNMODIFIED, "locks").stdout.split()
+    starts, stops = events("ContentionStart"), events("ContentionStop")
+    main = starts[0]["pid"]
+    seen = [(leaf(e), e["fields"]["LockID"], e["fields"]["LockOwnerThreadID"]) for e in starts]
+    assert seen == [
+        ("wait_for_mutex", int(mutex, 16), main),
+        ("wait_to_read", int(rwlock, 16), main),
+        ("wait_to_write", int(rwlock, 16), 0),
+        ("give_up", int(mutex, 16), main),
+    ]
+    assert [event["tid"] for event in starts] == [event["tid"] for event in stops]
+    for start, stop in zip(starts[:3], stops):
+        assert stop["fields"]["DurationNs"] >= 20e6 <= stop["time_ns"] - start["time_ns"]
+    assert not [frame for event in starts for frame in event["stack"] if "preload" in frame]
+    assert not [frame for event in starts for frame in event["stack"] if "run_thread" in frame]
+
+
+def test_locks_that_answer_at_once_are_no_contention():
+    record("locks", UNMODIFIED, "odd-locks")
+    assert not events("Contention")
+
+
+def test_the_programs_threads_are_recorded_and_no_others():
+    record("cpu,locks", UNMODIFIED, "locks")
+    waiters = [event["tid"] for event in events("ContentionStart")]
+    assert [event["fields"]["OSThreadID"] for event in events("ThreadCreated")] == waiters
+    assert [event["tid"] for event in events("ThreadTerminated")] == waiters
+    assert [leaf(event) for event in events("ThreadCreating")] == 3 * ["start_waiter"] + ["locks"]
+
+
+def test_modules_come_and_go_and_dlopen_still_searches_its_callers_path():
+    Path("lib").mkdir()
+    Path("empty.c").write_text("int main(void) { return 0; }")
+    run("cc", "-shared", "-fPIC", "empty.c", "-o", "lib/libempty.so")
+    run("cc", "-D_GNU_SOURCE", SOURCES / "unmodified.c", "-o", "host", "-Wl,-rpath,$ORIGIN/lib")
+    record("locks", "./host", "plugin", "libempty.so")
+    loads = [Path(event["fields"]["ModuleILPath"]).name for event in events("ModuleLoad")]
+    unloads = [Path(event["fields"]["ModuleILPath"]).name for event in events("ModuleUnload")]
+    assert {"host", "libc.so.6", "libempty.so"} <= set(loads) and unloads == ["libempty.so"]
+
+
+@pytest.mark.parametrize("allocator", [None, "jemalloc"])
+def test_sampled_allocations_add_up_to_what_was_allocated(allocator):
+    env = {"LD_PRELOAD": need_library(allocator)} if allocator else {}
+    record("alloc", UNMODIFIED, "allocate", env=env)
+    totals = allocated_megabytes()
+    # The smallest total has 2,000 samples, so these bounds are over six standard deviations.
+    assert totals["allocate_small", "malloc"] == pytest.approx(600, rel=0.15)
+    assert totals["allocate_zeroed", "calloc"] == pytest.approx(200, rel=0.15)
+    assert totals["allocate_large", "posix_memalign"] == pytest.approx(400)
+
+
+@pytest.mark.parametrize("form, allocator", [*zip(FORMS, [None, None]), ("program", "jemalloc")])
+def test_exceptions_and_operator_new(form, allocator):
+    env = {"LD_PRELOAD": need_library(allocator)} if allocator else {}
+    record("exceptions,alloc", *build(form, "c++", "throwing.cpp"), env=env)
+    thrown = events("ExceptionThrown")
+    assert [(e["fields"]["ExceptionType"], e["fields"]["ExceptionMessage"]) for e in thrown] == [
+        ("std::invalid_argument", "bad id"),
+        ("shop::OutOfStock", "no more crème"),
+        ("shop::Lazy", ""),
+        ("int", ""),
+        ("int", ""),
+        ("std::bad_alloc", "std::bad_alloc"),
+    ]
+    assert "shop::fail<int>" in leaf(thrown[3]) and "shop::pass_on" in leaf(thrown[4])
+    assert thrown[4]["fields"]["ExceptionFlags"] != thrown[3]["fields"]["ExceptionFlags"]
+    totals = allocated_megabytes()
+    assert totals["shop::make_many()", "new"] == pytest.approx(200, rel=0.15)
+    assert sum(totals.values()) == pytest.approx(200, rel=0.15)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_collections_are_recorded_beside_the_programs_own_callback(form):
+    if run("pkg-config", "--exists", "bdw-gc", status=None).returncode:
+        pytest.skip("libgc-dev is not installed")
+    count = int(record("gc", *build(form, "cc", "collecting.c", "-lgc")).stdout)
+    starts = [event["fields"] for event in events("GCStart")]
+    assert [start["Count"] for start in starts] == list(range(1, count + 1))
+    assert starts[-1]["Reason"] != starts[-2]["Reason"]
+    assert 8e6 <= events("GCHeapStats")[-1]["fields"]["GenerationSize2"] < 9e6
+
+
+def test_all_but_allocations_is_the_default():
+    tapline("run", "-o", TRACE, UNMODIFIED, "locks")
+    assert len(events("ContentionStart")) == 4
+    tapline("run", "-o", TRACE, "--force", UNMODIFIED, "allocate")
+    assert not events("AllocationSampled")
+
+
+def test_a_profile_records_nothing_else():
+    record("gc", UNMODIFIED, "locks")
+    assert not events("Contention") and not events("ThreadSample")
+    assert "'speed' is not a profile" in record("speed", "true", status=2).stderr
+
+
+@pytest.mark.parametrize("more", [[], ["after-unshare"]])
+def test_a_forked_child_that_only_computes_is_sampled(more):
+    if more:
+        need_namespaces()
+    child = int(record("cpu", UNMODIFIED, "fork", *more).stdout)
+    samples = [event for event in dump(*os.listdir()) if event["event"] == "ThreadSample"]
+    assert (child, "compute") in {(e["pid"], leaf(e)) for e in samples if e.get("stack")}
+
+
+def test_recording_goes_on_across_unshare_and_setns():
+    need_namespaces()
+    assert record("locks,cpu", UNMODIFIED, "namespaces").stderr.endswith("; none lost\n")
+    assert len(events("ContentionStop")) == 4
+    assert os.listdir() == [TRACE]
+
+
+def test_unshare_ends_an_attached_session_whole_and_the_socket_stays(start):
+    need_namespaces()
+    runner = start(TAPLINE, "run", "-o", TRACE, UNMODIFIED, "namespaces", "wait")
+    for step in range(3):
+        assert runner.stdout.readline() == "ready\n"
+        pid = Path(f"/proc/{runner.pid}/task/{runner.pid}/children").read_text().strip()
+        if step < 2:  # from then on its socket is not listed in its own network namespace
+            collector = start(TAPLINE, "collect", "-p", pid, "-o", f"{step}.nettrace")
+            assert "nettrace" in collector.stderr.readline()
+        print(file=runner.stdin, flush=True)
+        assert collector.wait() == 0
+    runner.communicate("\n")
+    assert runner.returncode == 0 and len(events("ContentionStop")) == 4
+    assert stats("0.nettrace")["complete"] and stats("1.nettrace")["complete"]
+
+
+@pytest.mark.parametrize("more", [[], ["then-setns"]])
+def test_recording_goes_on_after_a_new_pid_namespace(more):
+    need_namespaces()
+    record("alloc", UNMODIFIED, "pid-namespace", *more)
+    assert allocated_megabytes()["allocate_large", "posix_memalign"] == pytest.approx(400)
+
+
+def test_the_unshare_command_works():
+    need_namespaces()
+    command = ("unshare", "--map-root-user", "--pid", "--fork", "sh", "-c", "echo $$; id -u")
+    assert tapline("run", *command).stdout == "1\n0\n"
+
+
+def test_recording_goes_on_after_setuid():
+    need_root()
+    assert record("locks,cpu", UNMODIFIED, "drop-root").stderr.endswith("; none lost\n")
+    assert len(events("ContentionStop")) == 2
+    assert os.listdir() == [TRACE]
+
+
+def test_a_program_that_keeps_capabilities_can_change_its_ids():
+    need_root()
+    need_tool("setpriv")
+    command = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "id", "-G")
+    assert tapline("run", *command).stdout == "65534\n"
+
+
+def test_a_program_with_address_sanitizer_runs():
+    run("cc", "-D_GNU_SOURCE", "-fsanitize=address", SOURCES / "unmodified.c", "-o", "checked")
+    record("locks,alloc", "./checked", "locks")
+    assert len(events("ContentionStart")) == 4
+
+
+def test_a_static_program_runs_with_a_message():
+    Path("three.c").write_text("int main(void) { return 3; }")
+    run("cc", "-static", "three.c", "-o", "three")
+    assert "./three is statically linked" in record("cpu", "./three", status=3).stderr
+    assert "./three is statically linked" in tapline("run", "./three", status=3).stderr
+
+
+def test_a_setuid_program_runs_with_a_message():
+    need_root()
+    if os.statvfs(".").f_flag & os.ST_NOSUID:
+        pytest.skip("this folder is mounted nosuid")
+    shutil.copy(shutil.which("true"), "raised")
+    os.chown("raised", 65534, 0)
+    os.chmod("raised", 0o4755)
+    assert "./raised is setuid" in record("cpu", "./raised").stderr
+    assert os.listdir() == ["raised"]
+
+
+def test_a_pipe_cannot_take_a_profile():
+    os.mkfifo(TRACE)
+    assert "name a file" in record("cpu", "true", status=2).stderr
+
+
+@pytest.mark.parametrize("form", ["dll", "apphost"])
+def test_a_dotnet_program_records_its_runtimes_own_events(form, tmp_path):
+    _, assembly, *arguments = command = dotnet.workload("tour")
+    root = Path(shutil.which("dotnet")).resolve().parent
+    if form == "apphost":
+        # The SDK makes one by writing the assembly's name over this mark in a template.
+        mark = hashlib.sha256(b"foobar").hexdigest().encode()
+        template = max(root.glob("sdk/10.*/AppHostTemplate/apphost")).read_bytes()
+        host = shutil.copytree(assembly.parent, tmp_path / "app") / "host"
+        host.write_bytes(template.replace(mark, assembly.name.encode().ljust(len(mark), b"\0")))
+        host.chmod(0o755)
+        command = [host, *arguments]
+    result = tapline("run", "-o", TRACE, *command, env={"DOTNET_ROOT": root})
+    assert f" to {TRACE}" in result.stderr and os.listdir() == [TRACE]
+    names = {kind["event"].split("_V")[0] for kind in stats(TRACE)["types"]}
+    assert {"GCStart", "ContentionStart", "ExceptionThrown", "ThreadSample"} <= names
+    assert not {"GCAllocationTick", "AllocationSampled", "Image"} & names
