@@ -7,7 +7,7 @@ import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Iterator
+from typing import Any, Iterator, Optional
 from xml.etree import ElementTree
 
 from bench.harness import BenchError, Finished, Word, execute
@@ -47,7 +47,9 @@ class Lttng:
         command = ("lttng", "--no-sessiond", *arguments)
         return execute(*command, env={"LTTNG_HOME": self.home}, **AS_USER).output
 
-    def record(self, events: str, program: Path, *arguments: Word) -> tuple[Finished, int]:
+    def record(
+        self, events: str, program: Path, *arguments: Word, keep_as: Optional[Path] = None
+    ) -> tuple[Finished, int]:
         """Records with thread ids and without loss. Returns the run, whose processor time includes
         the daemons', and the size of its trace."""
         trace = self.home / "trace"
@@ -69,7 +71,10 @@ class Lttng:
         discarded = report.findtext(".//{*}discarded_events")
         self.control("destroy")
         size = sum(file.stat().st_size for file in trace.rglob("channel_*") if not file.suffix)
-        shutil.rmtree(trace)
+        if keep_as:
+            trace.rename(keep_as)
+        else:
+            shutil.rmtree(trace)
         if discarded != "0":
             raise BenchError(f"LTTng discarded {discarded} events")
         return finished, size

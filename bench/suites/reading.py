@@ -1,0 +1,135 @@
+"""Reading traces, beside TraceEvent, babeltrace2 and dotnet-trace, and how it scales."""
+
+import json
+import subprocess
+import time
+from functools import partial
+from pathlib import Path
+from typing import Callable, Optional
+
+from bench.dotnet import TEST_PROGRAMS, build_dotnet_program, install_dotnet_tool
+from bench.harness import Bench, BenchError, Figures, Results, Word, execute
+from bench.lttng import private_lttng
+
+THREADS = 4
+SAMPLER = "Microsoft-DotNETCore-SampleProfiler"
+COLUMNS = {"seconds": "seconds", "rate": "million events a second", "mb": "peak MB"}
+
+# Each takes a trace after its last word, and writes to standard output.
+COMMANDS = {
+    "stats": ("stats",),
+    "dump": ("dump",),
+    "speedscope": ("convert", "--format", "speedscope"),
+    "chromium": ("convert", "--format", "chromium"),
+    "page": ("report", "--html", "-"),
+}
+
+Subject = Callable[[], Figures]
+
+
+def measure(bench: Bench, events: int, *command: Word) -> Figures:
+    """Output goes nowhere, so that no disk or pipe is measured."""
+    # A child of Python's would start with Python's own memory as its peak.
+    usage = bench.folder / "usage"
+    words = [str(word) for word in ("/usr/bin/time", "--format", "%M", "--output", usage, *command)]
+    start = time.perf_counter()
+    result = subprocess.run(words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    seconds = time.perf_counter() - start
+    if result.returncode != 0:
+        raise BenchError(f"{' '.join(words)} failed:\n{result.stderr}")
+    return {"seconds": seconds, "rate": events / seconds / 1e6, "mb": int(usage.read_text()) / 1024}
+
+
+def ours(bench: Bench, name: str, trace: Path, events: int) -> Subject:
+    return partial(measure, bench, events, bench.build / "bin" / "tapline", *COMMANDS[name], trace)
+
+
+def compare(bench: Bench, title: str, subjects: dict[str, Subject]) -> Results:
+    results = bench.compare(title, subjects)
+    results.show(COLUMNS)
+    return results
+
+
+def record_with_tapline(bench: Bench, events: int) -> Path:
+    trace = bench.folder / f"tapline-{events}.nettrace"
+    settings: dict[str, Word] = {"TAPLINE_OUTPUT": trace, "TAPLINE_PROVIDERS": f"Bench,{SAMPLER}"}
+    execute(bench.program("fire_manifest"), "integers", events // THREADS, THREADS, env=settings)
+    bench.check_trace(trace, "Bench", events)
+    return trace
+
+
+def record_with_dotnet(bench: Bench, assembly: Path, events: int) -> Path:
+    trace = bench.folder / "dotnet.nettrace"
+    settings: dict[str, Word] = {
+        "DOTNET_EnableEventPipe": 1,
+        "DOTNET_EventPipeOutputPath": trace,
+        "DOTNET_EventPipeConfig": f"Bench:0:5,{SAMPLER}:0:5",
+        "DOTNET_EventPipeEnableStackwalk": 0,  # samples keep theirs
+        "DOTNET_EventPipeCircularMB": "1000",  # hexadecimal: enough to lose nothing
+    }
+    fired = execute("dotnet", assembly, "integers", events // THREADS, THREADS, env=settings)
+    bench.check_trace(trace, "Bench", json.loads(fired.output)["fired"])
+    return trace
+
+
+def compare_counting(bench: Bench, trace: Path, events: int, oracle: Optional[Path]) -> None:
+    subjects = {"tapline stats": ours(bench, "stats", trace, events)}
+    if oracle:
+        subjects["TraceEvent"] = partial(measure, bench, events, "dotnet", oracle, "count", trace)
+    results = compare(bench, f"Counting {events:,} events of {THREADS} threads", subjects)
+    bench.at_least(
+        "stats / TraceEvent, speed", results.ratio("rate", "tapline stats", "TraceEvent"), 10
+    )
+    bench.at_most(
+        "stats / TraceEvent, memory", results.ratio("mb", "tapline stats", "TraceEvent"), 0.25
+    )
+
+
+def compare_printing(bench: Bench, trace: Path, events: int) -> None:
+    theirs = bench.folder / "ctf"
+    with private_lttng(bench.folder) as lttng:
+        workload: tuple[Word, ...] = ("integers", events // THREADS, THREADS)
+        lttng.record("bench:*", bench.program("fire_lttng"), *workload, keep_as=theirs)
+    subjects: dict[str, Subject] = {
+        "tapline dump": ours(bench, "dump", trace, events),
+        "babeltrace2": partial(measure, bench, events, "babeltrace2", theirs),
+    }
+    results = compare(bench, "Printing the same events, each from its own tracer", subjects)
+    bench.at_least("dump / babeltrace2", results.ratio("rate", "tapline dump", "babeltrace2"), 5)
+
+
+def compare_converting(bench: Bench, events: int) -> None:
+    subjects: dict[str, Subject] = {}
+    if assembly := build_dotnet_program(bench, "EventPipeFire"):
+        trace = record_with_dotnet(bench, assembly, events)
+        tool = install_dotnet_tool(bench, "dotnet-trace")
+        command: tuple[Word, ...] = ("dotnet", tool, "convert", "--format", "speedscope", trace)
+        subjects["tapline convert"] = ours(bench, "speedscope", trace, events)
+        subjects["dotnet-trace"] = partial(measure, bench, events, *command)
+    results = compare(bench, "Converting .NET's own sampled trace of them to speedscope", subjects)
+    bench.at_least(
+        "convert / dotnet-trace", results.ratio("rate", "tapline convert", "dotnet-trace"), 10
+    )
+
+
+def compare_sizes(bench: Bench, trace: Path, events: int) -> None:
+    small = record_with_tapline(bench, events // 10)
+    # The shorter recording of a quick run may end before its first sample.
+    names = [name for name in COMMANDS if name != "speedscope" or not bench.quick]
+    subjects = {}
+    for name in names:
+        subjects[f"{name}, a tenth"] = ours(bench, name, small, events // 10)
+        subjects[name] = ours(bench, name, trace, events)
+    results = compare(bench, "Ten times the events", subjects)
+    for name in names:
+        bench.at_most(f"{name}, time", results.ratio("seconds", name, f"{name}, a tenth"), 11)
+        bench.at_most(f"{name}, memory", results.ratio("mb", name, f"{name}, a tenth"), 1.1)
+
+
+def run(bench: Bench) -> None:
+    events = bench.count(20_000_000)
+    trace = record_with_tapline(bench, events)
+    compare_counting(bench, trace, events, build_dotnet_program(bench, "oracle", TEST_PROGRAMS))
+    compare_printing(bench, trace, events)
+    compare_converting(bench, events)
+    compare_sizes(bench, trace, events)
