@@ -5,7 +5,7 @@
 #include "cli/command.h"
 #include "model/retention.h"
 
-extern const struct tl_option tl_retention_options[];
+extern const struct tl_option tl_retention_options[]; /* by enum tl_retention_part */
 
 /* Reads and checks them, and returns an exit status, having explained any misuse. `overwrites` says
  * that this is a flight recorder. */

@@ -8,6 +8,7 @@
 #include "reader/leftover.h"
 #include "reader/open.h"
 #include "stream/buffer_file.h"
+#include "stream/numbered_files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -34,8 +35,7 @@ static void append_pattern(struct tl_bytes *pattern, const char *path, size_t le
 
 static const char *extension_of(const char *name)
 {
-    const char *dot = strrchr(name, '.');
-    return dot && dot > basename(name) ? dot : strchr(name, '\0');
+    return name + tl_path_stem_length(name);
 }
 
 static void find_files(const char *name, glob_t *files)
@@ -141,6 +141,7 @@ struct file {
     uint64_t own_events;
     uint64_t lost;
     bool is_idle;
+    bool is_in_series; /* of a rotation, which is left as it is */
 };
 
 static bool is_programs_own(const char *provider)
@@ -224,6 +225,16 @@ static int read_new_files(struct tl_recording *recording, struct tl_bytes *files
     return files->failed ? tl_fail_memory(error) : 0;
 }
 
+static void find_series(struct file *files, size_t count)
+{
+    for (const struct file *numbered = files; numbered < files + count; numbered++) {
+        if (numbered->is_in_series || !tl_numbered_files_include(numbered->name))
+            continue;
+        for (struct file *file = files; file < files + count; file++)
+            file->is_in_series |= file->info.pid == numbered->info.pid;
+    }
+}
+
 static bool outranks(const struct file *file, const struct file *other, uint32_t pid)
 {
     if (file->is_idle != other->is_idle)
@@ -242,22 +253,24 @@ static void add_to_totals(struct tl_recording_totals *totals, const struct file 
     totals->shortened += file->info.shortened;
     totals->waited_ns += file->info.waited_ns;
     totals->complete &= file->info.complete;
+    totals->is_rotated |= file->is_in_series;
 }
 
-static void tidy(const struct tl_recording *recording, uint32_t pid, const struct file *files,
+static void tidy(const struct tl_recording *recording, uint32_t pid, struct file *files,
                  size_t count, struct tl_recording_totals *totals)
 {
+    find_series(files, count);
     const struct file *chief = files;
     for (const struct file *file = files; file < files + count; file++)
         chief = outranks(file, chief, pid) ? file : chief;
     for (const struct file *file = files; file < files + count; file++)
-        if (file != chief && file->is_idle && unlink(file->name) == 0)
+        if (file != chief && file->is_idle && !file->is_in_series && unlink(file->name) == 0)
             totals->idle_count++;
         else
             add_to_totals(totals, file);
 
     /* An unfinished trace of ours may still be growing, and its buffer goes by its name. */
-    if (chief->info.complete && !strstr(recording->name, pid_marker))
+    if (chief->info.complete && !chief->is_in_series && !strstr(recording->name, pid_marker))
         renameat2(AT_FDCWD, chief->name, AT_FDCWD, recording->name, RENAME_NOREPLACE);
     totals->first_file = access(recording->name, F_OK) == 0 ? recording->name : chief->name;
 }

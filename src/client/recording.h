@@ -30,6 +30,7 @@ struct tl_recording_totals {
     uint64_t shortened;
     uint64_t waited_ns;
     bool complete;
+    bool is_rotated; /* some files belong to a series */
 };
 
 /* Makes way for a trace called `name` or, if that is NULL, for one named after `program`. An

@@ -94,6 +94,11 @@ static int set_up_dotnet(struct tl_setup *setup, const struct tl_setup_wish *wis
     if (wish->when_full && strcasecmp(wish->when_full, "drop") != 0)
         return tl_fail(error, -EINVAL,
                        ".NET always drops when its buffer is full; try --buffer-mb");
+    for (size_t part = 0; part < TL_RETENTION_PARTS; part++)
+        if (wish->retention[part])
+            return tl_fail(error, -EINVAL,
+                           ".NET's settings have no rotation or triggers; start the program and "
+                           "use tapline collect");
     int result = select_in_dotnet(wish, text, error);
     if (result < 0)
         return result;
@@ -214,6 +219,8 @@ static int set_up_tapline(struct tl_setup *setup, const struct tl_setup_wish *wi
 
     set(setup, "TAPLINE_OUTPUT", wish->recording->path);
     set(setup, "TAPLINE_WHEN_FULL", wish->when_full);
+    for (size_t part = 0; part < TL_RETENTION_PARTS; part++)
+        set(setup, tl_retention_settings[part], wish->retention[part]);
     set(setup, "TAPLINE_ATTACH", getenv("TAPLINE_ATTACH") ? NULL : "1");
     if (result == 0 && wish->buffer_mb) {
         tl_bytes_printf(text, "%" PRIu64, wish->buffer_mb);

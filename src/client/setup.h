@@ -7,6 +7,7 @@
 #include "client/launch.h"
 #include "client/program.h"
 #include "client/recording.h"
+#include "model/retention.h"
 
 /* NULL and 0 leave the choice to the defaults. */
 struct tl_setup_wish {
@@ -16,10 +17,11 @@ struct tl_setup_wish {
     const char *profiles;
     uint64_t buffer_mb;
     const char *when_full;
+    const char *retention[TL_RETENTION_PARTS];
 };
 
 struct tl_setup {
-    struct tl_launch_setting settings[8];
+    struct tl_launch_setting settings[8 + TL_RETENTION_PARTS];
     size_t setting_count;
     const char *obstacle; /* why the program cannot be given the hooks that were wanted, or NULL */
     struct tl_arena arena;

@@ -26,6 +26,14 @@ const char *tl_numbered_files_path(struct tl_numbered_files *files, uint32_t num
     return files->path;
 }
 
+bool tl_numbered_files_include(const char *path)
+{
+    for (const char *at = basename(path); (at = strstr(at, ".0")); at++)
+        if (strspn(at + 1, "0123456789") >= strlen("000001"))
+            return true;
+    return false;
+}
+
 /* Returns 0 for a name that is not one of the series. */
 static uint32_t number_in(struct tl_numbered_files *files, const char *name)
 {

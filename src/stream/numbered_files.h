@@ -3,6 +3,7 @@
 #define TL_STREAM_NUMBERED_FILES_H
 
 #include <limits.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 struct tl_numbered_files {
@@ -14,6 +15,9 @@ struct tl_numbered_files {
 
 /* Numbers go on from the highest that an earlier recording has left. Only this uses malloc. */
 void tl_numbered_files_start(struct tl_numbered_files *files, const char *trace, const char *label);
+
+/* Is this the name of a file in any series without a label? */
+bool tl_numbered_files_include(const char *path);
 
 /* Sets and returns `path`, which is empty if it would be too long. */
 const char *tl_numbered_files_path(struct tl_numbered_files *files, uint32_t number);

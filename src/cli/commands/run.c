@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/retention_options.h"
 #include "client/profiles.h"
 #include "client/setup.h"
 #include "format/buffer/layout.h"
@@ -55,6 +56,7 @@ static int check_arguments(const struct tl_arguments *arguments)
     const char *profiles;
     struct tapline_error error;
     uint64_t megabytes;
+    enum tapline_when_full when_full = TAPLINE_WHEN_FULL_DEFAULT;
 
     if (arguments->operand_count == 0)
         return tl_cli_misuse(arguments, "name the command to run");
@@ -69,9 +71,10 @@ static int check_arguments(const struct tl_arguments *arguments)
                  megabytes > TL_BUFFER_MOST_BYTES >> 20))
         return tl_cli_misuse(arguments, "--buffer-mb: '%s' is not a number from 1 to %" PRIu64,
                              size, TL_BUFFER_MOST_BYTES >> 20);
-    if (mode && !tl_when_full_parse(mode, &(enum tapline_when_full){0}))
+    if (mode && !tl_when_full_parse(mode, &when_full))
         return tl_cli_misuse(arguments, "--when-full: '%s' is not " TL_WHEN_FULL_CHOICES, mode);
-    return TL_EXIT_SUCCESS;
+    return tl_option_retention(arguments, when_full == TAPLINE_WHEN_FULL_OVERWRITE,
+                               &(struct tl_retention){0});
 }
 
 static void describe_totals(struct tl_bytes *line, const struct tl_recording_totals *totals)
@@ -79,8 +82,8 @@ static void describe_totals(struct tl_bytes *line, const struct tl_recording_tot
     tl_bytes_printf(line, "recorded %" PRIu64 " event%s to %s", totals->events,
                     totals->events == 1 ? "" : "s", totals->first_file);
     if (totals->file_count > 1)
-        tl_bytes_printf(line, " and %zu more beside it, one for each process",
-                        totals->file_count - 1);
+        tl_bytes_printf(line, " and %zu more beside it%s", totals->file_count - 1,
+                        totals->is_rotated ? "" : ", one for each process");
     if (totals->own_events && totals->own_events < totals->events)
         tl_bytes_printf(line, "; %" PRIu64 " the program's own", totals->own_events);
     if (totals->idle_count)
@@ -174,6 +177,8 @@ static int set_up(const struct tl_arguments *arguments, struct tl_recording *rec
                                  .when_full = tl_option_value(arguments, "when-full")};
     if (tl_option_value(arguments, "buffer-mb"))
         tl_text_to_unsigned(tl_option_value(arguments, "buffer-mb"), 10, &wish.buffer_mb);
+    for (size_t part = 0; part < TL_RETENTION_PARTS; part++)
+        wish.retention[part] = tl_option_value(arguments, tl_retention_options[part].name);
     struct tl_setup setup;
     struct tapline_error error;
     int result = tl_setup_make(&setup, &wish, &error);
@@ -210,7 +215,7 @@ const struct tl_command tl_command_run = {
     .operands = "-- COMMAND [ARGUMENT...]",
     .summary = "Run a command and record its events",
     .example = "tapline run -o shop.nettrace --providers Shop:orders:info -- ./shop",
-    .options = {options},
+    .options = {options, tl_retention_options},
     .runs_program = true,
     .run = run,
 };
