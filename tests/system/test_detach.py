@@ -1,0 +1,103 @@
+"""Sessions that run without a client, and recording a process with its children."""
+
+import signal
+from pathlib import Path
+
+import pytest
+
+import dotnet
+from attaching import finish, ready, start_collect, tell, wait_until
+from harness import SANITIZE, dump, plain_build_only, stats, tapline
+from long_recordings import TRACE, end, files, orders, start_service
+
+
+def detach(service, *options, **more):
+    return tapline("collect", "-p", service.pid, "--detach", *options, **more).stderr
+
+
+def test_a_detached_session_records_until_it_is_stopped(start):
+    service = start_service(start)
+    tell(service, "chdir")
+    assert "session 't'" in detach(service, "-o", TRACE, "--rotate", "64KB")
+    tell(service, "orders 30000")
+    assert "30,000 events, 0 lost" in tapline("stop", "-p", service.pid).stderr
+    tell(service, "orders 5")
+    assert len(files()) > 1 and orders(*files()) == list(range(30000))
+    assert stats(*files())["complete"]
+    assert "no detached session" in tapline("stop", "-p", service.pid, status=1).stderr
+
+
+def test_sessions_go_by_name(start):
+    service = start_service(start)
+    detach(service, "-o", "a.nettrace", "--session", "night")
+    detach(service, "-o", "b.nettrace")
+    assert "already" in detach(service, "-o", "c.nettrace", "--session", "night", status=1)
+    assert not Path("c.nettrace").exists()
+    assert "night" in tapline("list", "-p", service.pid).stdout
+    assert "--session" in tapline("stop", "-p", service.pid, status=1).stderr
+    assert "'noon'" in tapline("stop", "-p", service.pid, "-s", "noon", status=1).stderr
+    tell(service, "orders 1")
+    tapline("stop", "-p", service.pid, "--session", "Night")
+    tell(service, "orders 1")
+    end(service)
+    assert (orders("a.nettrace"), orders("b.nettrace")) == ([0], [0, 1])
+
+
+def test_a_duration_ends_a_detached_session(start):
+    service = start_service(start)
+    detach(service, "-o", TRACE, "--duration", "50ms")
+    wait_until(lambda: not Path(TRACE + ".buffer").exists())
+    assert stats(TRACE)["complete"]
+
+
+@pytest.mark.parametrize("is_detached", [False, True])
+def test_snapshots_leave_a_flight_recorder_running(start, is_detached):
+    if is_detached:
+        service = start_service(start)
+        detach(service, "-o", TRACE, "--when-full", "overwrite", "--buffersize", "1")
+    else:
+        service = start_service(start, output=TRACE, when_full="overwrite", buffer_mb=1)
+    for count, name in ((100000, "service-snapshot"), (200000, "service-snapshot-2")):
+        tell(service, "orders 100000")
+        tapline("snapshot", "-p", service.pid)
+        kept, totals = orders(f"{name}.nettrace"), stats(f"{name}.nettrace")
+        assert kept == list(range(totals["lost"], count)) and totals["lost"] and totals["complete"]
+    assert end(service) == ""
+
+
+def test_a_snapshot_needs_a_flight_recorder_and_keeps_an_old_file_without_one(start):
+    service = start_service(start, output=TRACE)
+    Path("s.nettrace").write_text("older")
+    said = tapline("snapshot", "-p", service.pid, "-o", "s.nettrace", "--force", status=1).stderr
+    assert "no flight recorder" in said
+    assert Path("s.nettrace").read_text() == "older"
+
+
+@plain_build_only
+def test_dotnet_cannot_be_left_recording(start):
+    runtime = ready(start(*dotnet.workload("obey")))
+    for command in (["collect", "--detach"], ["snapshot"], ["stop"]):
+        assert "not a Tapline program" in tapline(*command, "-p", runtime.pid, status=1).stderr
+
+
+@pytest.mark.skipif("thread" in SANITIZE, reason="TSan forbids threads after a fork")
+def test_present_and_future_workers_are_followed(start):
+    def has_orders(pid):
+        trace = Path(f"t.{pid}.nettrace")
+        return trace.exists() and '"Order"' in tapline("stats", "--json", trace, status=None).stdout
+
+    master, stranger = start_service(start), start_service(start)
+    workers = [int(tell(master, "worker 1"))]
+    client = start_collect(start, master, "--children", "-o", TRACE)
+    workers.append(int(tell(master, "worker 1")))
+    wait_until(lambda: all(map(has_orders, workers)))
+    tell(master, "orders 3")
+    tell(stranger, "orders 3")
+    finish(client, how=signal.SIGINT)
+    Path("rest").touch()
+    for worker in workers:
+        tell(master, f"reap {worker}")
+
+    traces = list(Path().glob("t.*"))
+    assert len(traces) == 3 and stats(*traces)["complete"]
+    assert {event["pid"] for event in dump(*traces)} == {master.pid, *workers}

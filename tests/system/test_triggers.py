@@ -1,0 +1,131 @@
+"""Stopping and taking snapshots on a trigger, in the library and in tapline collect."""
+
+import time
+from pathlib import Path
+
+import pytest
+
+import dotnet
+from attaching import finish, ready, start_collect, tell, wait_until
+from harness import dump, plain_build_only, stats
+from long_recordings import TRACE, Recording, end, files, numbered, orders, start_service
+
+each_way = pytest.mark.parametrize("way", ["settings", "collect", "detach"])
+
+
+def wait_for_stop(recording):
+    if recording.client:
+        recording.client.wait(60)
+    else:
+        wait_until(lambda: not Path(TRACE + ".buffer").exists())
+
+
+def names(*traces):
+    return [event["event"] for event in dump(*traces) if event["provider"] == "Service"]
+
+
+@each_way
+def test_a_field_condition_stops_the_recording_and_not_the_program(start, way):
+    recording = Recording(start, way, stop_on="service:alarm(level>=7)")
+    tell(recording.service, "alarm 6")
+    time.sleep(0.15)
+    tell(recording.service, "orders 2")
+    tell(recording.service, "alarm 7")
+    wait_for_stop(recording)
+    tell(recording.service, "orders 2")
+    assert names(TRACE) == ["Alarm", "Order", "Order", "Alarm"]
+    assert stats(TRACE)["complete"]
+    recording.end()
+
+
+@each_way
+def test_a_long_pair_across_threads_stops_the_recording(start, way):
+    recording = Recording(start, way, stop_on="Request>80ms")
+    tell(recording.service, "request 100")
+    wait_for_stop(recording)
+    assert names(TRACE) == ["RequestStart", "RequestStop"]
+    recording.end()
+
+
+@pytest.mark.parametrize("way", ["settings", "collect"])
+def test_what_led_up_to_a_stop_is_not_rotated_away(start, way):
+    recording = Recording(start, way, stop_on="Alarm", rotate="64KB", keep=2)
+    tell(recording.service, "flood 100000")
+    recording.end()
+    assert set(range(98000, 100000)) <= set(orders(*files()))
+
+
+@pytest.mark.parametrize("way", ["settings", "collect"])
+def test_a_snapshot_trigger_exempts_files_from_removal(start, way):
+    recording = Recording(start, way, snapshot_on="Alarm", rotate="64KB", keep=2)
+    tell(recording.service, "flood 100000")
+    recording.end()
+    kept = orders(*files())
+    assert len(files()) == 4
+    assert set(range(98000, 100000)) <= set(kept) and kept[-1] == 199999
+
+
+def test_a_flight_recorder_stops_with_what_led_up_to_the_trigger(start):
+    service = start_service(
+        start, output=TRACE, when_full="overwrite", buffer_mb=1, stop_on="Alarm"
+    )
+    tell(service, "flood 300000")
+    end(service)
+    kept = orders(TRACE)
+    assert kept[0] > 0 and set(range(290000, 300000)) <= set(kept)
+
+
+@pytest.mark.parametrize("way", ["settings", "detach"])
+def test_a_flight_recorder_at_full_speed_takes_a_snapshot_and_goes_on(start, way):
+    recording = Recording(start, way, when_full="overwrite", buffer_mb=1, snapshot_on="Alarm")
+    tell(recording.service, "flood 300000")
+    assert recording.end() == ""
+    (snapshot,) = numbered("snapshot-")
+    kept = orders(snapshot)
+    assert kept == list(range(kept[0], kept[-1] + 1)) and 0 < kept[0] < 295000
+    assert kept[-1] >= 299999 and stats(snapshot)["complete"]
+    assert orders(TRACE)[-1] == 599999
+
+
+def test_snapshots_are_limited_in_number(start):
+    limits = {"when_full": "overwrite", "snapshot_on": "Alarm", "max_snapshots": 2}
+    service = start_service(start, output=TRACE, **limits)
+    while len(numbered("snapshot-")) < 2:
+        tell(service, "alarm 1")
+        time.sleep(0.05)
+    time.sleep(1.1)
+    tell(service, "alarm 1")
+    time.sleep(0.1)
+    end(service)
+    assert len(numbered("snapshot-")) == 2
+
+
+@pytest.mark.parametrize("way", ["settings", "collect"])
+def test_a_mistyped_trigger_is_pointed_out(start, way):
+    recording = Recording(start, way, stop_on="Alarm(levle>1), Alram, Order(number<0)")
+    tell(recording.service, "flood 1")
+    said = recording.end()
+    assert said.count("the trigger") == 2
+    assert "no field 'levle'" in said and "'Alram' saw no such event" in said
+
+
+@plain_build_only
+def test_a_gc_pause_stops_the_recording_of_a_quiet_dotnet_process(start):
+    runtime = ready(start(*dotnet.workload("obey")))
+    patient = start_collect(start, runtime, "--stop-on", "gc-pause>1h", "-o", "all.nettrace")
+    client = start_collect(start, runtime, "--stop-on", "GC-Pause > 1us", "-o", TRACE)
+    tell(runtime, "spike")
+    assert "'GC-Pause > 1us' fired" in finish(client, how=None)
+    assert any(event["event"].startswith("GCStart") for event in dump(TRACE))
+    said = finish(patient)
+    assert "fired" not in said and "the trigger" not in said
+
+
+@plain_build_only
+def test_the_last_event_of_a_dotnet_batch_can_be_the_trigger(start):
+    runtime = ready(start(*dotnet.workload("obey")))
+    options = ["--providers", "Workload-Shop", "--stop-on", "Tick(number=99)", "-o", TRACE]
+    client = start_collect(start, runtime, *options)
+    tell(runtime, "burst 100")
+    finish(client, how=None)
+    assert orders(TRACE) == list(range(100))
