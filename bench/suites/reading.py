@@ -52,14 +52,14 @@ def compare(bench: Bench, title: str, subjects: dict[str, Subject]) -> Results:
 
 def record_with_tapline(bench: Bench, events: int) -> Path:
     trace = bench.folder / f"tapline-{events}.nettrace"
-    settings: dict[str, Word] = {"TAPLINE_OUTPUT": trace, "TAPLINE_PROVIDERS": f"Bench,{SAMPLER}"}
+    settings: dict[str, Word] = {"TAPLINE_OUTPUT": trace}
     execute(bench.program("fire_manifest"), "integers", events // THREADS, THREADS, env=settings)
     bench.check_trace(trace, "Bench", events)
     return trace
 
 
 def record_with_dotnet(bench: Bench, assembly: Path, events: int) -> Path:
-    trace = bench.folder / "dotnet.nettrace"
+    trace = bench.folder / f"dotnet-{events}.nettrace"
     settings: dict[str, Word] = {
         "DOTNET_EnableEventPipe": 1,
         "DOTNET_EventPipeOutputPath": trace,
@@ -98,10 +98,9 @@ def compare_printing(bench: Bench, trace: Path, events: int) -> None:
     bench.at_least("dump / babeltrace2", results.ratio("rate", "tapline dump", "babeltrace2"), 5)
 
 
-def compare_converting(bench: Bench, events: int) -> None:
+def compare_converting(bench: Bench, trace: Optional[Path], events: int) -> None:
     subjects: dict[str, Subject] = {}
-    if assembly := build_dotnet_program(bench, "EventPipeFire"):
-        trace = record_with_dotnet(bench, assembly, events)
+    if trace:
         tool = install_dotnet_tool(bench, "dotnet-trace")
         command: tuple[Word, ...] = ("dotnet", tool, "convert", "--format", "speedscope", trace)
         subjects["tapline convert"] = ours(bench, "speedscope", trace, events)
@@ -112,24 +111,28 @@ def compare_converting(bench: Bench, events: int) -> None:
     )
 
 
-def compare_sizes(bench: Bench, trace: Path, events: int) -> None:
-    small = record_with_tapline(bench, events // 10)
-    # The shorter recording of a quick run may end before its first sample.
-    names = [name for name in COMMANDS if name != "speedscope" or not bench.quick]
+def compare_sizes(bench: Bench, traces: dict[str, tuple[Path, Path]], events: int) -> None:
+    """Takes a small and a large trace for each command."""
     subjects = {}
-    for name in names:
+    for name, (small, large) in traces.items():
         subjects[f"{name}, a tenth"] = ours(bench, name, small, events // 10)
-        subjects[name] = ours(bench, name, trace, events)
+        subjects[name] = ours(bench, name, large, events)
     results = compare(bench, "Ten times the events", subjects)
-    for name in names:
+    for name in traces:
         bench.at_most(f"{name}, time", results.ratio("seconds", name, f"{name}, a tenth"), 11)
         bench.at_most(f"{name}, memory", results.ratio("mb", name, f"{name}, a tenth"), 1.1)
 
 
 def run(bench: Bench) -> None:
     events = bench.count(20_000_000)
-    trace = record_with_tapline(bench, events)
-    compare_counting(bench, trace, events, build_dotnet_program(bench, "oracle", TEST_PROGRAMS))
-    compare_printing(bench, trace, events)
-    compare_converting(bench, events)
-    compare_sizes(bench, trace, events)
+    small, large = (record_with_tapline(bench, count) for count in (events // 10, events))
+    traces = {name: (small, large) for name in COMMANDS if name != "speedscope"}
+    sampled = None
+    if assembly := build_dotnet_program(bench, "EventPipeFire"):
+        sampled = record_with_dotnet(bench, assembly, events)
+        traces["speedscope"] = record_with_dotnet(bench, assembly, events // 10), sampled
+
+    compare_counting(bench, large, events, build_dotnet_program(bench, "oracle", TEST_PROGRAMS))
+    compare_printing(bench, large, events)
+    compare_converting(bench, sampled, events)
+    compare_sizes(bench, traces, events)
