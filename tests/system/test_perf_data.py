@@ -135,3 +135,11 @@ def test_a_pipe_cut_within_a_record_keeps_the_earlier_ones():
 
 def test_compressed_records_are_refused_with_the_remedy():
     assert "without -z" in tapline("dump", write_pipe(record(COMPRESSED)), status=1).stderr
+
+
+@pytest.mark.parametrize("declaration", [b"int a[2", b"int a[\xff]", b'int a["]', b"int a[\0]"])
+def test_a_malformed_tracepoint_format_is_passed_over(declaration):
+    text = b"name: e\nID: 1\nformat:\n\tfield:" + declaration + b";\n\nprint fmt:"
+    formats = b"\0\0\x08" + bytes(4 + 2 * 9) + struct.pack("<IQ", 1, len(text)) + text + bytes(4)
+    tracing_data = record(66, struct.pack("<I4x", len(formats))) + formats
+    assert stats(write_pipe(tracing_data, sample(1)))["events"] == 1

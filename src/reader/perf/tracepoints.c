@@ -22,6 +22,20 @@ void tl_tracepoints_free(struct tl_tracepoints *tracepoints)
     tl_eh_decoder_free(&tracepoints->eventheader);
 }
 
+/* libtraceevent can crash on what no kernel writes: a bracket that stays open, a quote, or a byte
+ * that is not text. */
+static bool is_safe_to_parse(const uint8_t *at, const uint8_t *end)
+{
+    bool in_brackets = false;
+    for (; at < end; at++) {
+        bool is_space = *at == '\t' || *at == '\n';
+        if (is_space ? in_brackets : *at < ' ' || *at > '~' || strchr("\"'\\", *at))
+            return false;
+        in_brackets = *at == '[' || (in_brackets && *at != ']');
+    }
+    return !in_brackets;
+}
+
 /* The "print fmt" line is kernel C that we do not need and that the parser often refuses. */
 static void read_formats(struct tl_tracepoints *tracepoints, const char *system,
                          struct tl_scan *data)
@@ -33,7 +47,7 @@ static void read_formats(struct tl_tracepoints *tracepoints, const char *system,
         text.size = 0;
         tl_bytes_append(&text, format.at, end ? (size_t)(end - format.at) : 0);
         tl_bytes_text(&text, "\nprint fmt: \"\"\n");
-        if (end && !text.failed)
+        if (end && !text.failed && is_safe_to_parse(format.at, end))
             tep_parse_event(tracepoints->formats, (const char *)text.data, text.size, system);
     }
     tl_bytes_free(&text);
