@@ -89,7 +89,7 @@ static void seed_eventheader(void)
 
 static void seed_ipc(void)
 {
-    struct tl_catalog_session session = {.id = 1, .output = "shop.nettrace"};
+    struct tl_catalog_session session = {.id = 1, .name = "night", .output = "shop.nettrace"};
     tl_selection_parse(&session.selection, "Shop:orders:4:a=1;b=\"2;\"", TL_SYNTAX_TAPLINE, NULL);
     tl_selection_add(&session.selection,
                      &(struct tapline_filter){"*", .ids = (uint32_t[]){1, 2}, .id_count = 2}, NULL);
