@@ -43,7 +43,7 @@ def command(*words: Word) -> Work:
 
 def run(bench: Bench) -> None:
     text = debian.write_text(bench.folder / "text", bench.count(400_000))
-    requests = bench.count(1_000_000)
+    requests = bench.count(400_000)
     programs: dict[str, Work] = {
         "guile": command(*debian.guile_command(bench.count(500_000))),
         "memcached": lambda runner: debian.load_memcached(runner, bench.folder, requests),

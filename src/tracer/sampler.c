@@ -22,7 +22,7 @@
 
 enum {
     LONGEST_PERIOD_MS = 60000,
-    /* New threads are looked for this often, or less if that would take over 1% of a processor. */
+    /* New threads are looked for after this much CPU time, or more if that would add over 1%. */
     SEARCH_INTERVAL_MS = 10,
     REST_PER_WORK = 100
 };
@@ -114,6 +114,17 @@ static uint64_t own_cpu_ns(void)
     return (uint64_t)time.tv_sec * TL_SECOND + (uint64_t)time.tv_nsec;
 }
 
+/* A thread that uses no CPU time needs no timer yet, so a process at rest is left in peace. Only a
+ * sleep that has a deadline ends with a signal. */
+static void rest(uint64_t cpu_ns)
+{
+    int alarm = tl_tick_alarm_start(cpu_ns);
+    tl_futex_wait(&sampler.is_stopping, false,
+                  tl_clock_now() + (alarm < 0 ? cpu_ns : LONGEST_PERIOD_MS * TL_MILLISECOND));
+    if (alarm >= 0)
+        tl_tick_timer_stop(alarm);
+}
+
 static void *run(void *unused);
 
 static void keep_timers(struct timers *timers)
@@ -128,8 +139,7 @@ static void keep_timers(struct timers *timers)
         note_listed_threads(timers);
         stop_unseen(timers);
         uint64_t rest_ns = (own_cpu_ns() - start_ns) * REST_PER_WORK;
-        tl_futex_wait(&sampler.is_stopping, false,
-                      tl_clock_now() + TL_MAX(rest_ns, SEARCH_INTERVAL_MS * TL_MILLISECOND));
+        rest(TL_MAX(rest_ns, SEARCH_INTERVAL_MS * TL_MILLISECOND));
     }
     timers->search = 0;
     stop_unseen(timers);
