@@ -65,10 +65,23 @@ static uint8_t *widen_ascii(uint8_t *at, const uint8_t *text)
     return tl_store(at, &wide, sizeof wide);
 }
 
+static bool is_ascii(const uint8_t *eight)
+{
+    return !(tl_load_u64(eight) & UINT64_C(0x8080808080808080));
+}
+
 uint8_t *tl_utf8_to_utf16(uint8_t *at, const void *text, size_t size)
 {
-    for (struct tl_scan scan = tl_scan_of(text, size); tl_scan_left(&scan);) {
-        if (tl_scan_left(&scan) >= 8 && !(tl_load_u64(scan.at) & UINT64_C(0x8080808080808080)))
+    const uint8_t *next = tl_scan_of(text, size).at;
+    const uint8_t *end = next + size;
+    for (; end - next >= 8 && is_ascii(next); next += 8)
+        at = widen_ascii(at, next);
+    /* The last few are done by going over some earlier ones again. */
+    if (end - next < 8 && size >= 8 && is_ascii(end - 8))
+        return widen_ascii(at - 2 * (8 - (end - next)), end - 8);
+
+    for (struct tl_scan scan = {next, end, false}; scan.at < end;) {
+        if (tl_scan_left(&scan) >= 8 && is_ascii(scan.at))
             at = widen_ascii(at, tl_scan_take(&scan, 8));
         else
             at = store_utf16(at, tl_utf8_next(&scan));

@@ -4,6 +4,26 @@
 
 #include "model/source.h"
 
+/* Events that follow `last`, which has neither stack nor activity, and differ from it in time and
+ * payload alone. A thread in a hot loop fires these faster than they could be described one by one.
+ */
+struct tl_repeats {
+    const struct tapline_event *last;
+    size_t count;
+    const uint64_t *times_ns;
+    const uint8_t *payloads;
+    size_t stride; /* from one payload to the next */
+};
+
+static inline struct tapline_event tl_repeats_event(const struct tl_repeats *repeats, size_t index)
+{
+    struct tapline_event event = *repeats->last;
+    event.time_ns = repeats->times_ns[index];
+    event.sequence += index + 1;
+    event.payload = repeats->payloads + index * repeats->stride;
+    return event;
+}
+
 /* Each kind of output embeds this. After a failure, only close() may be called. Schemas must
  * outlive the output. */
 struct tl_output {
@@ -22,6 +42,17 @@ struct tl_output {
     int (*flush)(struct tl_output *output, uint64_t time_ns, const struct tl_trace_info *info);
 
     void (*close)(struct tl_output *output);
+
+    /* Optional: a faster way to take events, which come unsorted. */
+    int (*repeats)(struct tl_output *output, const struct tl_repeats *repeats);
 };
+
+/* Gives the repeats to events(). */
+int tl_output_spell_out(struct tl_output *output, const struct tl_repeats *repeats);
+
+static inline int tl_output_repeats(struct tl_output *output, const struct tl_repeats *repeats)
+{
+    return (output->repeats ? output->repeats : tl_output_spell_out)(output, repeats);
+}
 
 #endif

@@ -11,7 +11,8 @@ enum {
     /* Readers of a trace hold a window in memory to sort it, and the buffer frees nothing until
      * the window is written. */
     WINDOW_BYTES = 2 * 1024 * 1024,
-    BATCH_EVENTS = 96
+    BATCH_EVENTS = 96,
+    MOST_REPEATS = 1024
 };
 
 struct lane {
@@ -52,6 +53,7 @@ struct tl_buffer_source {
     uint64_t recorded;
     uint64_t lost;
     struct tapline_event batch[BATCH_EVENTS];
+    uint64_t repeat_times_ns[MOST_REPEATS];
 };
 
 static size_t lane_count(const struct tl_buffer_source *source)
@@ -251,6 +253,7 @@ static const struct tapline_event *take_tail_loss(struct tl_buffer_source *sourc
 static size_t take_events(struct tl_buffer_source *source, struct tl_lane_reader *reader,
                           size_t most)
 {
+
     size_t count = tl_lane_reader_read(&source->context, reader, source->batch, most);
     source->recorded += count;
     source->last_ns = TL_MAX(source->last_ns, reader->time_ns);
@@ -281,6 +284,21 @@ static int next_in_time(struct tl_source *base, const struct tapline_event **eve
     return take_tail_loss(source) ? TAPLINE_READ_LOSS : TAPLINE_READ_END;
 }
 
+/* Gives the batch to the output, and then what repeats its last event. */
+static int put_batch(struct tl_buffer_source *source, struct tl_lane_reader *reader,
+                     struct tl_output *output, size_t count, bool is_sorted)
+{
+    struct tl_repeats repeats;
+    int result = output->events(output, source->batch, count, is_sorted);
+    if (result < 0 ||
+        !tl_lane_reader_read_repeats(&source->context, reader, &source->batch[count - 1],
+                                     source->repeat_times_ns, MOST_REPEATS, &repeats))
+        return result;
+    source->recorded += repeats.count;
+    source->last_ns = TL_MAX(source->last_ns, reader->time_ns);
+    return tl_output_repeats(output, &repeats);
+}
+
 /* Lanes go out in the order of their first events, so nothing to come precedes this one's. */
 static int drain_lane(struct tl_buffer_source *source, struct tl_lane_reader *reader,
                       struct tl_output *output)
@@ -292,7 +310,7 @@ static int drain_lane(struct tl_buffer_source *source, struct tl_lane_reader *re
             result = output->loss(output, take_loss(source, reader, reader->time_ns));
         size_t count = result < 0 ? 0 : take_events(source, reader, BATCH_EVENTS);
         if (count)
-            result = output->events(output, source->batch, count, is_sorted);
+            result = put_batch(source, reader, output, count, is_sorted);
         else if (is_sorted) /* the lane's first event is now a later one */
             return result;
         is_sorted = false;

@@ -105,6 +105,15 @@ static int take_events(struct tl_output *output, const struct tapline_event *eve
 }
 
 /* A change of thread is a promise too, on which the next output may act. */
+static int take_repeats(struct tl_output *output, const struct tl_repeats *repeats)
+{
+    struct stage *stage = TL_CONTAINER_OF(output, struct stage, base);
+    const uint64_t *idle_ns = tl_table_get(&stage->idle_ns, repeats->last->tid);
+    if (idle_ns && *idle_ns < repeats->times_ns[repeats->count - 1])
+        return tl_output_spell_out(output, repeats);
+    return tl_output_repeats(stage->next, repeats);
+}
+
 static int take_loss(struct tl_output *output, const struct tapline_event *loss)
 {
     struct stage *stage = TL_CONTAINER_OF(output, struct stage, base);
@@ -136,7 +145,11 @@ struct tl_output *tl_idle_output_open(struct tl_output *next)
             next->close(next);
         return NULL;
     }
-    stage->base = (struct tl_output){take_events, take_loss, flush, close_stage};
+    stage->base = (struct tl_output){.events = take_events,
+                                     .loss = take_loss,
+                                     .flush = flush,
+                                     .close = close_stage,
+                                     .repeats = take_repeats};
     stage->next = next;
     if (tl_table_keep_off_heap(&stage->idle_ns) && tl_bytes_keep_off_heap(&stage->due.entries))
         return &stage->base;

@@ -7,6 +7,11 @@ enum {
     MOST_SCHEMA_IDS = 1 << 22
 };
 
+enum {
+    PREFETCH_BYTES = 1024, /* records come from another processor's cache */
+    ALIKE_BEFORE_REPEATS = 8
+};
+
 void tl_lane_reader_add_chunk(struct tl_lane_context *context, struct tl_lane_reader *lane,
                               uint32_t chunk)
 {
@@ -127,61 +132,105 @@ static TL_NOINLINE const struct tapline_schema *learn_schemas(struct tl_lane_con
 }
 
 static TL_NOINLINE void read_extras(struct tl_lane_context *context, const struct tl_record *record,
-                                    struct tapline_event *event)
+                                    uint32_t extent, struct tapline_event *event)
 {
     const struct tapline_guid *id = (const void *)(record + 1);
-    if (record->extent & TL_RECORD_HAS_ACTIVITY)
+    if (extent & TL_RECORD_HAS_ACTIVITY)
         event->activity = id++;
-    if (record->extent & TL_RECORD_HAS_RELATED)
+    if (extent & TL_RECORD_HAS_RELATED)
         event->related_activity = id++;
     event->stack = (const void *)id;
-    event->stack_depth = tl_record_frames(record->extent);
-    context->shortened += (record->extent & TL_RECORD_SHORTENED) != 0;
+    event->stack_depth = tl_record_frames(extent);
+    context->shortened += (extent & TL_RECORD_SHORTENED) != 0;
+}
+
+/* Member by member, since an initializer becomes a string instruction that costs more than all
+ * else. */
+static void read_record(struct tl_lane_context *context, struct tl_lane_reader *lane,
+                        const struct tl_record *record, const struct tapline_schema *schema,
+                        struct tapline_event *restrict event)
+{
+    uint32_t extent = record->extent;
+    __builtin_prefetch((const uint8_t *)record + PREFETCH_BYTES);
+    event->schema = schema;
+    event->schema_index = record->schema;
+    event->pid = context->buffer->header->pid;
+    event->tid = lane->tid;
+    event->time_ns = lane->time_ns;
+    event->sequence = ++lane->sequence;
+    event->payload = (const uint8_t *)record + tl_record_payload_offset(extent);
+    event->payload_size = extent & TL_RECORD_PAYLOAD_MASK;
+    event->stack_depth = 0;
+    event->stack = NULL;
+    event->activity = event->related_activity = NULL;
+    event->lost = 0;
+    if (TL_UNLIKELY(extent > TL_RECORD_PAYLOAD_MASK))
+        read_extras(context, record, extent, event);
+    lane->offset += tl_record_size(extent);
 }
 
 size_t tl_lane_reader_read(struct tl_lane_context *context, struct tl_lane_reader *lane,
                            struct tapline_event *events, size_t most)
 {
-    /* The hot loop works on copies, which the stores to `events` cannot alias. */
-    struct tl_lane_reader at = *lane;
     const struct tl_chunk *chunk = first_chunk(context, lane);
-    const struct tl_record *record = tl_chunk_record(chunk, at.offset);
-    const uint32_t id = record->schema;
-    const struct tapline_schema *schema = known_schema(context, id);
-    if (!schema && !(schema = learn_schemas(context, id))) {
+    const struct tl_record *record = tl_chunk_record(chunk, lane->offset);
+    const struct tapline_schema *schema = known_schema(context, record->schema);
+    if (!schema && !(schema = learn_schemas(context, record->schema))) {
         lane->offset += tl_record_size(record->extent);
         lane->sequence++;
         lane->lost++;
         return 0;
     }
 
-    const uint32_t pid = context->buffer->header->pid;
-    const uint64_t end_ns = context->end_ns;
-    struct tapline_event *event = events;
-    for (;;) {
-        uint32_t extent = record->extent;
-        *event = (struct tapline_event){
-            .schema = schema,
-            .schema_index = record->schema,
-            .pid = pid,
-            .tid = at.tid,
-            .time_ns = at.time_ns,
-            .sequence = ++at.sequence,
-            .payload = (const uint8_t *)record + tl_record_payload_offset(extent),
-            .payload_size = extent & TL_RECORD_PAYLOAD_MASK,
-        };
-        if (TL_UNLIKELY(extent > TL_RECORD_PAYLOAD_MASK))
-            read_extras(context, record, event);
-        at.offset += tl_record_size(extent);
-        if (++event == events + most || !is_whole(chunk, at.offset, at.end))
+    struct tl_lane_reader at = *lane; /* a copy, which can stay in registers */
+    size_t count = 0;
+    for (unsigned alike = 0;;) {
+        read_record(context, &at, record, schema, &events[count]);
+        if (++count == most || alike == ALIKE_BEFORE_REPEATS || !is_whole(chunk, at.offset, at.end))
             break;
-        record = tl_chunk_record(chunk, at.offset);
+        const struct tl_record *next = tl_chunk_record(chunk, at.offset);
+        alike = next->schema == record->schema && next->extent == record->extent &&
+                        next->extent <= TL_RECORD_PAYLOAD_MASK
+                    ? alike + 1
+                    : 0;
+        record = next;
         uint64_t time_ns = tl_timeline_ns(&context->timeline, record->ticks);
         schema = known_schema(context, record->schema);
-        if (time_ns > end_ns || !schema)
+        if (time_ns > context->end_ns || !schema)
             break;
         at.time_ns = TL_MAX(at.time_ns, time_ns);
     }
     *lane = at;
-    return (size_t)(event - events);
+    return count;
+}
+
+/* The hot loop. All have one size, so where the next record lies never waits for a load. */
+bool tl_lane_reader_read_repeats(struct tl_lane_context *context, struct tl_lane_reader *lane,
+                                 const struct tapline_event *last, uint64_t *restrict times_ns,
+                                 size_t most, struct tl_repeats *repeats)
+{
+    const uint32_t schema = last->schema_index;
+    const uint32_t extent = last->payload_size;
+    const size_t stride = tl_record_size(extent);
+    const uint8_t *first = (const uint8_t *)first_chunk(context, lane) + lane->offset;
+    const struct tl_timeline stretch = context->timeline;
+    const uint64_t end_ns = context->end_ns;
+    uint64_t time_ns = lane->time_ns;
+    size_t count = 0;
+    if (last->stack_depth || last->activity || last->related_activity)
+        return false;
+    for (most = TL_MIN(most, (lane->end - lane->offset) / stride); count < most; count++) {
+        const struct tl_record *record = (const void *)(first + count * stride);
+        __builtin_prefetch((const uint8_t *)record + PREFETCH_BYTES);
+        uint64_t next_ns = tl_timeline_interpolate(&stretch, record->ticks);
+        if (record->schema != schema || record->extent != extent ||
+            !tl_timeline_holds(&stretch, record->ticks) || next_ns > end_ns)
+            break;
+        times_ns[count] = time_ns = TL_MAX(time_ns, next_ns);
+    }
+    *repeats = (struct tl_repeats){last, count, times_ns, first + sizeof(struct tl_record), stride};
+    lane->offset += (uint32_t)(count * stride);
+    lane->sequence += count;
+    lane->time_ns = time_ns;
+    return count > 0;
 }

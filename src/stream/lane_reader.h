@@ -7,6 +7,7 @@
 #include "base/bytes.h"
 #include "format/buffer/buffer.h"
 #include "format/buffer/timeline.h"
+#include "model/output.h"
 
 #include <tapline/event.h>
 
@@ -56,8 +57,13 @@ bool tl_lane_reader_peek(struct tl_lane_context *context, struct tl_lane_reader 
 
 /* After a successful peek, reads at least one record and at most `most`, and returns how many
  * events they gave. A record without a schema is a loss. Events stay valid until their chunk is
- * freed. */
+ * freed. It stops early where the events have begun to repeat. */
 size_t tl_lane_reader_read(struct tl_lane_context *context, struct tl_lane_reader *lane,
                            struct tapline_event *events, size_t most);
+
+/* Right after reading `last`, reads up to `most` due records that repeat it. False if none does. */
+bool tl_lane_reader_read_repeats(struct tl_lane_context *context, struct tl_lane_reader *lane,
+                                 const struct tapline_event *last, uint64_t *times_ns, size_t most,
+                                 struct tl_repeats *repeats);
 
 #endif

@@ -155,6 +155,11 @@ static int take_events(struct tl_output *output, const struct tapline_event *eve
     return stage->map.failed ? -ENOMEM : stage->result;
 }
 
+static int take_repeats(struct tl_output *output, const struct tl_repeats *repeats)
+{
+    return tl_output_repeats(TL_CONTAINER_OF(output, struct stage, base)->next, repeats);
+}
+
 static int take_loss(struct tl_output *output, const struct tapline_event *loss)
 {
     struct stage *stage = TL_CONTAINER_OF(output, struct stage, base);
@@ -204,7 +209,11 @@ struct tl_output *tl_name_output_open(const struct tl_buffer *buffer, bool rundo
             next->close(next);
         return NULL;
     }
-    stage->base = (struct tl_output){take_events, take_loss, flush, close_stage};
+    stage->base = (struct tl_output){.events = take_events,
+                                     .loss = take_loss,
+                                     .flush = flush,
+                                     .close = close_stage,
+                                     .repeats = take_repeats};
     stage->next = next;
     stage->wants_rundown = rundown;
     if (tl_code_map_open(&stage->map, buffer) && tl_table_keep_off_heap(&stage->meaning_numbers) &&

@@ -115,7 +115,8 @@ int tl_rotation_open(const struct tl_retention *retention, struct tl_sink *sink,
     struct tl_rotation *rotation = tl_memory_grow(NULL, 0, sizeof *rotation);
     if (!rotation)
         return tl_fail_memory(error);
-    rotation->base = (struct tl_output){take_events, take_loss, flush, close_rotation};
+    rotation->base = (struct tl_output){
+        .events = take_events, .loss = take_loss, .flush = flush, .close = close_rotation};
     rotation->retention = (struct tl_retention){.rotate_bytes = retention->rotate_bytes,
                                                 .rotate_ns = retention->rotate_ns,
                                                 .keep_files = retention->keep_files};

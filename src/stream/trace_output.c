@@ -40,6 +40,13 @@ static int put_events(struct tl_output *base, const struct tapline_event *events
     return write_pending(trace_of(base), WRITE_BYTES);
 }
 
+static int put_repeats(struct tl_output *base, const struct tl_repeats *repeats)
+{
+    if (!tl_nettrace_write_repeats(trace_of(base)->writer, repeats))
+        return tl_output_spell_out(base, repeats);
+    return write_pending(trace_of(base), WRITE_BYTES);
+}
+
 static int put_loss(struct tl_output *base, const struct tapline_event *loss)
 {
     tl_nettrace_write_loss(trace_of(base)->writer, loss);
@@ -65,7 +72,11 @@ struct tl_output *tl_trace_output_open(struct tl_sink *sink, const struct tl_tra
     struct trace_output *trace = tl_memory_grow(NULL, 0, TL_MEMORY_OFF_HEAP(*trace));
     if (!trace)
         return NULL;
-    trace->base = (struct tl_output){put_events, put_loss, flush, close_output};
+    trace->base = (struct tl_output){.events = put_events,
+                                     .loss = put_loss,
+                                     .flush = flush,
+                                     .close = close_output,
+                                     .repeats = put_repeats};
     trace->sink = sink;
     trace->writer = tl_nettrace_writer_open(info, &trace->pending);
     if (!trace->writer) {

@@ -208,7 +208,8 @@ int tl_watch_open(const struct tl_retention *retention, struct tl_output *next,
             next->close(next);
         return tl_fail_memory(error);
     }
-    watch->base = (struct tl_output){take_events, take_loss, flush, close_watch};
+    watch->base = (struct tl_output){
+        .events = take_events, .loss = take_loss, .flush = flush, .close = close_watch};
     watch->next = next;
     uint32_t snapshots =
         retention->most_snapshots ? retention->most_snapshots : TL_DEFAULT_MOST_SNAPSHOTS;

@@ -83,7 +83,9 @@ static void judge_close(struct tl_output *output)
 TEST(the_time_between_samples_is_exactly_the_cpu_time)
 {
     static const struct tapline_schema schema = {.provider = TL_DOTNET_SAMPLER};
-    struct judge judge = {.base = {judge_samples, NULL, judge_flush, judge_close}};
+    struct judge judge = {
+        .base = {
+            .events = judge_samples, .loss = NULL, .flush = judge_flush, .close = judge_close}};
     struct tl_output *stage = tl_idle_output_open(&judge.base);
     struct tl_trace_info info = {0};
     uint64_t cpu_ns[THREADS] = {0};
@@ -144,8 +146,9 @@ static void replay(const char *path, struct tl_output *output)
 
 TEST(a_buffer_left_by_a_crash_names_the_last_stack)
 {
-    struct judge judge = {.base = {judge_names, NULL, judge_flush, judge_close},
-                          .symbols = tl_symbols_open()};
+    struct judge judge = {
+        .base = {.events = judge_names, .loss = NULL, .flush = judge_flush, .close = judge_close},
+        .symbols = tl_symbols_open()};
     /* On a loaded machine the drain may get to the event first. */
     for (int attempt = 0; attempt < 20 && !judge.leaf; attempt++) {
         pid_t child = fork();

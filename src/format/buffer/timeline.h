@@ -19,12 +19,22 @@ void tl_timeline_add_anchor(struct tl_buffer_header *header, struct tl_anchor an
 /* Moves to the stretch that holds `ticks`. */
 void tl_timeline_seek(struct tl_timeline *timeline, uint64_t ticks);
 
-static inline uint64_t tl_timeline_ns(struct tl_timeline *timeline, uint64_t ticks)
+static inline bool tl_timeline_holds(const struct tl_timeline *timeline, uint64_t ticks)
 {
-    if (TL_UNLIKELY(ticks - timeline->start.ticks >= timeline->length_ticks))
-        tl_timeline_seek(timeline, ticks);
+    return ticks - timeline->start.ticks < timeline->length_ticks;
+}
+
+static inline uint64_t tl_timeline_interpolate(const struct tl_timeline *timeline, uint64_t ticks)
+{
     __extension__ unsigned __int128 elapsed = ticks - timeline->start.ticks;
     return timeline->start.ns + (uint64_t)(elapsed * timeline->ns_per_tick >> 32);
+}
+
+static inline uint64_t tl_timeline_ns(struct tl_timeline *timeline, uint64_t ticks)
+{
+    if (TL_UNLIKELY(!tl_timeline_holds(timeline, ticks)))
+        tl_timeline_seek(timeline, ticks);
+    return tl_timeline_interpolate(timeline, ticks);
 }
 
 #endif

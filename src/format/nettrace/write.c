@@ -14,6 +14,7 @@
 enum {
     BLOCK_BYTES = 100 * 1024,
     HEADER_MOST_BYTES = 96,
+    RECENT_TYPES = 64,
     /* TraceEvent remembers 5,000 threads. Past this many the numbering starts afresh under new
      * capture ids, which bounds our memory and keeps a reused thread id from stepping back. */
     THREADS_PER_EPOCH = 4096,
@@ -25,6 +26,13 @@ struct thread {
     uint64_t lost;     /* and not yet stated */
     uint32_t sequence; /* the last number used */
     bool is_known;     /* to the trace's readers */
+};
+
+/* A schema that the trace has metadata for. */
+struct type {
+    const struct tapline_schema *schema;
+    uint32_t metadata_id;
+    struct tl_widening widening;
 };
 
 /* What a compressed header is relative to. Each block starts from zeros. */
@@ -49,9 +57,8 @@ struct tl_nettrace_writer {
     uint64_t block_first_ns;
     uint64_t block_last_ns;
 
-    struct tl_table metadata_ids; /* by schema address: 2 * id + does it widen */
-    const struct tapline_schema *schema;
-    uint64_t schema_entry;
+    struct tl_table types;                         /* struct type *, by the schema's address */
+    const struct type *recent_types[RECENT_TYPES]; /* by the event's schema_index */
     struct tl_arena schema_scratch;
     struct tl_bytes scratch;
 
@@ -171,23 +178,31 @@ static void end_event_block(struct tl_nettrace_writer *writer)
 }
 
 /* The metadata goes out at once, and so before the open block. */
-static TL_NOINLINE void switch_schema(struct tl_nettrace_writer *writer,
-                                      const struct tapline_schema *schema)
+static const struct type *add_type(struct tl_nettrace_writer *writer,
+                                   const struct tapline_schema *schema)
 {
-    uint64_t *entry = tl_table_put(&writer->metadata_ids, (uintptr_t)schema);
-    if (entry && *entry == 0) {
-        uint32_t id = (uint32_t)writer->metadata_ids.count;
-        *entry = 2 * (uint64_t)id + tl_nettrace_schema_widens(schema);
-        tl_nettrace_write_metadata(schema, id, &writer->schema_scratch, &writer->scratch);
-        uint8_t head[TL_NETTRACE_BLOCK_HEADER_BYTES + HEADER_MOST_BYTES];
-        uint8_t *end = store_block_header(head, 0, 0);
-        *end++ = TL_NETTRACE_IS_SORTED | TL_NETTRACE_HAS_PAYLOAD_SIZE;
-        end = tl_store_varint(tl_store_varint(end, 0), writer->scratch.size);
-        emit_block(writer, TL_NETTRACE_METADATA_BLOCK, head, end, &writer->scratch);
-    }
-    writer->out->failed |= !entry;
-    writer->schema = schema;
-    writer->schema_entry = entry ? *entry : 0;
+    struct type type = {schema, (uint32_t)writer->types.count,
+                        tl_nettrace_plan_widening(schema, &writer->schema_scratch)};
+    tl_nettrace_write_metadata(schema, type.metadata_id, &writer->schema_scratch, &writer->scratch);
+    uint8_t head[TL_NETTRACE_BLOCK_HEADER_BYTES + HEADER_MOST_BYTES];
+    uint8_t *end = store_block_header(head, 0, 0);
+    *end++ = TL_NETTRACE_IS_SORTED | TL_NETTRACE_HAS_PAYLOAD_SIZE;
+    end = tl_store_varint(tl_store_varint(end, 0), writer->scratch.size);
+    emit_block(writer, TL_NETTRACE_METADATA_BLOCK, head, end, &writer->scratch);
+    return tl_arena_copy(&writer->schema_scratch, &type, sizeof type);
+}
+
+/* Returns NULL if memory ran out. */
+static inline const struct type *type_of(struct tl_nettrace_writer *writer,
+                                         const struct tapline_event *event)
+{
+    const struct type **recent = &writer->recent_types[event->schema_index % RECENT_TYPES];
+    if (TL_LIKELY(*recent && (*recent)->schema == event->schema))
+        return *recent;
+    uint64_t *known = tl_table_put(&writer->types, (uintptr_t)event->schema);
+    if (known && *known == 0)
+        *known = (uintptr_t)add_type(writer, event->schema);
+    return *recent = known ? (const struct type *)(uintptr_t)*known : NULL;
 }
 
 static uint64_t capture_id(const struct tl_nettrace_writer *writer, const struct thread *thread)
@@ -262,8 +277,8 @@ static uint32_t stack_id(struct tl_nettrace_writer *writer, const struct tapline
     return (uint32_t)(number + 1);
 }
 
-static uint8_t *store_changed(uint8_t *at, uint8_t *flags, uint8_t flag, uint32_t *last,
-                              uint32_t value)
+static inline uint8_t *store_changed(uint8_t *at, uint8_t *flags, uint8_t flag, uint32_t *last,
+                                     uint32_t value)
 {
     if (*last == value)
         return at;
@@ -304,11 +319,11 @@ static uint8_t *store_thread(struct tl_nettrace_writer *writer, uint8_t *at, uin
 
 static uint8_t *store_header(struct tl_nettrace_writer *writer, uint8_t *flags,
                              const struct thread *thread, const struct tapline_event *event,
-                             uint32_t payload_size)
+                             uint32_t metadata_id, uint32_t payload_size)
 {
     struct header *last = &writer->last;
     uint8_t *at = store_changed(flags + 1, flags, TL_NETTRACE_HAS_METADATA_ID, &last->metadata_id,
-                                (uint32_t)(writer->schema_entry / 2));
+                                metadata_id);
     at = store_thread(writer, at, flags, thread);
     at = store_changed(at, flags, TL_NETTRACE_HAS_STACK, &last->stack_id, stack_id(writer, event));
     at = tl_store_varint(at, event->time_ns - last->time_ns);
@@ -324,29 +339,33 @@ static uint8_t *store_header(struct tl_nettrace_writer *writer, uint8_t *flags,
 }
 
 /* Returns the payload as the trace holds it. */
-static struct tl_interned payload_in_trace(struct tl_nettrace_writer *writer,
-                                           const struct tapline_event *event)
+static inline struct tl_interned payload_in_trace(struct tl_nettrace_writer *writer,
+                                                  const struct type *type,
+                                                  const struct tapline_event *event)
 {
-    if (writer->schema_entry % 2 == 0)
+    if (!type->widening.is_needed)
         return (struct tl_interned){event->payload, event->payload_size};
     uint8_t *wide =
         tl_bytes_reserve(&writer->scratch, tl_nettrace_widened_most(event->payload_size));
     writer->out->failed |= !wide;
-    return (struct tl_interned){wide,
-                                wide ? (size_t)(tl_nettrace_widen_payload(wide, event) - wide) : 0};
+    return (struct tl_interned){
+        wide, wide ? (size_t)(tl_nettrace_widen_payload(wide, &type->widening, event) - wide) : 0};
 }
 
 static void write_event(struct tl_nettrace_writer *writer, struct thread *thread,
                         const struct tapline_event *event, bool is_sorted)
 {
-    if (event->schema != writer->schema)
-        switch_schema(writer, event->schema);
+    const struct type *type = type_of(writer, event);
+    if (!type) {
+        writer->out->failed = true;
+        return;
+    }
     if (thread->lost && thread->is_known)
         skip_lost_numbers(thread);
     thread->sequence++;
     thread->is_known = true;
 
-    struct tl_interned payload = payload_in_trace(writer, event);
+    struct tl_interned payload = payload_in_trace(writer, type, event);
     uint8_t *start = tl_bytes_reserve(&writer->block, HEADER_MOST_BYTES + payload.size);
     if (!start) {
         writer->out->failed = true;
@@ -356,7 +375,8 @@ static void write_event(struct tl_nettrace_writer *writer, struct thread *thread
         writer->block_first_ns = writer->block_last_ns = event->time_ns;
     writer->block_first_ns = TL_MIN(writer->block_first_ns, event->time_ns);
     *start = is_sorted ? TL_NETTRACE_IS_SORTED : 0;
-    uint8_t *at = store_header(writer, start, thread, event, (uint32_t)payload.size);
+    uint8_t *at =
+        store_header(writer, start, thread, event, type->metadata_id, (uint32_t)payload.size);
     if (payload.size)
         at = tl_store(at, payload.data, payload.size);
     writer->block.size += (size_t)(at - start);
@@ -374,32 +394,47 @@ static inline uint8_t *store_payload(uint8_t *at, const uint8_t *payload, size_t
     return at + size;
 }
 
-/* The hot loop: writes the leading events that differ from the last one in time and payload alone,
- * and returns how many. */
-static size_t write_repeats(struct tl_nettrace_writer *writer, struct thread *thread,
-                            const struct tapline_event *events, size_t count)
+static bool is_plain(const struct tapline_event *event)
+{
+    return !(event->stack_depth | (uintptr_t)event->activity |
+             (uintptr_t)event->related_activity) &&
+           event->payload_size < BLOCK_BYTES / 8;
+}
+
+/* Writes the leading events that follow on from the last one with neither a stack nor
+ * an activity, and returns how many. The block has twice its size in capacity, so a plain event
+ * that starts within it fits. */
+static size_t write_plain(struct tl_nettrace_writer *writer, struct thread *thread,
+                          const struct tapline_event *events, size_t count)
 {
     struct header *last = &writer->last;
-    if (last->has_ids || last->stack_id || thread->lost || writer->schema_entry % 2 ||
-        writer->block.size >= BLOCK_BYTES)
+    if (last->has_ids || last->stack_id || thread->lost)
         return 0;
-    const struct tapline_schema *schema = writer->schema;
-    size_t size = last->payload_size;
+    uint32_t metadata_id = last->metadata_id;
+    uint32_t payload_size = last->payload_size;
     uint64_t time_ns = last->time_ns;
-    /* The block has twice this capacity, so an event that starts before `limit` fits. */
-    const uint8_t *limit = writer->block.data + (size < BLOCK_BYTES / 2 ? BLOCK_BYTES : 0);
+    const uint8_t *limit = writer->block.data + BLOCK_BYTES;
     uint8_t *at = writer->block.data + writer->block.size;
+    const struct type *type = NULL;
     const struct tapline_event *event = events;
-    for (; event < events + count && at < limit; event++) {
-        if (event->schema != schema || event->payload_size != size || event->stack_depth ||
-            event->activity || event->related_activity)
+    for (; event < events + count && at < limit && is_plain(event); event++) {
+        if ((!type || event->schema != type->schema) && !(type = type_of(writer, event)))
             break;
-        *at = 0;
-        at = tl_store_varint(at + 1, event->time_ns - time_ns);
-        at = store_payload(at, event->payload, size);
+        struct tl_interned payload = payload_in_trace(writer, type, event);
+        uint8_t flags = 0;
+        uint8_t *start = at;
+        at = store_changed(at + 1, &flags, TL_NETTRACE_HAS_METADATA_ID, &metadata_id,
+                           type->metadata_id);
+        at = tl_store_varint(at, event->time_ns - time_ns);
         time_ns = event->time_ns;
+        at = store_changed(at, &flags, TL_NETTRACE_HAS_PAYLOAD_SIZE, &payload_size,
+                           (uint32_t)payload.size);
+        *start = flags;
+        at = store_payload(at, payload.data, payload.size);
     }
     writer->block.size = (size_t)(at - writer->block.data);
+    last->metadata_id = metadata_id;
+    last->payload_size = payload_size;
     last->time_ns = time_ns;
     last->sequence = thread->sequence += (uint32_t)(event - events);
     return (size_t)(event - events);
@@ -412,13 +447,54 @@ void tl_nettrace_write_events(struct tl_nettrace_writer *writer, const struct ta
     for (size_t done = 0; done < count && !writer->out->failed;) {
         write_event(writer, thread, &events[done], is_sorted && done == 0);
         done++;
-        done += write_repeats(writer, thread, events + done, count - done);
+        done += write_plain(writer, thread, events + done, count - done);
         writer->block_last_ns = TL_MAX(writer->block_last_ns, writer->last.time_ns);
         if (writer->block.size >= BLOCK_BYTES)
             end_event_block(writer);
     }
     writer->has_events = true;
     writer->has_unsorted |= count > 1 || !is_sorted;
+}
+
+/* Always inlined, so that the commonest size gets a loop of its own. */
+static TL_ALWAYS_INLINE uint8_t *store_repeats(uint8_t *at, const struct tl_repeats *repeats,
+                                               uint64_t time_ns, size_t size)
+{
+    const struct tl_repeats all = *repeats;
+    for (size_t i = 0; i < all.count; i++) {
+        *at = 0;
+        at = tl_store_varint(at + 1, all.times_ns[i] - time_ns);
+        at = store_payload(at, all.payloads + i * all.stride, size);
+        time_ns = all.times_ns[i];
+    }
+    return at;
+}
+
+bool tl_nettrace_write_repeats(struct tl_nettrace_writer *writer, const struct tl_repeats *repeats)
+{
+    struct header *last = &writer->last;
+    const struct type *type = type_of(writer, repeats->last);
+    struct thread *thread = find_thread(writer, repeats->last->tid);
+    size_t size = repeats->last->payload_size;
+    if (!type || !thread || type->widening.is_needed || thread->lost ||
+        last->metadata_id != type->metadata_id || last->capture_id != capture_id(writer, thread) ||
+        last->payload_size != size || last->has_ids || last->stack_id)
+        return false;
+    uint8_t *at =
+        tl_bytes_reserve(&writer->block, repeats->count * (1 + TL_VARINT_MAX_BYTES + size));
+    if (!at)
+        return false;
+
+    at = size == 8 ? store_repeats(at, repeats, last->time_ns, 8)
+                   : store_repeats(at, repeats, last->time_ns, size);
+    writer->block.size = (size_t)(at - writer->block.data);
+    last->time_ns = repeats->times_ns[repeats->count - 1];
+    last->sequence = thread->sequence += (uint32_t)repeats->count;
+    writer->block_last_ns = TL_MAX(writer->block_last_ns, last->time_ns);
+    writer->has_unsorted = true;
+    if (writer->block.size >= BLOCK_BYTES)
+        end_event_block(writer);
+    return true;
 }
 
 void tl_nettrace_write_loss(struct tl_nettrace_writer *writer, const struct tapline_event *loss)
@@ -486,8 +562,7 @@ struct tl_nettrace_writer *tl_nettrace_writer_open(const struct tl_trace_info *i
     writer->pointer_size = info->pointer_size == 4 ? 4 : 8;
     if (!tl_bytes_reserve(&writer->block, (size_t)2 * BLOCK_BYTES) ||
         !tl_bytes_keep_off_heap(out) || !tl_bytes_keep_off_heap(&writer->scratch) ||
-        !tl_bytes_keep_off_heap(&writer->threads) ||
-        !tl_table_keep_off_heap(&writer->metadata_ids) ||
+        !tl_bytes_keep_off_heap(&writer->threads) || !tl_table_keep_off_heap(&writer->types) ||
         !tl_table_keep_off_heap(&writer->thread_numbers) ||
         !tl_intern_keep_off_heap(&writer->stacks)) {
         tl_nettrace_writer_close(writer);
@@ -504,7 +579,7 @@ void tl_nettrace_writer_close(struct tl_nettrace_writer *writer)
     tl_bytes_free(&writer->block);
     tl_bytes_free(&writer->scratch);
     tl_bytes_free(&writer->threads);
-    tl_table_free(&writer->metadata_ids);
+    tl_table_free(&writer->types);
     tl_table_free(&writer->thread_numbers);
     tl_arena_free(&writer->schema_scratch);
     tl_intern_free(&writer->stacks);

@@ -3,7 +3,7 @@
 #define TL_FORMAT_NETTRACE_WRITE_H
 
 #include "base/bytes.h"
-#include "model/source.h"
+#include "model/output.h"
 
 struct tl_nettrace_writer;
 
@@ -21,5 +21,8 @@ void tl_nettrace_write_events(struct tl_nettrace_writer *writer, const struct ta
 void tl_nettrace_write_loss(struct tl_nettrace_writer *writer, const struct tapline_event *loss);
 void tl_nettrace_write_flush(struct tl_nettrace_writer *writer, uint64_t time_ns,
                              const struct tl_trace_info *info);
+
+/* Returns false, having written nothing, if they have to be spelled out. */
+bool tl_nettrace_write_repeats(struct tl_nettrace_writer *writer, const struct tl_repeats *repeats);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "base/unicode.h"
 #include "format/nettrace/layout.h"
+#include "model/schema.h"
 #include "model/schema_codec.h"
 
 /* UTF-16 strings are the only text that version 4 can describe. A raw layout describes nothing, and
@@ -27,12 +28,42 @@ static bool any_field(const struct tapline_field *fields, uint32_t count, uint32
     return false;
 }
 
-bool tl_nettrace_schema_widens(const struct tapline_schema *schema)
+struct tl_widening tl_nettrace_plan_widening(const struct tapline_schema *schema,
+                                             struct tl_arena *arena)
 {
-    return any_field(schema->fields, schema->field_count, schema->flags, field_widens);
+    struct tl_widening widening = {
+        .is_needed = any_field(schema->fields, schema->field_count, schema->flags, field_widens)};
+    uint32_t *gaps =
+        widening.is_needed ? TL_ARENA_NEW(arena, uint32_t, schema->field_count + 1) : NULL;
+    for (uint32_t i = 0; gaps && i < schema->field_count; i++) {
+        const struct tapline_field *field = &schema->fields[i];
+        size_t size = tl_type_size(field->type, schema->flags);
+        if (field->shape != TAPLINE_SHAPE_SINGLE ||
+            (size == 0) != field_widens(field, schema->flags))
+            return widening;
+        gaps[widening.gap_count] += (uint32_t)size;
+        widening.gap_count += size == 0;
+    }
+    widening.gaps = gaps;
+    return widening;
 }
 
-uint8_t *tl_nettrace_widen_payload(uint8_t *at, const struct tapline_event *event)
+static uint8_t *widen_between_gaps(uint8_t *at, const struct tl_widening *widening,
+                                   struct tl_scan payload)
+{
+    for (uint32_t i = 0; i < widening->gap_count && widening->gaps[i] < tl_scan_left(&payload);
+         i++) {
+        if (widening->gaps[i])
+            at = tl_store(at, payload.at, widening->gaps[i]);
+        payload.at += widening->gaps[i];
+        size_t length = strnlen((const char *)payload.at, tl_scan_left(&payload) - 1);
+        at = tl_store_u16(tl_utf8_to_utf16(at, payload.at, length), 0);
+        payload.at += length + 1;
+    }
+    return tl_scan_left(&payload) ? tl_store(at, payload.at, tl_scan_left(&payload)) : at;
+}
+
+static uint8_t *widen_by_walking(uint8_t *at, const struct tapline_event *event)
 {
     const uint8_t *copied = event->payload;
     struct tapline_walk walk;
@@ -49,6 +80,14 @@ uint8_t *tl_nettrace_widen_payload(uint8_t *at, const struct tapline_event *even
         copied = item.data + item.size + is_string;
     }
     return tl_store(at, copied, (size_t)(event->payload + event->payload_size - copied));
+}
+
+uint8_t *tl_nettrace_widen_payload(uint8_t *at, const struct tl_widening *widening,
+                                   const struct tapline_event *event)
+{
+    return widening->gaps
+               ? widen_between_gaps(at, widening, tl_scan_of(event->payload, event->payload_size))
+               : widen_by_walking(at, event);
 }
 
 static const struct tapline_field *widen_fields(const struct tapline_field *fields, uint32_t count,

@@ -11,8 +11,18 @@
 void tl_nettrace_write_metadata(const struct tapline_schema *schema, uint32_t metadata_id,
                                 struct tl_arena *scratch, struct tl_bytes *out);
 
-/* Do this schema's payloads need tl_nettrace_widen_payload()? */
-bool tl_nettrace_schema_widens(const struct tapline_schema *schema);
+/* What it takes to turn a schema's payloads into the trace's. */
+struct tl_widening {
+    bool is_needed;
+
+    /* Most payloads are strings between parts of fixed size, and then need no walk: this is the
+     * size before each string. Otherwise it is NULL. */
+    const uint32_t *gaps;
+    uint32_t gap_count;
+};
+
+struct tl_widening tl_nettrace_plan_widening(const struct tapline_schema *schema,
+                                             struct tl_arena *arena);
 
 static inline size_t tl_nettrace_widened_most(size_t payload_size)
 {
@@ -20,6 +30,7 @@ static inline size_t tl_nettrace_widened_most(size_t payload_size)
 }
 
 /* Stores the payload as the metadata describes it, and returns the byte after it. */
-uint8_t *tl_nettrace_widen_payload(uint8_t *at, const struct tapline_event *event);
+uint8_t *tl_nettrace_widen_payload(uint8_t *at, const struct tl_widening *widening,
+                                   const struct tapline_event *event);
 
 #endif
