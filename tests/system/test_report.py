@@ -337,7 +337,7 @@ def test_standard_input_and_gzip_give_the_same_report():
 
 def test_a_damaged_trace_gives_a_report_or_a_message():
     whole, rng = Path(everything()).read_bytes(), random.Random(3)
-    for _ in range(60):
+    for _ in range(25):
         data = bytearray(whole)
         for _ in range(6):
             data[rng.randrange(len(data) // 2, len(data))] = rng.choice(

@@ -1,4 +1,4 @@
-"""tapline report on the real .NET runtime: against TraceEvent, dotnet-trace and planted problems."""
+"""tapline report on the real .NET: against TraceEvent, dotnet-trace and planted problems."""
 
 import datetime
 import http.client
@@ -144,11 +144,14 @@ def test_the_defaults_of_collect_explain_a_slow_request(start):
     client = start_collect(start, service, "-o", "t.nettrace")
     began = time.time()
     waited_ms = max(order(number) for number in range(1, 41))
+    connection.request("GET", "/legacy")
+    connection.getresponse().read()
+    order(41)  # by when the one before has surely ended
     finish(client)
     spans = report("spans", "t.nettrace")
 
     requests = row(spans["by_span"], span="Microsoft.AspNetCore.Hosting/Request")
-    assert requests["count"] + requests["unpaired_starts"] == 40
+    assert requests["count"] + requests["unpaired_starts"] == 42
     slow = row(spans["slowest"], start_fields={"method": "GET", "path": "/orders/13"})
     assert slow["duration_ms"] > waited_ms
     assert began - 1 < datetime.datetime.fromisoformat(slow["start_utc"]).timestamp() < time.time()
@@ -159,6 +162,8 @@ def test_the_defaults_of_collect_explain_a_slow_request(start):
         "Planted.Contend",
     )
     assert 399 < cause["overlap_ms"] <= waited_ms
+    legacy = row(spans["slowest"], start_fields={"method": "GET", "path": "/legacy"})
+    assert row(legacy["overlaps"], what="task wait", held_up="this span")["overlap_ms"] > 200
     assert "Planted.Contend" in tapline("report", "t.nettrace").stdout
 
 

@@ -169,13 +169,13 @@ static void list_locks(struct locks *locks, struct tl_result *result)
     TL_EACH_SUM (sum, &by_lock) {
         const struct lock *lock = sum->key;
         const char *address = tl_analysis_printf(locks->analysis, "0x%lx", lock->address);
-        const char *site = sites.failed ? NULL : TL_BYTES_ITEMS(&sites, const char *)[sum->number];
+        const char **site = tl_bytes_element(&sites, sum->number, sizeof *site);
         tl_listing_add(listing, TL_CELLS({"wait_ms", "Waited", tl_duration(sum->amount.weight)},
                                          {"waits", "Waits", tl_count(sum->amount.count)},
                                          {"max_wait_ms", "Longest", tl_duration(sum->amount.most)},
                                          {"pid", NULL, tl_number(TL_VALUE_ID, lock->pid)},
                                          {"lock", "Lock", tl_words(address)},
-                                         {"site", "Mostly in", tl_words(site)}));
+                                         {"site", "Mostly in", tl_words(site ? *site : NULL)}));
     }
     tl_tally_free(&by_lock);
     tl_bytes_free(&sites);

@@ -25,8 +25,8 @@ static const struct tl_option options[] = {
 /* Takes the topic, if there is one, off the operands. */
 static int take_topic(struct tl_arguments *arguments, int *topic)
 {
-    const char *word = arguments->operands[0];
-    int found = word ? tl_topic_find(word) : -1;
+    const char *word = arguments->operand_count ? arguments->operands[0] : "";
+    int found = tl_topic_find(word);
     *topic = found < 0 ? TL_OVERVIEW : found;
     if (found >= 0) {
         arguments->operands++;

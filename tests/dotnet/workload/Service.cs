@@ -6,6 +6,7 @@ static class Service
     /// <summary>
     /// service: an async web service on a port of this machine, which it prints. An order takes a
     /// few milliseconds, except number 13, which meets a held lock and answers how long that took.
+    /// The legacy route blocks its worker on a task.
     /// </summary>
     [Mode("service")]
     static void Run(string[] args)
@@ -20,6 +21,7 @@ static class Service
             await Task.Delay(2);
             return waited;
         });
+        app.MapGet("/legacy", () => Task.Delay(300).Wait());
         app.Lifetime.ApplicationStarted.Register(() => Console.WriteLine(app.Urls.Single()));
         app.Run();
     }
