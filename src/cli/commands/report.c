@@ -31,7 +31,8 @@ static int take_topic(struct tl_arguments *arguments, int *topic)
     if (found >= 0) {
         arguments->operands++;
         arguments->operand_count--;
-    } else if (arguments->operand_count > 1 && !strpbrk(word, "./-") && access(word, F_OK) != 0) {
+    } else if (word && arguments->operand_count > 1 && !strpbrk(word, "./-") &&
+               access(word, F_OK) != 0) {
         return tl_cli_misuse(arguments,
                              "'%s' is not a topic; use gc, locks, cpu, alloc, exceptions, jit, "
                              "threadpool or spans",
