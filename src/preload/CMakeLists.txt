@@ -10,6 +10,8 @@ function(tl_add_preload name)
     add_library(${name} SHARED next.c ${preload_SOURCES})
     tapline_generate(${name} MANIFEST ${PROJECT_SOURCE_DIR}/manifests/dotnet_runtime.man
         PREFIX dotnet CORECLR INCLUDE ${preload_EVENTS})
+    # Generated code is not for the linter.
+    target_include_directories(${name} SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${name}.tapline)
     # A hook that only passes the call on must jump, or it would show in every stack below it.
     target_compile_options(${name} PRIVATE -O2 -fno-plt)
     target_link_libraries(${name} PRIVATE tapline Threads::Threads ${CMAKE_DL_LIBS})

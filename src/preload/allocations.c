@@ -26,7 +26,7 @@ static uint64_t draw_bits(void)
  * draw is accepted as the fraction if the falling run that it starts has an odd length. */
 static size_t draw_gap(void)
 {
-    for (double whole = 0;; whole++) {
+    for (unsigned whole = 0;; whole++) {
         uint64_t first = draw_bits();
         bool is_odd = true;
         for (uint64_t last = first, next; (next = draw_bits()) < last; last = next)

@@ -1,4 +1,4 @@
-"""Debian's own binaries behave under `tapline run` as they do without, and their traces are true."""
+"""Debian's own binaries behave under `tapline run` as they do without, and give true traces."""
 
 import collections
 import json

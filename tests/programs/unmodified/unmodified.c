@@ -179,7 +179,9 @@ static void allocate(char **unused)
     allocate_zeroed();
     allocate_large();
     volatile size_t too_much = SIZE_MAX / 2;
-    CHECK(!malloc(too_much) && errno == ENOMEM);
+    void *block = malloc(too_much);
+    CHECK(!block && errno == ENOMEM);
+    free(block);
 }
 
 /* Loads a library outside the global scope, calls its main() and unloads it. */

@@ -1,0 +1,27 @@
+"""tapline_call_alone(). test_preload.py has it in use, around unshare() and setuid()."""
+
+import os
+import shutil
+
+import pytest
+
+from harness import SANITIZE, dump, program, stats
+
+# ThreadSanitizer has a thread of its own, so no caller is ever alone.
+pytestmark = [pytest.mark.plain_build_only] if "thread" in SANITIZE else []
+
+
+@pytest.mark.parametrize("output", ["file", "pipe"])
+def test_the_threads_leave_and_come_back_and_nothing_is_lost(output, start):
+    settings = {"TAPLINE_OUTPUT": output, "TAPLINE_ATTACH": 1}
+    settings["TAPLINE_PROVIDERS"] = "Alone,Microsoft-DotNETCore-SampleProfiler"
+    if output == "pipe":
+        os.mkfifo("pipe")
+    process = start(program("alone"), env=settings)
+    if output == "pipe":
+        with open("pipe", "rb") as pipe, open("file", "wb") as copy:
+            shutil.copyfileobj(pipe, copy)
+    during, after = map(int, process.communicate(timeout=60)[0].split())
+    assert process.returncode == 0 and during == 0 and after >= 4
+    steps = [event["fields"]["number"] for event in dump("file") if event["event"] == "Step"]
+    assert steps == list(range(7)) and stats("file")["complete"]
