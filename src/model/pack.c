@@ -109,7 +109,16 @@ int tl_pack_plan_make(const struct tapline_schema *schema, struct tl_arena *aren
     *out = (struct tl_pack_plan){.field_count = schema->field_count,
                                  .packed_size = packed_size(schema)};
     plan_fields(schema->fields, schema->field_count, true, arena, &out->fields);
-    return arena->failed ? -ENOMEM : 0;
+    if (arena->failed)
+        return -ENOMEM;
+    out->is_flat = true;
+    for (const struct tl_pack_field *plan = out->fields; plan < out->fields + out->field_count;
+         plan++)
+        out->is_flat &=
+            !plan->is_indirect &&
+            (is_string(plan->field) || (plan->is_plain && plan->field->type != TAPLINE_TYPE_FLOAT &&
+                                        plan->field->type != TAPLINE_TYPE_CHAR));
+    return 0;
 }
 
 /* One attempt at a payload. It goes on counting when the room is used up, and gives up only once
@@ -324,10 +333,35 @@ static void choose_cap(struct tl_packing *packing)
     packing->cap = fits;
 }
 
+/* The commonest payloads, where they fit the room and are well within the limit. Else SIZE_MAX. */
+static size_t pack_flat(const struct tl_packing *packing, uint8_t *out, size_t room)
+{
+    const struct tl_pack_field *plans = packing->plan->fields;
+    size_t size = 0;
+    room = TL_MIN(room, packing->limit / 2);
+    for (uint32_t i = 0, count = packing->plan->field_count; i < count; i++) {
+        const struct tapline_value *value = &packing->values[i];
+        if (size + sizeof value->as > room)
+            return SIZE_MAX;
+        if (plans[i].is_plain) {
+            tl_store_u64(out + size, value->as.u64);
+            size += plans[i].stride;
+            continue;
+        }
+        const char *text = value->as.pointer ? value->as.pointer : "";
+        size_t length = strnlen(text, room - size);
+        if (length == room - size)
+            return SIZE_MAX;
+        *tl_store(out + size, text, length) = 0;
+        size += length + 1;
+    }
+    return size;
+}
+
 size_t tl_pack(struct tl_packing *packing, uint8_t *out, size_t room)
 {
-    size_t size = attempt(packing, out, room);
-    if (TL_LIKELY(size != SIZE_MAX))
+    size_t size = packing->plan->is_flat ? pack_flat(packing, out, room) : SIZE_MAX;
+    if (size != SIZE_MAX || (size = attempt(packing, out, room)) != SIZE_MAX)
         return size;
     choose_cap(packing);
     return attempt(packing, out, room);

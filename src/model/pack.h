@@ -14,6 +14,7 @@ struct tl_pack_plan {
     const struct tl_pack_field *fields;
     uint32_t field_count;
     uint32_t packed_size; /* of what tapline_fire_packed() takes, or TL_NOT_PACKED */
+    bool is_flat;         /* it has only strings and what a value holds as its payload has it */
 };
 
 /* The schema has passed tl_schema_check_for_firing() and outlives the plan. Fails with -ENOMEM. */

@@ -13,6 +13,10 @@
 #include "tracer/registry.h"
 #include "unwind/unwind.h"
 
+enum {
+    PREFETCH_BYTES = 512 /* the drain was the last to touch what lies ahead */
+};
+
 /* One call on the general path. */
 struct firing {
     const struct tapline_registered_schema *schema;
@@ -111,6 +115,8 @@ static void record_event(struct tl_thread *thread, unsigned level, unsigned slot
     struct tl_writer *writer = &thread->writers[level][slot];
     struct tl_chunk *chunk = atomic_load_explicit(&writer->chunk, memory_order_relaxed);
     do {
+        /* Read first, it overlaps the packing instead of waiting for it. */
+        uint64_t ticks = tl_clock_ticks(tl_process.has_cycles);
         uint32_t used = chunk ? used_of(chunk) : 0;
         bool has_front = chunk && used + front <= chunk->capacity;
         size_t room = has_front ? chunk->capacity - used - front : 0;
@@ -120,8 +126,8 @@ static void record_event(struct tl_thread *thread, unsigned level, unsigned slot
             struct tl_record *record = record_at(chunk, used);
             store_extras((uint8_t *)(record + 1), firing, extent);
             extent |= (uint32_t)size | (packing.shortened ? TL_RECORD_SHORTENED : 0);
-            *record =
-                (struct tl_record){tl_clock_ticks(tl_process.has_cycles), schema->index, extent};
+            *record = (struct tl_record){ticks, schema->index, extent};
+            __builtin_prefetch((uint8_t *)record + PREFETCH_BYTES, 1);
             commit(writer, chunk, used + front + (uint32_t)tl_round_up(size, 8));
             return;
         }
