@@ -10,7 +10,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 /* Keeps a zero in front of every number, which tells it from the process id in NAME.PID.nettrace.
@@ -59,19 +58,43 @@ void tl_numbered_files_start(struct tl_numbered_files *files, const char *trace,
     closedir(directory);
 }
 
+/* Network file systems refuse the flag, and some local ones have no links. */
+int tl_rename_to_new(const char *from, const char *to)
+{
+    if (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) == 0)
+        return 0;
+    if (errno != EINVAL || link(from, to) < 0)
+        return -errno;
+    unlink(from);
+    return 0;
+}
+
+static int create_file(const char *unused __attribute__((unused)), const char *path)
+{
+    int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return descriptor < 0 ? -errno : descriptor;
+}
+
+static int take_number(struct tl_numbered_files *files, int (*make)(const char *, const char *),
+                       const char *from)
+{
+    uint32_t number = files->last;
+    int result = -EEXIST;
+    while (result == -EEXIST)
+        result = make(from, tl_numbered_files_path(files, ++number));
+    if (result >= 0)
+        files->last = number;
+    return result;
+}
+
 int tl_numbered_files_create(struct tl_numbered_files *files)
 {
-    for (uint32_t number = files->last + 1;; number++) {
-        int descriptor = open(tl_numbered_files_path(files, number),
-                              O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-        if (descriptor >= 0) {
-            flock(descriptor, LOCK_EX | LOCK_NB);
-            files->last = number;
-            return descriptor;
-        }
-        if (errno != EEXIST)
-            return -errno;
-    }
+    return take_number(files, create_file, NULL);
+}
+
+int tl_numbered_files_adopt(struct tl_numbered_files *files, const char *path)
+{
+    return take_number(files, tl_rename_to_new, path);
 }
 
 void tl_numbered_files_undo(struct tl_numbered_files *files)

@@ -22,10 +22,16 @@ bool tl_numbered_files_include(const char *path);
 /* Sets and returns `path`, which is empty if it would be too long. */
 const char *tl_numbered_files_path(struct tl_numbered_files *files, uint32_t number);
 
-/* Creates the next file, locked like a sink's, and returns its descriptor. `path` names it. */
+/* Creates the next file and returns its descriptor. `path` names it. */
 int tl_numbered_files_create(struct tl_numbered_files *files);
 
-/* Removes the file that was created last, and gives its number back. */
+/* Gives a file the next name instead. */
+int tl_numbered_files_adopt(struct tl_numbered_files *files, const char *path);
+
+/* Renames a file, or fails with -EEXIST rather than replace another. */
+int tl_rename_to_new(const char *from, const char *to);
+
+/* Removes the file that was numbered last, and gives its number back. */
 void tl_numbered_files_undo(struct tl_numbered_files *files);
 
 #endif

@@ -1,7 +1,8 @@
-/* A turn creates the next file under the number that the present one is to get, gives it a header,
- * and exchanges the two names in one step. Only then is the old file ended. So the plain name is
- * never missing, for another process to take, and a turn that the directory refuses has changed
- * nothing. */
+/* A turn prepares the next file under a hidden name, moves it to the number that the present one is
+ * to get, and exchanges the two names in one step. Only then is the old file ended. So the plain
+ * name is never missing, for another process to take, and a turn that the directory refuses has
+ * changed nothing. Nor does the plain name ever hold a finished trace, which would tell readers to
+ * ignore the crash buffer. */
 #include "stream/rotation.h"
 
 #include "base/bytes.h"
@@ -13,6 +14,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -215,7 +217,11 @@ static int exchange_names(const char *plain, const char *numbered)
     snprintf(aside, sizeof aside, "%s.next", numbered);
     if (link(numbered, aside) < 0)
         return -errno;
-    int result = rename(plain, numbered) == 0 && rename(aside, plain) == 0 ? 0 : -errno;
+    int result = rename(plain, numbered) == 0 ? 0 : -errno;
+    if (result == 0 && rename(aside, plain) < 0) {
+        result = -errno;
+        rename(numbered, plain);
+    }
     unlink(aside);
     return result;
 }
@@ -227,7 +233,7 @@ static int take_plain_name(const struct tl_rotation *rotation)
     struct stat ours;
     struct stat named;
     if (lstat(plain, &named) < 0)
-        return rename(rotation->names.path, plain) == 0 ? 0 : -errno;
+        return tl_rename_to_new(rotation->names.path, plain);
     if (fstat(rotation->sink->descriptor, &ours) < 0 || ours.st_dev != named.st_dev ||
         ours.st_ino != named.st_ino)
         return -EEXIST;
@@ -236,15 +242,20 @@ static int take_plain_name(const struct tl_rotation *rotation)
 
 static int start_next_file(struct tl_rotation *rotation, struct open_file *next)
 {
-    *next = (struct open_file){.descriptor = tl_numbered_files_create(&rotation->names)};
+    const char *plain = rotation->sink->path;
+    char hidden[PATH_MAX + sizeof ".tapline-XXXXXX"];
+    snprintf(hidden, sizeof hidden, "%.*s.tapline-XXXXXX", (int)(basename(plain) - plain), plain);
+    *next = (struct open_file){.descriptor = mkostemp(hidden, O_CLOEXEC)};
     if (next->descriptor < 0)
-        return next->descriptor;
+        return -errno;
     int result = write_header(rotation, next);
     if (result == 0)
-        result = take_plain_name(rotation);
+        result = tl_numbered_files_adopt(&rotation->names, hidden);
+    if (result == 0 && (result = take_plain_name(rotation)) < 0)
+        tl_numbered_files_undo(&rotation->names);
     if (result < 0) {
         close_file(next);
-        tl_numbered_files_undo(&rotation->names);
+        unlink(hidden);
     }
     return result;
 }

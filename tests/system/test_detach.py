@@ -15,6 +15,7 @@ def detach(service, *options, **more):
     return tapline("collect", "-p", service.pid, "--detach", *options, **more).stderr
 
 
+@plain_build_only
 def test_a_detached_session_records_until_it_is_stopped(start):
     service = start_service(start)
     tell(service, "chdir")

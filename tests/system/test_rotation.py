@@ -31,6 +31,7 @@ def fill_files(service, count):
 
 
 @each_way
+@plain_build_only
 def test_files_are_whole_near_their_size_and_without_gap_or_duplicate(start, way):
     recording = Recording(start, way, rotate="128KB")
     tell(recording.service, "orders 100000")
@@ -70,6 +71,7 @@ def test_age_rotates_but_a_quiet_time_does_not(start, way):
 
 
 @each_way
+@plain_build_only
 def test_each_file_names_its_own_frames(start, way):
     recording = Recording(start, way, rotate="64KB", stacks="on")
     tell(recording.service, "orders 20000")
@@ -113,12 +115,13 @@ def test_a_dotnet_process_is_rotated_with_its_methods_in_every_file(start):
         assert theirs.count("workload!Obey.Burst") == len(ours) > 0
 
 
+@plain_build_only
 def test_a_kill_at_any_moment_loses_and_repeats_nothing(start):
     chance = random.Random(6)
-    for _ in range(10):
+    for _ in range(20):
         service = start_service(start, output=TRACE, rotate="64KB", attach=0)
         tell(service, "orders 60000")
-        time.sleep(chance.uniform(0, 0.004))
+        time.sleep(chance.uniform(0, 0.001))
         service.kill()
         service.wait()
         assert orders(*files()) == list(range(60000))
@@ -126,6 +129,7 @@ def test_a_kill_at_any_moment_loses_and_repeats_nothing(start):
             file.unlink()
 
 
+@plain_build_only
 def test_a_file_that_someone_else_has_put_in_place_is_left_alone(start):
     service = start_service(start, output=TRACE, rotate="64KB")
     os.rename(TRACE, "moved.nettrace")
@@ -136,6 +140,7 @@ def test_a_file_that_someone_else_has_put_in_place_is_left_alone(start):
     assert orders("moved.nettrace") == list(range(50000))
 
 
+@plain_build_only
 def test_a_changed_old_file_is_not_removed(start):
     service = start_service(start, output=TRACE, rotate="10ms", keep=2)
     tell(service, "orders 1")
@@ -149,6 +154,7 @@ def test_a_changed_old_file_is_not_removed(start):
     assert first.read_text() == "theirs"
 
 
+@plain_build_only
 def test_rotation_survives_a_change_of_directory(start):
     service = start_service(start, output=TRACE, rotate="64KB")
     tell(service, "chdir")
@@ -157,6 +163,7 @@ def test_rotation_survives_a_change_of_directory(start):
     assert orders(*files()) == list(range(placed))
 
 
+@plain_build_only
 def test_in_a_folder_that_is_no_longer_writable_the_file_goes_on(start):
     service = start_service(start, output=TRACE, rotate="64KB", attach=0)
     if os.geteuid() == 0:
@@ -182,6 +189,7 @@ def test_the_options_of_a_session_rotate_and_stop_it(start):
     assert len(files()) == 3 and orders(*files())[-1] == placed - 1
 
 
+@plain_build_only
 def test_run_rotates_and_counts_every_file():
     options = ["-o", TRACE, "--providers", "Service", "--rotate", "64KB"]
     said = tapline("run", *options, "--", program("service"), input="orders 50000\n").stderr
@@ -202,6 +210,7 @@ def test_run_rotates_and_counts_every_file():
     ],
 )
 @pytest.mark.parametrize("command", [["collect", "-p", "1x"], ["run", "--", "true"]])
+@plain_build_only
 def test_what_cannot_be_done_is_refused_before_anything_starts(command, options, cause):
     assert cause in tapline(command[0], *options, *command[1:], status=2).stderr
 

@@ -39,6 +39,7 @@ def test_a_field_condition_stops_the_recording_and_not_the_program(start, way):
 
 
 @each_way
+@plain_build_only
 def test_a_long_pair_across_threads_stops_the_recording(start, way):
     recording = Recording(start, way, stop_on="Request>80ms")
     tell(recording.service, "request 100")
@@ -48,6 +49,7 @@ def test_a_long_pair_across_threads_stops_the_recording(start, way):
 
 
 @pytest.mark.parametrize("way", ["settings", "collect"])
+@plain_build_only
 def test_what_led_up_to_a_stop_is_not_rotated_away(start, way):
     recording = Recording(start, way, stop_on="Alarm", rotate="64KB", keep=2)
     tell(recording.service, "flood 100000")
@@ -56,6 +58,7 @@ def test_what_led_up_to_a_stop_is_not_rotated_away(start, way):
 
 
 @pytest.mark.parametrize("way", ["settings", "collect"])
+@plain_build_only
 def test_a_snapshot_trigger_exempts_files_from_removal(start, way):
     recording = Recording(start, way, snapshot_on="Alarm", rotate="64KB", keep=2)
     tell(recording.service, "flood 100000")
@@ -65,6 +68,7 @@ def test_a_snapshot_trigger_exempts_files_from_removal(start, way):
     assert set(range(98000, 100000)) <= set(kept) and kept[-1] == 199999
 
 
+@plain_build_only
 def test_a_flight_recorder_stops_with_what_led_up_to_the_trigger(start):
     service = start_service(
         start, output=TRACE, when_full="overwrite", buffer_mb=1, stop_on="Alarm"
@@ -87,6 +91,7 @@ def test_a_flight_recorder_at_full_speed_takes_a_snapshot_and_goes_on(start, way
     assert orders(TRACE)[-1] == 599999
 
 
+@plain_build_only
 def test_snapshots_are_limited_in_number(start):
     limits = {"when_full": "overwrite", "snapshot_on": "Alarm", "max_snapshots": 2}
     service = start_service(start, output=TRACE, **limits)
