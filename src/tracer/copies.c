@@ -86,11 +86,17 @@ static const struct tl_copy *find_and_keep_loaded(bool wants_own)
     return search.copy;
 }
 
+static _Atomic bool has_had_thread;
+
 void tl_copies_stay_loaded(void)
 {
-    static atomic_flag is_done = ATOMIC_FLAG_INIT;
-    if (!atomic_flag_test_and_set(&is_done))
+    if (!atomic_exchange(&has_had_thread, true))
         find_and_keep_loaded(true);
+}
+
+bool tl_copies_has_had_thread(void)
+{
+    return atomic_load(&has_had_thread);
 }
 
 /* The loader runs constructors one at a time. */

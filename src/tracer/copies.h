@@ -60,5 +60,6 @@ extern const struct tl_copy *tl_leader;
 
 /* Once this copy has a thread, dlclose() must leave its module loaded. */
 void tl_copies_stay_loaded(void);
+bool tl_copies_has_had_thread(void);
 
 #endif

@@ -1,6 +1,7 @@
 #include "tracer/process.h"
 
 #include "tracer/activity.h"
+#include "tracer/copies.h"
 #include "tracer/dormancy.h"
 #include "tracer/last_thread.h"
 #include "tracer/notices.h"
@@ -138,6 +139,11 @@ void tl_process_expect_callbacks(void)
 /* The host's destructors may still fire events. */
 TL_FIRST_AND_LAST(destructor, finish_at_exit)
 {
-    if (begin_exit())
-        tl_sessions_finish();
+    if (!begin_exit())
+        return;
+    tl_sessions_finish();
+    tl_registry_lock();
+    if (!tl_copies_has_had_thread()) /* this may be a plugin's static copy, being unloaded */
+        tl_registry_free_if_unused();
+    tl_registry_unlock();
 }

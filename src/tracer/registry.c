@@ -117,10 +117,7 @@ static int take_id(struct tl_family *family, uint32_t *id)
             return -ENOSPC;
         *id = family->next_auto_id;
     }
-    /* The family is not on the heap, so a leak checker would miss its pointer to a table there. */
-    return tl_table_keep_off_heap(&family->ids_in_use) && tl_table_put(&family->ids_in_use, *id)
-               ? 0
-               : -ENOMEM;
+    return tl_table_put(&family->ids_in_use, *id) ? 0 : -ENOMEM;
 }
 
 /* The copy is made by decoding the very bytes that buffers get. */
@@ -176,4 +173,21 @@ int tl_registry_schema(struct tl_family *family, const struct tapline_schema *sc
         *out = *known;
     tl_bytes_free(&scratch);
     return result;
+}
+
+void tl_registry_free_if_unused(void)
+{
+    if (tl_registry.providers)
+        return;
+    for (const struct tl_family *family = tl_registry.families; family; family = family->next)
+        if (atomic_load_explicit(&family->categories, memory_order_relaxed))
+            return;
+    for (struct tl_family *family; (family = tl_registry.families);) {
+        tl_registry.families = family->next;
+        tl_table_free(&family->ids_in_use);
+        free(family);
+    }
+    tl_bytes_free(&schemas);
+    tl_intern_free(&definitions);
+    tl_arena_free(&arena);
 }

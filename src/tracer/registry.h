@@ -99,4 +99,8 @@ struct tl_family *tl_registry_family(const struct tl_provider_names *names);
 int tl_registry_schema(struct tl_family *family, const struct tapline_schema *schema,
                        struct tapline_registered_schema **out);
 
+/* For the last destructor of a copy that has had no session. That may be running at exit, beside
+ * other threads, so all stays if a provider is open or LTTng or user_events has known one. */
+void tl_registry_free_if_unused(void);
+
 #endif
