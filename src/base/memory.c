@@ -33,6 +33,8 @@ void *tl_memory_grow(void *block, size_t old_size, size_t new_size)
 {
     if (is_paged(new_size))
         return grow_paged(block, old_size, new_size);
+    if (!block)
+        return calloc(1, new_size);
     char *grown = realloc(block, new_size);
     if (grown)
         memset(grown + old_size, 0, new_size - old_size);

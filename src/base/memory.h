@@ -7,7 +7,11 @@
 
 #include <stddef.h>
 
+#ifdef TL_SANITIZE /* nothing is paged then, and each byte of the heap is dear */
+#define TL_MEMORY_PAGED_BYTES ((size_t)4096)
+#else
 #define TL_MEMORY_PAGED_BYTES ((size_t)64 * 1024)
+#endif
 
 /* The size to ask for, and to free, for a struct that must keep off the heap too. */
 #define TL_MEMORY_OFF_HEAP(object) (sizeof(object) + TL_MEMORY_PAGED_BYTES)

@@ -75,11 +75,11 @@ def test_a_flight_recorder_survives_with_its_newest_events():
 
 
 def test_a_living_process_keeps_its_buffer_to_itself(start):
-    process = start(HOST, "fork_and_wait", env=RECORD)
+    env = {**RECORD, "TAPLINE_WHEN_FULL": "overwrite", "TAPLINE_BUFFER_MB": 1}
+    process = start(HOST, "acknowledge", "counts", env=env)
     process.stdout.readline()
     assert "still being recorded" in tapline("recover", TRACE, "-o", "whole", status=1).stderr
     assert "whole" not in files() and "buffer" not in tapline("stats", TRACE).stderr
-    process.communicate()
 
 
 def test_recover_never_replaces_its_input_and_names_a_damaged_buffer():

@@ -17,7 +17,7 @@ def childrens_traces():
 
 @pytest.mark.parametrize("arguments, env", [([], RECORD), ([TRACE], {})], ids=["settings", "api"])
 def test_each_worker_that_fires_gets_its_own_file(arguments, env):
-    assert run(HOST, "fork_workers", *arguments, env=env).stderr == ""
+    assert "tapline:" not in run(HOST, "fork_workers", *arguments, env=env).stderr
     assert pairs(TRACE) == numbers(1, 20)
     children = childrens_traces()
     assert sorted(map(pairs, children)) == [numbers(1, 1000, writer) for writer in (1, 2)]

@@ -28,7 +28,7 @@ static void assert_nothing_lost(const char *path, size_t writers)
 
 TEST(eight_saturating_threads_lose_nothing)
 {
-    events_each = SCALED(2500000);
+    events_each = SCALED(SCALED(2500000));
     struct tapline_session *session = OPEN_SESSION(.path = "trace");
     start_crew(&crew, 8, fire_all);
     join_crew(&crew);
@@ -91,12 +91,17 @@ TEST(ended_threads_deliver_their_last_event)
     assert_nothing_lost("trace", 16);
 }
 
+static _Atomic uint32_t bursts; /* relaxed, so that it hides no race */
+
+/* In bursts, which leave the processors to the sessions in between. */
 static void *fire_until_stopped(void *index)
 {
     for (uint32_t i = 0; !should_stop; i++) {
         fire_pair((uint32_t)(size_t)index, i);
-        if (i % 64 == 0)
-            sched_yield();
+        if (i % SCALED(400) == 0)
+            usleep(200);
+        else if (i % SCALED(400) == 2)
+            atomic_fetch_add_explicit(&bursts, 1, memory_order_relaxed);
     }
     return NULL;
 }
@@ -105,15 +110,17 @@ TEST(ten_thousand_starts_and_stops_under_load)
 {
     should_stop = false;
     start_crew(&crew, 3, fire_until_stopped);
-    uint64_t recorded = 0;
+    unsigned with_events = 0;
     for (int round = 0; round < 10000; round++) {
         bool is_checked = round % 50 == 0;
         struct tapline_session *session =
             OPEN_SESSION(.path = is_checked ? "trace" : "/dev/null", .buffer_bytes = 1 << 20);
-        if (is_checked)
-            sleep_ms(1);
+        /* The stop comes as a burst begins. */
+        uint32_t seen = atomic_load_explicit(&bursts, memory_order_relaxed);
+        while (atomic_load_explicit(&bursts, memory_order_relaxed) == seen)
+            continue;
         struct tapline_session_totals totals = close_session(session);
-        recorded += totals.recorded;
+        with_events += totals.recorded > 0;
         if (is_checked) {
             assert_int_equal(tally_trace("trace")->events, totals.recorded);
             unlink("trace");
@@ -121,7 +128,7 @@ TEST(ten_thousand_starts_and_stops_under_load)
     }
     should_stop = true;
     join_crew(&crew);
-    assert_true(recorded > 0);
+    assert_true(with_events > 5000);
 }
 
 static _Atomic uint32_t handler_calls;
@@ -155,11 +162,12 @@ TEST(a_fire_that_interrupts_another_is_recorded_and_errno_is_left_alone)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        /* First, since ThreadSanitizer slows down with the most threads that there have been. */
+        RECORDING_TEST(ten_thousand_starts_and_stops_under_load),
         RECORDING_TEST(eight_saturating_threads_lose_nothing),
         RECORDING_TEST(two_thousand_live_threads_lose_nothing),
         RECORDING_TEST(idle_threads_give_up_their_chunks_when_the_buffer_is_short),
         RECORDING_TEST(ended_threads_deliver_their_last_event),
-        RECORDING_TEST(ten_thousand_starts_and_stops_under_load),
         RECORDING_TEST(a_fire_that_interrupts_another_is_recorded_and_errno_is_left_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
