@@ -42,7 +42,7 @@ static void make_dormant(struct tapline_session *session)
     session->drain = (struct tl_drain){0};
     session->id = tl_session_new_id();
     session->users = session->rundowns = 0;
-    session->is_copying = session->has_started = false;
+    session->is_copying = session->is_restarting = session->has_started = false;
     session->is_dormant = true;
     tl_recorder_clear_unattributed(session->recorder.slot);
 }
