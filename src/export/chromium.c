@@ -12,6 +12,7 @@
 #include "export/series.h"
 #include "export/wording.h"
 #include "format/nettrace/layout.h"
+#include "model/schema.h"
 
 #include <stdlib.h>
 
@@ -121,7 +122,7 @@ static bool is_background(const struct tapline_schema *schema)
            tl_text_same(schema->provider, TL_DOTNET_EVENTPIPE) ||
            (tl_text_same(schema->provider, TL_NETTRACE_OWN_PROVIDER) &&
             schema->id == TL_IMAGE_EVENT_ID) ||
-           schema->opcode == TAPLINE_OPCODE_START || schema->opcode == TAPLINE_OPCODE_STOP;
+           tl_schema_edge(schema) != TAPLINE_OPCODE_INFO;
 }
 
 static const struct event_type *type_of(struct tl_chromium *chromium,

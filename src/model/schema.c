@@ -3,6 +3,7 @@
 #include "base/error.h"
 
 #include <errno.h>
+#include <string.h>
 
 size_t tl_type_size(enum tapline_type type, uint32_t schema_flags)
 {
@@ -63,6 +64,23 @@ size_t tl_fields_least_size(const struct tapline_field *fields, uint32_t count,
     for (uint32_t i = 0; i < count; i++)
         size += field_least_size(&fields[i], schema_flags);
     return TL_MIN(size, UINT32_MAX); /* nested fixed arrays must not overflow the product */
+}
+
+static bool has_suffix(const char *name, const char *suffix)
+{
+    return strlen(name) > strlen(suffix) &&
+           strcmp(strchr(name, '\0') - strlen(suffix), suffix) == 0;
+}
+
+enum tapline_opcode tl_schema_edge(const struct tapline_schema *schema)
+{
+    bool goes_by_name = schema->opcode == TAPLINE_OPCODE_INFO;
+    if (schema->opcode == TAPLINE_OPCODE_START ||
+        (goes_by_name && has_suffix(schema->name, "Start")))
+        return TAPLINE_OPCODE_START;
+    if (schema->opcode == TAPLINE_OPCODE_STOP || (goes_by_name && has_suffix(schema->name, "Stop")))
+        return TAPLINE_OPCODE_STOP;
+    return TAPLINE_OPCODE_INFO;
 }
 
 struct check {

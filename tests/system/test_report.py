@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from harness import plain_build_only, tapline
+from harness import compile_program, plain_build_only, run, tapline
 from nettrace import PID, STRING, Row, Stream, pack, utf16
 from reporting import (
     BACKGROUND,
@@ -216,6 +216,16 @@ def test_spans_pair_by_activity_and_else_by_thread():
         ("Shop/Order", 5, 2, 1)
     ]
     assert "without activity ids" in spans["findings"][1]
+
+
+def test_two_events_named_start_and_stop_make_a_span():
+    Path("job.c").write_text(
+        "#include <tapline/tapline.h>\n"
+        'int main(void) { TAPLINE_FIRE("P", "JobStart", 4, 0);\n'
+        'TAPLINE_FIRE("P", "JobStop", 4, 0); }'
+    )
+    run(compile_program("job", "job.c"), env={"TAPLINE_OUTPUT": "job.nettrace"})
+    assert columns(report("spans", "job.nettrace")["by_span"], "span", "count") == [("P/Job", 1)]
 
 
 def test_percentiles_are_within_their_stated_precision():

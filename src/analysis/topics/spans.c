@@ -6,6 +6,7 @@
 #include "analysis/topic.h"
 #include "analysis/topics/overlaps.h"
 #include "base/text.h"
+#include "model/schema.h"
 
 #include <stdlib.h>
 
@@ -41,7 +42,7 @@ struct ranked {
 /* The runtime's other pairs are the matter of other topics, or a thread's lifetime. */
 static bool wants(const struct tapline_schema *schema)
 {
-    if (schema->opcode != TAPLINE_OPCODE_START && schema->opcode != TAPLINE_OPCODE_STOP)
+    if (tl_schema_edge(schema) == TAPLINE_OPCODE_INFO)
         return false;
     return !tl_text_matches(TL_DOTNET_RUNTIME "*", schema->provider) ||
            (schema->task && tl_text_matches("*Load*", schema->task));
@@ -131,7 +132,7 @@ static void take_event(void *state, const struct tl_picked *picked)
         return;
     struct type *type = &TL_BYTES_ITEMS(&spans->types.items, struct type)[index];
     bool is_covered = tl_analysis_covers(spans->analysis, event->time_ns);
-    if (event->schema->opcode == TAPLINE_OPCODE_START) {
+    if (tl_schema_edge(event->schema) == TAPLINE_OPCODE_START) {
         type->starts += is_covered;
         spans->analysis->failed |= !tl_open_spans_add(&spans->open, event, (uint32_t)index);
         return;
