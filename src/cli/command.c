@@ -81,6 +81,16 @@ const char *tl_option_value(const struct tl_arguments *arguments, const char *na
     return last;
 }
 
+const struct tl_option *tl_command_option(const struct tl_command *command, size_t index)
+{
+    for (size_t list = 0; list < TL_COUNT_OF(command->options); list++)
+        for (const struct tl_option *option = command->options[list]; option && option->name;
+             option++)
+            if (index-- == 0)
+                return option;
+    return index == 0 ? &help_option : NULL;
+}
+
 static void add_option(struct grammar *grammar, const struct tl_option *option)
 {
     int code = option->letter ? option->letter : FIRST_LONG_CODE + grammar->count;
@@ -98,11 +108,9 @@ static void build_grammar(const struct tl_command *command, struct grammar *gram
 {
     *grammar = command->runs_program ? (struct grammar){.letters = "+:"}
                                      : (struct grammar){.letters = ":"};
-    for (size_t list = 0; list < TL_COUNT_OF(command->options); list++)
-        for (const struct tl_option *option = command->options[list]; option && option->name;
-             option++)
-            add_option(grammar, option);
-    add_option(grammar, &help_option);
+    const struct tl_option *option;
+    for (size_t i = 0; (option = tl_command_option(command, i)); i++)
+        add_option(grammar, option);
 }
 
 static int print_help(const struct tl_command *command, const struct grammar *grammar)

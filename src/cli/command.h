@@ -40,6 +40,9 @@ struct tl_command {
 #include "command_list.inc"
 #undef TL_COMMAND
 
+/* The `index`th of the command's options, of which --help is the last; or NULL. */
+const struct tl_option *tl_command_option(const struct tl_command *command, size_t index);
+
 /* Parses the arguments after argv[0], which is the command's name, and runs it. */
 int tl_command_main(const struct tl_command *command, int argc, char **argv);
 

@@ -1,23 +1,28 @@
 /* The tapline command: picks the subcommand. */
-#include "cli/command.h"
+#include "cli/commands.h"
 
 #include <errno.h>
 
-static const struct tl_command *const commands[] = {
-#define TL_COMMAND(name) &tl_command_##name,
-#include "command_list.inc"
-#undef TL_COMMAND
-    NULL};
-
 static int print_overview(FILE *stream, int status)
 {
-    fputs("Usage: tapline COMMAND [OPTION...] [ARGUMENT...]\n"
-          "Records and explains event traces of Tapline programs and .NET processes.\n\n",
-          stream);
-    for (const struct tl_command *const *command = commands; *command; command++)
+    fputs("Usage: tapline COMMAND [OPTION...] [ARGUMENT...]\n" TL_CLI_SUMMARY "\n\n", stream);
+    for (const struct tl_command *const *command = tl_commands; *command; command++)
         fprintf(stream, "  %-10s %s\n", (*command)->name, (*command)->summary);
     fputs("\n'tapline COMMAND --help' says more.\n", stream);
     return status;
+}
+
+static int run(const char *name, int argc, char **argv)
+{
+    const struct tl_command *command = tl_command_find(name);
+    if (command)
+        return tl_command_main(command, argc, argv);
+    command = tl_command_guess(name);
+    if (command)
+        tl_cli_note("'%s' is not a command; did you mean '%s'?", name, command->name);
+    else
+        tl_cli_note("'%s' is not a command; 'tapline --help' lists them", name);
+    return TL_EXIT_USAGE;
 }
 
 static int dispatch(int argc, char **argv)
@@ -25,17 +30,16 @@ static int dispatch(int argc, char **argv)
     if (argc < 2)
         return print_overview(stderr, TL_EXIT_USAGE);
     const char *name = argv[1];
-    if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0)
-        return print_overview(stdout, TL_EXIT_SUCCESS);
     if (strcmp(name, "--version") == 0) {
         puts("tapline " TL_VERSION);
         return TL_EXIT_SUCCESS;
     }
-    for (const struct tl_command *const *command = commands; *command; command++)
-        if (strcmp(name, (*command)->name) == 0)
-            return tl_command_main(*command, argc - 1, argv + 1);
-    tl_cli_note("'%s' is not a command; 'tapline --help' lists them", name);
-    return TL_EXIT_USAGE;
+    if (strcmp(name, "--help") != 0 && strcmp(name, "-h") != 0 && strcmp(name, "help") != 0)
+        return run(name, argc - 1, argv + 1);
+    if (argc == 2 || argv[2][0] == '-')
+        return print_overview(stdout, TL_EXIT_SUCCESS);
+    char help[] = "--help";
+    return run(argv[2], 2, (char *[]){argv[2], help, NULL});
 }
 
 int main(int argc, char **argv)
