@@ -1,21 +1,20 @@
 #include "base/futex.h"
 
 #include "base/clock.h"
+#include "base/kernel.h"
 
-#include <linux/futex.h>
-#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 bool tl_futex_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t deadline_ns)
 {
     struct timespec deadline = {(time_t)(deadline_ns / TL_SECOND), (long)(deadline_ns % TL_SECOND)};
-    syscall(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, expected, &deadline, NULL,
-            FUTEX_BITSET_MATCH_ANY);
+    syscall(SYS_futex, word, TL_FUTEX_WAIT_BITSET_PRIVATE, expected, &deadline, NULL,
+            TL_FUTEX_BITSET_MATCH_ANY);
     return tl_clock_now() < deadline_ns;
 }
 
 void tl_futex_wake(_Atomic uint32_t *word, int sleepers)
 {
-    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, sleepers, NULL, NULL, 0);
+    syscall(SYS_futex, word, TL_FUTEX_WAKE_PRIVATE, sleepers, NULL, NULL, 0);
 }

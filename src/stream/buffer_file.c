@@ -1,12 +1,11 @@
 #include "stream/buffer_file.h"
 
 #include "base/error.h"
+#include "base/kernel.h"
 #include "stream/sink.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/fs.h>
-#include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,14 +23,14 @@ static bool is_safe_to_map(int descriptor)
     if (fstatfs(descriptor, &status) < 0)
         return false;
     switch ((uint32_t)status.f_type) {
-    case BTRFS_SUPER_MAGIC:
-        return ioctl(descriptor, FS_IOC_SETFLAGS, &(int){FS_NOCOW_FL}) == 0;
-    case EXT4_SUPER_MAGIC:
-    case XFS_SUPER_MAGIC:
-    case F2FS_SUPER_MAGIC:
-    case TMPFS_MAGIC:
-    case RAMFS_MAGIC:
-    case OVERLAYFS_SUPER_MAGIC:
+    case TL_BTRFS_SUPER_MAGIC:
+        return ioctl(descriptor, TL_FS_IOC_SETFLAGS, &(int){TL_FS_NOCOW_FL}) == 0;
+    case TL_EXT4_SUPER_MAGIC:
+    case TL_XFS_SUPER_MAGIC:
+    case TL_F2FS_SUPER_MAGIC:
+    case TL_TMPFS_MAGIC:
+    case TL_RAMFS_MAGIC:
+    case TL_OVERLAYFS_SUPER_MAGIC:
         return true;
     default:
         return false;

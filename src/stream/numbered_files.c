@@ -1,6 +1,7 @@
 #include "stream/numbered_files.h"
 
 #include "base/compiler.h"
+#include "base/kernel.h"
 #include "base/text.h"
 
 #include <dirent.h>
@@ -61,7 +62,7 @@ void tl_numbered_files_start(struct tl_numbered_files *files, const char *trace,
 /* Network file systems refuse the flag, and some local ones have no links. */
 int tl_rename_to_new(const char *from, const char *to)
 {
-    if (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) == 0)
+    if (syscall(SYS_renameat2, AT_FDCWD, from, AT_FDCWD, to, TL_RENAME_NOREPLACE) == 0)
         return 0;
     if (errno != EINVAL || link(from, to) < 0)
         return -errno;

@@ -8,6 +8,7 @@
 #include "base/bytes.h"
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/kernel.h"
 #include "base/memory.h"
 #include "stream/numbered_files.h"
 
@@ -209,7 +210,7 @@ static int write_header(struct tl_rotation *rotation, struct open_file *file)
 /* Network file systems cannot exchange names. They hold no crash buffer either. */
 static int exchange_names(const char *plain, const char *numbered)
 {
-    if (renameat2(AT_FDCWD, plain, AT_FDCWD, numbered, RENAME_EXCHANGE) == 0)
+    if (syscall(SYS_renameat2, AT_FDCWD, plain, AT_FDCWD, numbered, TL_RENAME_EXCHANGE) == 0)
         return 0;
     if (errno != EINVAL)
         return -errno;

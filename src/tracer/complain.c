@@ -1,5 +1,6 @@
 #include "tracer/complain.h"
 
+#include "base/kernel.h"
 #include "base/text.h"
 #include "tracer/local.h"
 #include "tracer/write_signals.h"
@@ -9,7 +10,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 /* Keeping a copy instead would hold a pipe open after the host has closed it. Containers often

@@ -1,14 +1,13 @@
 #include "tracer/library_thread.h"
 
+#include "base/kernel.h"
 #include "tracer/copies.h"
 #include "tracer/last_thread.h"
 #include "tracer/local.h"
 
 #include <fcntl.h>
-#include <linux/close_range.h>
 #include <signal.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <tapline/hooks.h>
 #include <unistd.h>
 
@@ -88,7 +87,7 @@ void tl_library_thread_begin(const char *name)
 int tl_library_thread_leave_host_descriptors(int keep)
 {
     if (__sanitizer_set_report_path ||
-        syscall(SYS_close_range, keep + 1, ~0U, CLOSE_RANGE_UNSHARE) < 0)
+        syscall(SYS_close_range, keep + 1, ~0U, TL_CLOSE_RANGE_UNSHARE) < 0)
         return keep < 0 ? -1 : fcntl(keep, F_DUPFD_CLOEXEC, 0);
     tl_local.has_private_descriptors = true;
     if (keep > 0)

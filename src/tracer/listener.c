@@ -3,6 +3,7 @@
 #include "tracer/listener.h"
 
 #include "base/futex.h"
+#include "base/kernel.h"
 #include "tracer/copies.h"
 #include "tracer/local.h"
 #include "tracer/session.h"

@@ -2,7 +2,7 @@
 
 #include "tracer/process.h"
 
-_Thread_local struct tl_local tl_local __attribute__((tls_model("initial-exec")));
+_Thread_local struct tl_local tl_local TL_LOCAL_MODEL;
 
 void tl_local_update_quick(void)
 {

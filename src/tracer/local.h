@@ -4,12 +4,21 @@
 
 #include "unwind/peek.h"
 
+#include <limits.h> /* for __GLIBC__ */
 #include <stdatomic.h>
 #include <tapline/activity.h>
 
-/* Initial-exec storage is the only kind that a first access cannot malloc, but a library that is
- * loaded late has to share a few hundred bytes of it. So this stays small, and the rest is behind
- * `thread`. Members are atomic where the thread's signal handlers also write them. */
+/* With glibc, initial-exec storage is the only kind that a first access cannot malloc. musl refuses
+ * it to a library that is loaded late, but allocates every kind in advance. */
+#ifdef __GLIBC__
+#define TL_LOCAL_MODEL __attribute__((tls_model("initial-exec")))
+#else
+#define TL_LOCAL_MODEL
+#endif
+
+/* Libraries that are loaded late share a few hundred bytes of initial-exec storage. So this stays
+ * small, and the rest is behind `thread`. Members are atomic where the thread's signal handlers
+ * also write them. */
 struct tl_local {
     struct tl_thread *_Atomic quick; /* `thread` while the fast path may be used, or NULL */
     struct tl_thread *_Atomic thread;
@@ -24,7 +33,7 @@ struct tl_local {
     bool has_private_descriptors;
 };
 
-extern _Thread_local struct tl_local tl_local __attribute__((tls_model("initial-exec")));
+extern _Thread_local struct tl_local tl_local TL_LOCAL_MODEL;
 
 /* Call after changing `thread`, `muted_sessions` or `has_activity`. */
 void tl_local_update_quick(void);

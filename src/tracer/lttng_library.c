@@ -5,7 +5,6 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
-#include <link.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -44,9 +43,14 @@ static bool is_beside(const char *other, const char *file, char path[PATH_MAX])
     return realpath(other, real) && is_in(real, (size_t)(strrchr(real, '/') - real), file, path);
 }
 
+#ifdef __GLIBC__
 /* dlopen() would search the run path of libtapline rather than that of the module. */
-static bool is_on_search_path(struct link_map *module, const char *file, char path[PATH_MAX])
+static bool is_on_search_path(const void *address, const char *file, char path[PATH_MAX])
 {
+    Dl_info info;
+    void *module;
+    if (!dladdr1(address, &info, &module, RTLD_DL_LINKMAP))
+        return false;
     Dl_serinfo size;
     Dl_serinfo *search =
         dlinfo(module, RTLD_DI_SERINFOSIZE, &size) == 0 && size.dls_size >= sizeof size
@@ -61,15 +65,17 @@ static bool is_on_search_path(struct link_map *module, const char *file, char pa
     free(search);
     return is_found;
 }
+#endif
 
 static bool find_file(const char *file, const void *address, char path[PATH_MAX])
 {
-    if (is_beside("/proc/self/exe", file, path))
-        return true;
-    Dl_info info;
-    struct link_map *module;
-    return dladdr1(address, &info, (void **)&module, RTLD_DL_LINKMAP) &&
-           (is_beside(module->l_name, file, path) || is_on_search_path(module, file, path));
+    Dl_info module;
+    bool is_found = is_beside("/proc/self/exe", file, path) ||
+                    (dladdr(address, &module) && is_beside(module.dli_fname, file, path));
+#ifdef __GLIBC__ /* musl does not tell a module's search path */
+    is_found = is_found || is_on_search_path(address, file, path);
+#endif
+    return is_found;
 }
 
 static struct {

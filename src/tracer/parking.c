@@ -61,15 +61,15 @@ static bool leads_to_this_process(int connection)
 
 static struct cmsghdr *wrap(struct parcel *parcel, size_t index, size_t descriptor_count)
 {
-    size_t size = descriptor_count * sizeof(int);
+    socklen_t size = (socklen_t)(descriptor_count * sizeof(int));
     *parcel = (struct parcel){.index = (uint8_t)index, .data = {&parcel->index, 1}};
     parcel->message = (struct msghdr){.msg_iov = &parcel->data,
                                       .msg_iovlen = 1,
                                       .msg_control = parcel->rights,
-                                      .msg_controllen = CMSG_SPACE(size)};
+                                      .msg_controllen = (socklen_t)CMSG_SPACE(size)};
     struct cmsghdr *header = (void *)parcel->rights;
     *header = (struct cmsghdr){
-        .cmsg_len = CMSG_LEN(size), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+        .cmsg_len = (socklen_t)CMSG_LEN(size), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
     return header;
 }
 

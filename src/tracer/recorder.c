@@ -1,12 +1,12 @@
 #include "tracer/recorder.h"
 
 #include "base/futex.h"
+#include "base/kernel.h"
 #include "tracer/local.h"
 
 #include <errno.h>
 #include <limits.h>
 #include <signal.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {

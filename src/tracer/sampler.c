@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/futex.h"
+#include "base/kernel.h"
 #include "base/table.h"
 #include "base/text.h"
 #include "model/runtime.h"
@@ -84,7 +85,8 @@ static void note_listed_threads(struct timers *timers)
 {
     _Alignas(struct dirent64) char listing[8192];
     lseek(timers->folder, 0, SEEK_SET);
-    for (ssize_t size; (size = getdents64(timers->folder, listing, sizeof listing)) > 0;) {
+    for (ssize_t size;
+         (size = syscall(SYS_getdents64, timers->folder, listing, sizeof listing)) > 0;) {
         for (const char *at = listing; at < listing + size;) {
             const struct dirent64 *entry = (const void *)at;
             uint64_t tid;
@@ -154,6 +156,7 @@ static void *run(void *unused)
         tl_complain("cannot sample CPU time without /proc: %s", strerror(errno));
         return unused;
     }
+    tl_ticks_prepare();
     int result = tl_ticks_accept(fire_sample);
     if (result < 0)
         complain_of(result);

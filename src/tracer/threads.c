@@ -1,15 +1,14 @@
 #include "tracer/threads.h"
 
 #include "base/bitmap.h"
+#include "base/kernel.h"
 #include "tracer/local.h"
 #include "tracer/process.h"
 
 #include <errno.h>
-#include <linux/membarrier.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -122,14 +121,14 @@ uint64_t tl_threads_claimed(void)
 
 void tl_threads_prepare_barrier(void)
 {
-    syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0);
+    syscall(SYS_membarrier, TL_MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0);
 }
 
 /* Where a sandbox forbids the call, time does its job: no processor holds back a store for
  * anything near a millisecond. */
 void tl_threads_barrier(void)
 {
-    if (syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) == 0)
+    if (syscall(SYS_membarrier, TL_MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) == 0)
         return;
     struct timespec pause = {0, 2 * TL_MILLISECOND};
     while (nanosleep(&pause, &pause) < 0 && errno == EINTR)

@@ -2,14 +2,19 @@
 #include "tracer/tick.h"
 
 #include "base/clock.h"
+#include "base/kernel.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <signal.h>
-#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
-#define TICK_SIGNAL (__SIGRTMIN + 1)
+#define TICK_SIGNAL 33 /* glibc's SIGSETXID, musl's SIGCANCEL */
+
+#ifndef sigev_notify_thread_id
+#define sigev_notify_thread_id _sigev_un._tid
+#endif
 
 struct kernel_action {
     void (*handler)(int number, siginfo_t *info, void *context);
@@ -35,6 +40,16 @@ static void on_signal(int number, siginfo_t *info, void *context)
 static int exchange_action(const struct kernel_action *action, struct kernel_action *old)
 {
     return syscall(SYS_rt_sigaction, TICK_SIGNAL, action, old, sizeof(uint64_t)) < 0 ? -errno : 0;
+}
+
+/* musl installs its handler at the first pthread_cancel(), which would displace ours if it came
+ * later. glibc has installed its own before any second thread runs. */
+void tl_ticks_prepare(void)
+{
+#ifndef __GLIBC__
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+    pthread_cancel(pthread_self());
+#endif
 }
 
 int tl_ticks_accept(tl_tick_handler *handler)
@@ -73,7 +88,7 @@ static int start_timer(clockid_t clock, uint32_t tid, uint64_t period_ns)
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
                              .sigev_signo = TICK_SIGNAL,
                              .sigev_value.sival_ptr = &displaced};
-    event._sigev_un._tid = (pid_t)tid;
+    event.sigev_notify_thread_id = (pid_t)tid;
     int timer = 0;
     if (syscall(SYS_timer_create, clock, &event, &timer) < 0)
         return -errno;

@@ -1,8 +1,8 @@
 /* Has a thread's own CPU time interrupt it, without using any signal that the host could.
  *
- * glibc keeps a signal to itself for setuid() and its kin. It lets no program handle, block or wait
- * for that one, so ticks also reach threads that block "all" signals, and never stay pending. We
- * take the ticks out and pass on the rest. */
+ * libc keeps a signal to itself: glibc for setuid() and its kin, musl for pthread_cancel(). It lets
+ * no program handle, block or wait for that one, so ticks also reach threads that block "all"
+ * signals, and never stay pending. We take the ticks out and pass on the rest. */
 #ifndef TL_TRACER_TICK_H
 #define TL_TRACER_TICK_H
 
@@ -13,8 +13,10 @@
 /* Runs as a signal handler, with all signals blocked. `periods` have passed since the last tick. */
 typedef void tl_tick_handler(const ucontext_t *context, uint64_t periods);
 
-/* Calls to these two must not overlap, and the process must have started a thread. A tick that
- * arrives after the second is ignored. */
+/* Call before tl_ticks_accept(), on a thread of the library's own. */
+void tl_ticks_prepare(void);
+
+/* Calls to these two must not overlap. A tick that arrives after the second is ignored. */
 int tl_ticks_accept(tl_tick_handler *handler);
 void tl_ticks_refuse(void);
 

@@ -5,6 +5,7 @@
  * System calls are made directly where libc's would be cancellation points. */
 #include "tracer/user_events.h"
 
+#include "base/kernel.h"
 #include "format/eventheader/encode.h"
 #include "format/eventheader/tracefs.h"
 #include "tracer/listeners.h"
@@ -14,7 +15,6 @@
 #include <stdatomic.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -112,14 +112,15 @@ static int register_bit(struct tl_kernel_route *route, struct handle file, uint6
                                               .word_size = sizeof *word,
                                               .word = word,
                                               .declaration = route->declaration};
-    return ioctl(file.number, TL_USER_EVENTS_REGISTER, &request) < 0 ? -1
-                                                                     : (int)request.write_index;
+    return syscall(SYS_ioctl, file.number, TL_USER_EVENTS_REGISTER, &request) < 0
+               ? -1
+               : (int)request.write_index;
 }
 
 static void unregister_bit(struct handle file, uint64_t *word, uint8_t bit)
 {
     struct tl_user_events_unregister request = {.size = sizeof request, .bit = bit, .word = word};
-    ioctl(file.number, TL_USER_EVENTS_UNREGISTER, &request);
+    syscall(SYS_ioctl, file.number, TL_USER_EVENTS_UNREGISTER, &request);
 }
 
 /* Only a registration yields an index, so after the file was opened again this makes a passing one.

@@ -1,14 +1,12 @@
-/* The loader is asked through _dl_find_object(), which takes no lock. What it points to may be
- * unloaded at any moment, so it is all read through the kernel. */
+/* What the loader points to may be unloaded at any moment, so it is all read through the kernel. */
 #include "unwind/modules.h"
 
 #include "base/clock.h"
+#include "unwind/loader.h"
 #include "unwind/machine.h"
 #include "unwind/peek.h"
 
-#include <dlfcn.h>
 #include <errno.h>
-#include <link.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -27,11 +25,6 @@ const struct tl_module *tl_module_newest(void)
     return atomic_load_explicit(&newest, memory_order_acquire);
 }
 
-static bool ask_loader(uint64_t address, struct dl_find_object *found)
-{
-    return _dl_find_object((void *)address, found) == 0; /* NOLINT(performance-no-int-to-ptr) */
-}
-
 static bool covers(const struct tl_module *module, uint64_t address)
 {
     return address >= module->start && address < module->end;
@@ -39,13 +32,13 @@ static bool covers(const struct tl_module *module, uint64_t address)
 
 bool tl_module_still_holds(const struct tl_module *module, uint64_t address, bool in_use)
 {
-    struct dl_find_object found;
-    if (!ask_loader(address, &found))
+    struct tl_loaded found;
+    if (!tl_loader_find(address, &found))
         return !module;
     if (!module || atomic_load_explicit(&module->replaced, memory_order_relaxed) ||
-        (uint64_t)found.dlfo_eh_frame != module->eh_frame_hdr)
+        found.eh_frame_hdr != module->eh_frame_hdr)
         return false;
-    if (in_use && (uint64_t)found.dlfo_map_start == module->start &&
+    if (in_use && found.start == module->start &&
         module->stamp_address - module->start <= TL_PAGE_BYTES - sizeof module->stamp)
         return tl_peek_mapped(module->stamp_address) == module->stamp;
     uint64_t stamp;
@@ -108,24 +101,20 @@ static void read_path(struct tl_module *module, uint64_t name)
 
 static bool describe(struct tl_module *module, uint64_t address)
 {
-    struct dl_find_object found;
-    struct link_map link;
+    struct tl_loaded found;
+    uint64_t name;
     module->seen_ns = tl_clock_now();
-    if (!ask_loader(address, &found) ||
-        !tl_peek_all(&link, (uint64_t)found.dlfo_link_map, sizeof link))
+    if (!tl_loader_find(address, &found) || !tl_loader_identify(&found, &module->bias, &name))
         return false;
-    module->bias = link.l_addr;
-    module->eh_frame_hdr = (uint64_t)found.dlfo_eh_frame;
+    module->eh_frame_hdr = found.eh_frame_hdr;
 
     /* Of an image that the kernel mapped with gaps, the loader reports one segment only. */
     uint64_t executable = getauxval(AT_PHDR) & ~(TL_PAGE_BYTES - 1);
-    if (!read_headers(module, (uint64_t)found.dlfo_map_start, address) &&
+    if (!read_headers(module, found.start, address) &&
         !read_headers(module, module->bias, address) && !read_headers(module, executable, address))
         return false;
-    module->permanent = covers(module, executable) || covers(module, (uint64_t)ask_loader) ||
-                        covers(module, (uint64_t)_dl_find_object) ||
-                        module->start == getauxval(AT_SYSINFO_EHDR);
-    read_path(module, (uint64_t)link.l_name);
+    module->permanent = tl_loader_keeps(module->start, module->end);
+    read_path(module, name);
     return tl_module_still_holds(module, address, false);
 }
 

@@ -1,11 +1,11 @@
 #include "unwind/peek.h"
 
+#include "base/kernel.h"
 #include "unwind/machine.h"
 
 #include <errno.h>
 #include <pthread.h>
 #include <sys/auxv.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 

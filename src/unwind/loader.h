@@ -1,0 +1,24 @@
+/* Asks the dynamic loader what it has mapped at an address. Async-signal-safe and lock-free, and
+ * leaves errno alone. */
+#ifndef TL_UNWIND_LOADER_H
+#define TL_UNWIND_LOADER_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* These addresses may be unmapped at any moment, so read them with tl_peek(). */
+struct tl_loaded {
+    uint64_t start;        /* of the image, or of the segment if the kernel mapped it with gaps */
+    uint64_t eh_frame_hdr; /* or 0 */
+    uint64_t link_map;     /* 0 where the loader does not list it */
+};
+
+bool tl_loader_find(uint64_t address, struct tl_loaded *found);
+
+/* Gives what was added to the file's addresses, and the address of the loader's name for it. */
+bool tl_loader_identify(const struct tl_loaded *found, uint64_t *bias, uint64_t *name);
+
+/* Does dlclose() spare the image from `start` to `end`, whoever calls it? */
+bool tl_loader_keeps(uint64_t start, uint64_t end);
+
+#endif
