@@ -341,10 +341,10 @@ static void settle(const struct tl_recorder *recorder, const struct revocation *
         tl_threads_barrier();
     for (const struct revocation *one = revocations; count--; one++) {
         struct tl_chunk *stand_in = &revoking;
-        struct tl_chunk *replacement =
-            tl_thread_is_inside(one->thread, recorder->slot) ? one->chunk : NULL;
-        if (!atomic_compare_exchange_strong(&one->writer->chunk, &stand_in, replacement) ||
-            !replacement)
+        bool is_inside = tl_thread_is_inside(one->thread, recorder->slot);
+        if (!atomic_compare_exchange_strong(&one->writer->chunk, &stand_in,
+                                            is_inside ? one->chunk : NULL) ||
+            !is_inside)
             tl_chunk_seal(one->chunk);
     }
 }

@@ -1,0 +1,38 @@
+"""What a release has stored opens, whole, in every later one.
+
+stored/ has one archive for each version of the formats, and those are never made anew. Each holds
+the trace of `every_type types` with its dump, and what `host end_abruptly kill 22000` left when it
+ran with stacks and a 1 MB buffer.
+"""
+
+import json
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from harness import dump, stats, tapline
+from hosting import numbers, pairs
+
+ARCHIVES = sorted((Path(__file__).parent / "stored").glob("*.tar.xz"))
+
+
+@pytest.fixture(autouse=True, params=ARCHIVES, ids=lambda archive: archive.name)
+def unpacked(request, own_folder):
+    with tarfile.open(request.param) as archive:
+        archive.extractall()
+
+
+def test_a_stored_trace_gives_the_same_events():
+    def facts(events):
+        return [[event[key] for key in ("time_ns", "tid", "event", "fields")] for event in events]
+
+    expected = [json.loads(line) for line in Path("types.jsonl").read_bytes().splitlines()]
+    assert facts(dump("types.nettrace")) == facts(expected)
+
+
+def test_a_stored_crash_gives_every_event_with_its_stack():
+    tapline("recover", "crash.nettrace", "-o", "whole")
+    assert pairs("--provider", "Host", "whole") == numbers(1, 22000)
+    assert all(event["stack"] for event in dump("--provider", "Host", "whole"))
+    assert stats("whole")["lost"] == 0
