@@ -219,3 +219,15 @@ def test_a_bad_setting_records_nothing_rather_than_without_limit(start):
     complaints = end(start_service(start, output=TRACE, rotate="lots"))
     assert "TAPLINE_ROTATE: 'lots'" in complaints and "not recording" in complaints
     assert not Path(TRACE).exists()
+
+
+@plain_build_only
+def test_a_forked_worker_rotates_files_of_its_own(start):
+    service = start_service(start, output=TRACE, rotate="64KB")
+    worker = int(tell(service, "worker 2000"))
+    wait_until(Path(f"t.{worker}.000002.nettrace").exists)
+    Path("rest").touch()
+    tell(service, f"reap {worker}")
+    assert end(service) == ""
+    theirs = orders(*Path().glob(f"t.{worker}.*"))
+    assert (theirs, orders(*files())) == (list(range(len(theirs))), [])
