@@ -138,8 +138,9 @@ static int open_file(int fd, uint64_t most_bytes, const char *name,
     return 0;
 }
 
-int tl_trace_open_fd(int fd, const char *name, const struct tl_read_options *options,
-                     struct tl_source **out, struct tapline_error *error)
+/* Opens one file, pipe or socket. Takes over `fd`, even if it fails. */
+static int open_descriptor(int fd, const char *name, const struct tl_read_options *options,
+                           struct tl_source **out, struct tapline_error *error)
 {
     return open_file(fd, UINT64_MAX, name, options, out, error);
 }
@@ -174,7 +175,7 @@ static int open_with_leftover(int fd, const char *name, struct tl_leftover *left
                     "%s" TL_BUFFER_FILE_SUFFIX " is from another recording; remove it to read %s",
                     name, name);
     if (result == 0 && (result = tl_leftover_replay(leftover, error)) >= 0)
-        result = tl_trace_open_fd(result, name, &quiet, &parts[count], error);
+        result = open_descriptor(result, name, &quiet, &parts[count], error);
     if (result == 0)
         return tl_merge_open(parts, count + 1, options->any_order, out, error);
     if (count)
@@ -193,8 +194,8 @@ static bool is_complete(int fd)
         return false;
     struct tl_source *source;
     bool has_end =
-        tl_trace_open_fd(fcntl(fd, F_DUPFD_CLOEXEC, 0), "",
-                         &(struct tl_read_options){.any_order = true}, &source, NULL) == 0;
+        open_descriptor(fcntl(fd, F_DUPFD_CLOEXEC, 0), "",
+                        &(struct tl_read_options){.any_order = true}, &source, NULL) == 0;
     if (has_end) {
         for (const struct tapline_event *event; source->next(source, &event, NULL) > 0;)
             continue;
@@ -219,7 +220,7 @@ static int open_named(const char *path, const struct tl_read_options *options,
     else if (found == 0 && !is_complete(fd))
         result = open_with_leftover(fd, path, &leftover, options, out, error);
     else
-        result = tl_trace_open_fd(fd, path, options, out, error);
+        result = open_descriptor(fd, path, options, out, error);
     if (found == 0)
         tl_leftover_close(&leftover);
     return result;
@@ -231,7 +232,7 @@ static int open_path(const char *path, const struct tl_read_options *options,
     if (strcmp(path, "-") == 0) {
         int fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
         return fd < 0 ? tl_fail_system(error, -errno, "cannot open standard input")
-                      : tl_trace_open_fd(fd, "standard input", options, out, error);
+                      : open_descriptor(fd, "standard input", options, out, error);
     }
     char trace[PATH_MAX];
     return open_named(tl_leftover_trace_of(path, trace) ? trace : path, options, out, error);

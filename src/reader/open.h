@@ -24,9 +24,4 @@ struct tl_read_options {
 int tl_trace_open(const char *const *paths, size_t count, const struct tl_read_options *options,
                   struct tl_source **out, struct tapline_error *error);
 
-/* The same for one file, pipe or socket that is open already. It takes over `fd`, even if it
- * fails. */
-int tl_trace_open_fd(int fd, const char *name, const struct tl_read_options *options,
-                     struct tl_source **out, struct tapline_error *error);
-
 #endif

@@ -88,9 +88,7 @@ static void on_output_failure(struct tl_drain *drain, const char *reason)
     tl_registry_lock();
     stop_selecting(session);
     tl_registry_unlock();
-    if (session->on_failure)
-        session->on_failure(session->context);
-    else if (session->client)
+    if (session->client)
         shutdown(drain->sink.descriptor, SHUT_RDWR);
     else
         tl_complain("%s; recording has stopped", reason);
@@ -184,8 +182,6 @@ int tl_session_open(struct tl_session_plan *plan, struct tapline_session **out,
     session->plan.path = keep_path(&session->selection.arena, plan->drain.path);
     session->plan.buffer_directory =
         keep_path(&session->selection.arena, plan->drain.buffer_directory);
-    session->on_failure = plan->on_failure;
-    session->context = plan->context;
     atomic_init(&session->recorder.when_full,
                 plan->when_full ? plan->when_full : TAPLINE_WHEN_FULL_WAIT);
 

@@ -18,12 +18,6 @@ struct tl_session_plan {
     /* Optional: who is at the other end of a socket. The host then hears no complaint about the
      * session, and a failure of the output shuts the socket down. */
     const char *client;
-
-    /* Optional. Called on the session's thread if the output fails; the session has stopped
-     * selecting by then, and still has to be closed, on another thread. Without it, the library
-     * complains. */
-    void (*on_failure)(void *context);
-    void *context;
 };
 
 struct tapline_session {
@@ -39,8 +33,6 @@ struct tapline_session {
     struct tl_selection selection;
     enum tapline_switch stacks;
     bool skips_rundown;
-    void (*on_failure)(void *context);
-    void *context;
 
     /* Under the registry's lock. */
     bool is_dormant; /* in a forked child: it selects, but has no buffer or drain */
