@@ -1,6 +1,7 @@
 #include "cli/children.h"
 
 #include "base/clock.h"
+#include "base/process_stat.h"
 #include "base/table.h"
 #include "cli/command.h"
 #include "client/process.h"
@@ -29,20 +30,11 @@ struct family {
     int status;
 };
 
-/* Returns 0 if there is none. A process's name may hold any character, but ends at the last ')'. */
+/* Returns 0 if there is none. */
 static uint32_t parent_of(uint32_t pid)
 {
-    char text[512];
-    snprintf(text, sizeof text, "/proc/%" PRIu32 "/stat", pid);
-    FILE *file = fopen(text, "re");
-    if (!file)
-        return 0;
-    text[fread(text, 1, sizeof text - 1, file)] = '\0';
-    fclose(file);
-    const char *name_end = strrchr(text, ')');
-    if (!name_end || strlen(name_end) < strlen(") S 1") || name_end[2] == 'Z')
-        return 0;
-    return (uint32_t)strtoul(name_end + strlen(") S"), NULL, 10);
+    struct tl_process_stat process;
+    return tl_process_stat_read(pid, &process) == 0 ? process.parent : 0;
 }
 
 static bool is_descendant(const struct family *family, uint32_t pid)

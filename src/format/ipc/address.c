@@ -1,22 +1,14 @@
 #include "format/ipc/address.h"
 
 #include "base/error.h"
+#include "base/process_stat.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <unistd.h>
-
-/* Fields of /proc/PID/stat, as proc(5) numbers them. */
-enum {
-    STATE_FIELD = 3,
-    THREADS_FIELD = 20,
-    START_TIME_FIELD = 22
-};
 
 static const char *const prefixes[TL_TRACER_KINDS] = {
     [TL_TRACER_TAPLINE] = "tapline-", [TL_TRACER_DOTNET] = "dotnet-diagnostic-"};
@@ -46,32 +38,12 @@ bool tl_ipc_name_parse(const char *file_name, struct tl_ipc_name *name)
     return false;
 }
 
-/* The second field is a name that may hold anything, so counting starts where that ends. */
-static const char *stat_field(const char *line, int number)
-{
-    const char *at = strrchr(line, ')');
-    for (int field = 2; at && field < number; field++)
-        at = strchr(at + 1, ' ');
-    return at ? at + 1 : "";
-}
-
 int tl_ipc_key_of(uint32_t pid, uint64_t *key)
 {
-    char path[32] = "/proc/self/stat";
-    if (pid)
-        snprintf(path, sizeof path, "/proc/%" PRIu32 "/stat", pid);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return errno == ENOENT ? -ESRCH : -errno;
-    char line[1024] = "";
-    ssize_t length = read(fd, line, sizeof line - 1);
-    close(fd);
-
-    /* A process whose main thread has left also shows as a zombie. */
-    bool ended = *stat_field(line, STATE_FIELD) == 'Z' &&
-                 strtoul(stat_field(line, THREADS_FIELD), NULL, 10) <= 1;
-    *key = strtoull(stat_field(line, START_TIME_FIELD), NULL, 10);
-    return length <= 0 || ended ? -ESRCH : 0;
+    struct tl_process_stat process;
+    int result = tl_process_stat_read(pid, &process);
+    *key = process.start_time;
+    return result;
 }
 
 int tl_ipc_address(const char *path, struct sockaddr_un *address, struct tapline_error *error)

@@ -1,0 +1,15 @@
+/* What /proc/PID/stat says of a process. */
+#ifndef TL_BASE_PROCESS_STAT_H
+#define TL_BASE_PROCESS_STAT_H
+
+#include <stdint.h>
+
+struct tl_process_stat {
+    uint32_t parent;
+    uint64_t start_time; /* in clock ticks since boot */
+};
+
+/* Of this process if `pid` is 0. Fails with -ESRCH once it has ended, and then zeroes *out. */
+int tl_process_stat_read(uint32_t pid, struct tl_process_stat *out);
+
+#endif

@@ -1,0 +1,26 @@
+"""Which processes `collect --children` takes for descendants."""
+
+from pathlib import Path
+
+from attaching import finish, ready, start_collect, tell, wait_until
+from harness import plain_build_only, program
+
+
+def listening():
+    return {int(path.name.split("-")[1]) for path in Path().glob("tapline-*-socket")}
+
+
+@plain_build_only
+def test_a_child_whose_main_thread_has_left_is_recorded(start):
+    # The child takes the commands, and its parent lives until the child's output ends.
+    script = 'exec 3>&1 4<&0; exec "$0" >/dev/null < <(exec 5>&1 "$0" <&4 >&3)'
+    parent = ready(start("bash", "-c", script, program("attachable"), env={"TAPLINE_ATTACH": 1}))
+    wait_until(lambda: len(listening()) == 2)
+    [child] = listening() - {parent.pid}
+    tell(parent, "leave")
+    wait_until(lambda: ") Z " in Path(f"/proc/{child}/stat").read_text())
+
+    client = start_collect(start, parent, "--children", "-o", "t.nettrace")
+    wait_until(Path(f"t.{child}.nettrace").exists)
+    finish(client)
+    finish(parent, how=None)
