@@ -5,10 +5,10 @@
  * sequence point, because unsorted events are pending, the gap follows the thread's first event. */
 #include "format/nettrace/write.h"
 
-#include "base/clock.h"
 #include "base/intern.h"
 #include "base/memory.h"
 #include "format/nettrace/layout.h"
+#include "format/nettrace/write_blocks.h"
 #include "format/nettrace/write_schema.h"
 
 enum {
@@ -49,8 +49,7 @@ struct header {
 };
 
 struct tl_nettrace_writer {
-    struct tl_bytes *out;
-    uint64_t offset; /* in the trace of the end of `out` */
+    struct tl_block_writer file;
 
     struct tl_bytes block; /* the events of the open block */
     struct header last;
@@ -77,73 +76,11 @@ struct tl_nettrace_writer {
     size_t pointer_size;
 };
 
-static void emit(struct tl_nettrace_writer *writer, const void *data, size_t size)
-{
-    tl_bytes_append(writer->out, data, size);
-    writer->offset += size;
-}
-
-static void emit_marker(struct tl_nettrace_writer *writer, enum tl_nettrace_marker marker)
-{
-    emit(writer, &(uint8_t){(uint8_t)marker}, 1);
-}
-
-static void emit_u32(struct tl_nettrace_writer *writer, size_t value)
-{
-    emit(writer, &(uint32_t){(uint32_t)value}, 4);
-}
-
-static void emit_name(struct tl_nettrace_writer *writer, const char *name)
-{
-    emit_u32(writer, strlen(name));
-    emit(writer, name, strlen(name));
-}
-
-static void begin_object(struct tl_nettrace_writer *writer, const char *type, uint32_t version)
-{
-    emit_marker(writer, TL_NETTRACE_BEGIN);
-    emit_marker(writer, TL_NETTRACE_BEGIN);
-    emit_marker(writer, TL_NETTRACE_NULL);
-    emit_u32(writer, version);
-    emit_u32(writer, version);
-    emit_name(writer, type);
-    emit_marker(writer, TL_NETTRACE_END);
-}
-
-/* Emits a block of `head` and then `body`, which it empties. */
-static void emit_block(struct tl_nettrace_writer *writer, const char *type, const uint8_t *head,
-                       const uint8_t *head_end, struct tl_bytes *body)
-{
-    begin_object(writer, type, TL_NETTRACE_BLOCK_VERSION);
-    emit_u32(writer, (size_t)(head_end - head) + body->size);
-    emit(writer, "\0\0\0", -writer->offset % 4);
-    emit(writer, head, (size_t)(head_end - head));
-    emit(writer, body->data, body->size);
-    emit_marker(writer, TL_NETTRACE_END);
-    writer->out->failed |= body->failed;
-    body->size = 0;
-}
-
 static uint8_t *store_block_header(uint8_t *at, uint64_t first_ns, uint64_t last_ns)
 {
     at = tl_store_u16(at, TL_NETTRACE_BLOCK_HEADER_BYTES);
     at = tl_store_u16(at, TL_NETTRACE_BLOCK_COMPRESSED);
     return tl_store_u64(tl_store_u64(at, first_ns), last_ns);
-}
-
-static void emit_trace_object(struct tl_nettrace_writer *writer, const struct tl_trace_info *info)
-{
-    struct tl_date date = tl_date_of(info->start_utc_ns);
-    emit(writer, TL_NETTRACE_MAGIC, strlen(TL_NETTRACE_MAGIC));
-    emit_name(writer, TL_NETTRACE_SERIALIZER);
-    begin_object(writer, TL_NETTRACE_TRACE_OBJECT, TL_NETTRACE_TRACE_VERSION);
-    emit(writer, &date, sizeof date);
-    emit(writer, (uint64_t[]){info->start_ns, TL_SECOND}, 16);
-    emit_u32(writer, writer->pointer_size);
-    emit_u32(writer, info->pid);
-    emit_u32(writer, info->processors);
-    emit_u32(writer, TL_MILLISECOND); /* the sampling interval */
-    emit_marker(writer, TL_NETTRACE_END);
 }
 
 static void emit_new_stacks(struct tl_nettrace_writer *writer)
@@ -163,7 +100,7 @@ static void emit_new_stacks(struct tl_nettrace_writer *writer)
     uint8_t head[8];
     uint8_t *end = tl_store_u32(tl_store_u32(head, (uint32_t)first + 1),
                                 (uint32_t)(writer->stacks_written - first));
-    emit_block(writer, TL_NETTRACE_STACK_BLOCK, head, end, &writer->scratch);
+    tl_block_writer_put(&writer->file, TL_NETTRACE_STACK_BLOCK, head, end, &writer->scratch);
 }
 
 static void end_event_block(struct tl_nettrace_writer *writer)
@@ -173,7 +110,7 @@ static void end_event_block(struct tl_nettrace_writer *writer)
     emit_new_stacks(writer);
     uint8_t head[TL_NETTRACE_BLOCK_HEADER_BYTES];
     uint8_t *end = store_block_header(head, writer->block_first_ns, writer->block_last_ns);
-    emit_block(writer, TL_NETTRACE_EVENT_BLOCK, head, end, &writer->block);
+    tl_block_writer_put(&writer->file, TL_NETTRACE_EVENT_BLOCK, head, end, &writer->block);
     writer->last = (struct header){0};
 }
 
@@ -188,7 +125,7 @@ static const struct type *add_type(struct tl_nettrace_writer *writer,
     uint8_t *end = store_block_header(head, 0, 0);
     *end++ = TL_NETTRACE_IS_SORTED | TL_NETTRACE_HAS_PAYLOAD_SIZE;
     end = tl_store_varint(tl_store_varint(end, 0), writer->scratch.size);
-    emit_block(writer, TL_NETTRACE_METADATA_BLOCK, head, end, &writer->scratch);
+    tl_block_writer_put(&writer->file, TL_NETTRACE_METADATA_BLOCK, head, end, &writer->scratch);
     return tl_arena_copy(&writer->schema_scratch, &type, sizeof type);
 }
 
@@ -240,8 +177,8 @@ static void emit_sequence_point(struct tl_nettrace_writer *writer, uint64_t time
         listed++;
     }
     uint8_t head[12];
-    emit_block(writer, TL_NETTRACE_SEQUENCE_BLOCK, head,
-               tl_store_u32(tl_store_u64(head, time_ns), listed), &writer->scratch);
+    tl_block_writer_put(&writer->file, TL_NETTRACE_SEQUENCE_BLOCK, head,
+                        tl_store_u32(tl_store_u64(head, time_ns), listed), &writer->scratch);
     tl_intern_clear(&writer->stacks);
     writer->stacks_written = 0;
     writer->has_events = writer->has_unsorted = false;
@@ -249,7 +186,7 @@ static void emit_sequence_point(struct tl_nettrace_writer *writer, uint64_t time
 
 static void state_all_losses(struct tl_nettrace_writer *writer, uint64_t time_ns)
 {
-    while (writer->has_losses && !writer->out->failed)
+    while (writer->has_losses && !writer->file.out->failed)
         emit_sequence_point(writer, time_ns);
 }
 
@@ -263,7 +200,7 @@ static struct thread *find_thread(struct tl_nettrace_writer *writer, uint64_t ti
     }
     if (number && !writer->threads.failed)
         return &TL_BYTES_ITEMS(&writer->threads, struct thread)[*number - 1];
-    writer->out->failed = true;
+    writer->file.out->failed = true;
     return NULL;
 }
 
@@ -273,7 +210,7 @@ static uint32_t stack_id(struct tl_nettrace_writer *writer, const struct tapline
         return 0;
     int64_t number =
         tl_intern_add(&writer->stacks, event->stack, event->stack_depth * sizeof *event->stack);
-    writer->out->failed |= number < 0;
+    writer->file.out->failed |= number < 0;
     return (uint32_t)(number + 1);
 }
 
@@ -347,7 +284,7 @@ static inline struct tl_interned payload_in_trace(struct tl_nettrace_writer *wri
         return (struct tl_interned){event->payload, event->payload_size};
     uint8_t *wide =
         tl_bytes_reserve(&writer->scratch, tl_nettrace_widened_most(event->payload_size));
-    writer->out->failed |= !wide;
+    writer->file.out->failed |= !wide;
     return (struct tl_interned){
         wide, wide ? (size_t)(tl_nettrace_widen_payload(wide, &type->widening, event) - wide) : 0};
 }
@@ -357,7 +294,7 @@ static void write_event(struct tl_nettrace_writer *writer, struct thread *thread
 {
     const struct type *type = type_of(writer, event);
     if (!type) {
-        writer->out->failed = true;
+        writer->file.out->failed = true;
         return;
     }
     if (thread->lost && thread->is_known)
@@ -368,7 +305,7 @@ static void write_event(struct tl_nettrace_writer *writer, struct thread *thread
     struct tl_interned payload = payload_in_trace(writer, type, event);
     uint8_t *start = tl_bytes_reserve(&writer->block, HEADER_MOST_BYTES + payload.size);
     if (!start) {
-        writer->out->failed = true;
+        writer->file.out->failed = true;
         return;
     }
     if (writer->block.size == 0)
@@ -444,7 +381,7 @@ void tl_nettrace_write_events(struct tl_nettrace_writer *writer, const struct ta
                               size_t count, bool is_sorted)
 {
     struct thread *thread = find_thread(writer, events->tid);
-    for (size_t done = 0; done < count && !writer->out->failed;) {
+    for (size_t done = 0; done < count && !writer->file.out->failed;) {
         write_event(writer, thread, &events[done], is_sorted && done == 0);
         done++;
         done += write_plain(writer, thread, events + done, count - done);
@@ -549,7 +486,7 @@ void tl_nettrace_write_flush(struct tl_nettrace_writer *writer, uint64_t time_ns
         writer->epoch++;
     }
     if (info->complete)
-        emit_marker(writer, TL_NETTRACE_NULL);
+        tl_block_writer_end(&writer->file);
 }
 
 struct tl_nettrace_writer *tl_nettrace_writer_open(const struct tl_trace_info *info,
@@ -558,7 +495,7 @@ struct tl_nettrace_writer *tl_nettrace_writer_open(const struct tl_trace_info *i
     struct tl_nettrace_writer *writer = tl_memory_grow(NULL, 0, TL_MEMORY_OFF_HEAP(*writer));
     if (!writer)
         return NULL;
-    writer->out = out;
+    writer->file.out = out;
     writer->pointer_size = info->pointer_size == 4 ? 4 : 8;
     if (!tl_bytes_reserve(&writer->block, (size_t)2 * BLOCK_BYTES) ||
         !tl_bytes_keep_off_heap(out) || !tl_bytes_keep_off_heap(&writer->scratch) ||
@@ -568,7 +505,7 @@ struct tl_nettrace_writer *tl_nettrace_writer_open(const struct tl_trace_info *i
         tl_nettrace_writer_close(writer);
         return NULL;
     }
-    emit_trace_object(writer, info);
+    tl_block_writer_begin(&writer->file, info, writer->pointer_size);
     return writer;
 }
 
