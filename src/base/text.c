@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include "base/compiler.h"
 #include "base/unicode.h"
 
 #include <errno.h>
@@ -101,6 +102,18 @@ void tl_text_make_identifier(char *text)
     for (; *text; text++)
         if ((lower(*text) < 'a' || lower(*text) > 'z') && (*text < '0' || *text > '9'))
             *text = '_';
+}
+
+bool tl_text_to_bool(const char *text, bool *out)
+{
+    static const char *const words[] = {"0", "1", "off", "on", "false", "true", "no", "yes"};
+    for (size_t i = 0; i < TL_COUNT_OF(words); i++) {
+        if (tl_text_same(text, words[i])) {
+            *out = i % 2;
+            return true;
+        }
+    }
+    return false;
 }
 
 bool tl_text_to_unsigned(const char *text, int base, uint64_t *out)

@@ -28,6 +28,9 @@ void tl_text_defuse(char *text);
 /* Replaces each byte that is not an ASCII letter or digit with '_', in place. */
 void tl_text_make_identifier(char *text);
 
+/* Parses 1, on, true or yes, and 0, off, false or no. */
+bool tl_text_to_bool(const char *text, bool *out);
+
 /* Parses all of `text` in `base`, 10 or 16; a leading 0x always means 16. */
 bool tl_text_to_unsigned(const char *text, int base, uint64_t *out);
 

@@ -19,7 +19,7 @@ enum {
 const struct tl_option tl_target_options[] = {
     {"process-id", 'p', "PROCESS", "the process's id or name, or the path of its socket"},
     {"name", 'n', "PROCESS", "the same, as the .NET tools spell it"},
-    {"tracer", 0, "WHICH", "tapline or dotnet, for a process that has both"},
+    {"tracer", 0, "tapline|dotnet", "which one, in a process that has both"},
     {0}};
 
 const struct tl_option tl_session_options[] = {
@@ -191,15 +191,14 @@ static int select_for_target(struct tl_attachment *attachment, const struct tl_a
 static int read_switch(const struct tl_arguments *arguments, const char *name,
                        enum tapline_switch *value)
 {
-    static const char *const words[] = {"on", "off", "true", "false", "1", "0"};
     const char *text = tl_option_value(arguments, name);
-    for (size_t i = 0; text && i < TL_COUNT_OF(words); i++)
-        if (tl_text_same(text, words[i])) {
-            *value = i % 2 ? TAPLINE_SWITCH_OFF : TAPLINE_SWITCH_ON;
-            return TL_EXIT_SUCCESS;
-        }
-    return text ? tl_cli_misuse(arguments, "--%s is on or off, not '%s'", name, text)
-                : TL_EXIT_SUCCESS;
+    bool is_on;
+    if (!text)
+        return TL_EXIT_SUCCESS;
+    if (!tl_text_to_bool(text, &is_on))
+        return tl_cli_misuse(arguments, "--%s is on or off, not '%s'", name, text);
+    *value = is_on ? TAPLINE_SWITCH_ON : TAPLINE_SWITCH_OFF;
+    return TL_EXIT_SUCCESS;
 }
 
 static int read_limits(struct tl_attachment *attachment, const struct tl_arguments *arguments)

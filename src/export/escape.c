@@ -1,5 +1,6 @@
 #include "export/escape.h"
 
+#include "base/hex.h"
 #include "base/unicode.h"
 
 enum {
@@ -23,7 +24,7 @@ static uint8_t *store_character(uint8_t *at, uint32_t character, bool is_quoted)
                character == PARAGRAPH_SEPARATOR) {
         at = tl_store(at, "\\u", 2);
         for (int shift = 12; shift >= 0; shift -= 4)
-            *at++ = (uint8_t) "0123456789abcdef"[character >> shift & 15];
+            *at++ = (uint8_t)tl_hex_digit(character >> shift);
         return at;
     }
     return tl_utf8_store(at, character);

@@ -1,6 +1,7 @@
 #include "export/numbers.h"
 
 #include "base/decimal.h"
+#include "base/hex.h"
 
 #include <math.h>
 #include <time.h>
@@ -8,8 +9,6 @@
 enum {
     MOST_DIGITS = 20
 };
-
-static const char hex_digits[] = "0123456789abcdef";
 
 static const uint64_t powers_of_ten[MOST_DIGITS] = {
     (uint64_t)1e0,  (uint64_t)1e1,  (uint64_t)1e2,  (uint64_t)1e3,  (uint64_t)1e4,
@@ -85,31 +84,22 @@ void tl_put_hex(struct tl_bytes *out, uint64_t value)
     size_t count = (size_t)(67 - __builtin_clzll(value | 1)) / 4;
     at = tl_store(at, "0x", 2);
     for (size_t i = count; i--; value >>= 4)
-        at[i] = (uint8_t)hex_digits[value & 15];
+        at[i] = (uint8_t)tl_hex_digit(value);
     out->size += 2 + count;
 }
 
 void tl_put_hex_bytes(struct tl_bytes *out, const void *data, size_t size)
 {
-    uint8_t *at = tl_bytes_reserve(out, 2 * size);
-    if (!at)
-        return;
-    const uint8_t *bytes = data;
-    for (size_t i = 0; i < size; i++) {
-        *at++ = (uint8_t)hex_digits[bytes[i] >> 4];
-        *at++ = (uint8_t)hex_digits[bytes[i] & 15];
-    }
-    out->size += 2 * size;
+    char *at = (char *)tl_bytes_reserve(out, 2 * size);
+    if (at)
+        out->size += (size_t)(tl_hex_bytes(at, data, size) - at);
 }
 
 void tl_put_guid(struct tl_bytes *out, const void *guid)
 {
-    static const uint8_t order[] = {3, 2, 1, 0, 5, 4, 7, 6, 8, 9, 10, 11, 12, 13, 14, 15};
-    for (size_t i = 0; i < sizeof order; i++) {
-        if (i >= 4 && i <= 10 && i % 2 == 0)
-            tl_bytes_u8(out, '-');
-        tl_put_hex_bytes(out, (const uint8_t *)guid + order[i], 1);
-    }
+    char digits[TL_HEX_GUID_LENGTH];
+    tl_hex_guid(digits, guid);
+    tl_bytes_append(out, digits, sizeof digits);
 }
 
 void tl_put_real(struct tl_bytes *out, double value, bool is_float)

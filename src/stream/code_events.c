@@ -1,5 +1,6 @@
 #include "stream/code_events.h"
 
+#include "base/hex.h"
 #include "base/unicode.h"
 #include "format/nettrace/layout.h"
 #include "model/runtime.h"
@@ -89,8 +90,7 @@ const struct tapline_schema *tl_code_event_image(const struct tl_code_module *mo
                                                  .fields = fields};
     const struct tl_stored_module *stored = &module->stored;
     char build_id[2 * sizeof stored->build_id + 1] = "";
-    for (size_t i = 0; i < 2 * stored->build_id_size; i++)
-        build_id[i] = "0123456789abcdef"[stored->build_id[i / 2] >> (i % 2 ? 0 : 4) & 0xf];
+    tl_hex_bytes(build_id, stored->build_id, stored->build_id_size);
     tl_bytes_u64(out, module->id);
     tl_bytes_append(out, &stored->range, sizeof stored->range);
     tl_bytes_u64(out, stored->bias);

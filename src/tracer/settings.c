@@ -66,13 +66,12 @@ bool tl_setting_find(const char *own, const char *dotnet, struct tl_setting *set
 
 static enum tapline_switch read_switch(const char *own, const char *dotnet)
 {
-    static const char *const words[] = {"0", "1", "off", "on", "false", "true", "no", "yes"};
     struct tl_setting setting;
     if (!tl_setting_find(own, dotnet, &setting))
         return TAPLINE_SWITCH_DEFAULT;
-    for (size_t i = 0; i < TL_COUNT_OF(words); i++)
-        if (tl_text_same(setting.value, words[i]))
-            return i % 2 ? TAPLINE_SWITCH_ON : TAPLINE_SWITCH_OFF;
+    bool is_on;
+    if (tl_text_to_bool(setting.value, &is_on))
+        return is_on ? TAPLINE_SWITCH_ON : TAPLINE_SWITCH_OFF;
     tl_complain("%s: '%s' is neither 0 nor 1; ignoring it", setting.name, setting.value);
     return TAPLINE_SWITCH_DEFAULT;
 }

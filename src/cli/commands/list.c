@@ -3,6 +3,7 @@
 #include "cli/reading.h"
 #include "export/columns.h"
 #include "export/units.h"
+#include "model/when_full.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -120,11 +121,6 @@ static void put_providers(struct tl_bytes *out, struct tl_catalog *catalog)
 
 static void put_sessions(struct tl_bytes *out, const struct tl_catalog *catalog)
 {
-    static const char *const modes[] = {[TAPLINE_WHEN_FULL_DEFAULT] = "wait",
-                                        [TAPLINE_WHEN_FULL_WAIT] = "wait",
-                                        [TAPLINE_WHEN_FULL_DROP] = "drop",
-                                        [TAPLINE_WHEN_FULL_BLOCK] = "block",
-                                        [TAPLINE_WHEN_FULL_OVERWRITE] = "overwrite"};
     if (!catalog->sessions.size) {
         tl_bytes_text(out, "No session is running.\n");
         return;
@@ -141,8 +137,7 @@ static void put_sessions(struct tl_bytes *out, const struct tl_catalog *catalog)
                         session->id);
         tl_columns_add(&table, session->output);
         tl_columns_add(&table, tl_format_size(session->buffer_bytes).text);
-        tl_columns_add(&table,
-                       session->when_full < TL_COUNT_OF(modes) ? modes[session->when_full] : "?");
+        tl_columns_add(&table, tl_when_full_name(session->when_full));
         tl_columns_add(&table, tl_bytes_string(&providers));
         tl_bytes_free(&providers);
     }

@@ -1,6 +1,7 @@
 #include "format/lttng/values.h"
 
 #include "base/decimal.h"
+#include "base/hex.h"
 #include "base/unicode.h"
 
 #include <math.h>
@@ -24,18 +25,15 @@ static void put_word(struct tl_lttng_text *text, const char *word)
 
 static void put_hex(struct tl_lttng_text *text, uint8_t byte)
 {
-    put_byte(text, "0123456789abcdef"[byte >> 4]);
-    put_byte(text, "0123456789abcdef"[byte & 15]);
+    put_byte(text, tl_hex_digit(byte >> 4));
+    put_byte(text, tl_hex_digit(byte));
 }
 
 static void put_guid(struct tl_lttng_text *text, const uint8_t *guid)
 {
-    static const uint8_t order[] = {3, 2, 1, 0, 5, 4, 7, 6, 8, 9, 10, 11, 12, 13, 14, 15};
-    for (size_t i = 0; i < sizeof order; i++) {
-        if (i == 4 || i == 6 || i == 8 || i == 10)
-            put_byte(text, '-');
-        put_hex(text, guid[order[i]]);
-    }
+    char digits[TL_HEX_GUID_LENGTH];
+    tl_hex_guid(digits, guid);
+    put(text, digits, sizeof digits);
 }
 
 static void put_characters(struct tl_lttng_text *text, struct tl_scan units, bool is_utf16,
