@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 enum {
+    HELP_COLUMN = 29,
     MOST_OPTIONS = 64,
     FIRST_LONG_CODE = 256
 };
@@ -121,7 +122,10 @@ static int print_help(const struct tl_command *command, const struct grammar *gr
         const struct tl_option *option = grammar->options[i];
         int width = option->letter ? printf("  -%c, ", option->letter) : printf("      ");
         width += printf("--%s %s", option->name, option->value ? option->value : "");
-        printf("%*s %s\n", TL_MAX(28 - width, 0), "", option->help);
+        if (width > HELP_COLUMN)
+            printf("\n%*s %s\n", HELP_COLUMN, "", option->help);
+        else
+            printf("%*s %s\n", HELP_COLUMN - width, "", option->help);
     }
     printf("\nExample:\n  %s\n", command->example);
     return TL_EXIT_SUCCESS;

@@ -100,7 +100,7 @@ def test_shells_complete_commands_options_and_values(complete):
     assert complete("tapline sna") == ["snapshot"]
     assert complete("tapline dump --no-s") == ["--no-stacks"]
     assert complete("tapline report thre") == ["threadpool"]
-    assert complete("tapline collect --stacks of") == ["off"]
+    assert complete("tapline convert --format spe") == ["speedscope"]
 
 
 @plain_build_only

@@ -23,12 +23,13 @@ static const struct tl_option options[] = {
     {"output", 'o', "FILE", "the trace, or - (default: named after the process)"},
     {"force", 0, NULL, "replace FILE if it exists"},
     {"print", 0, NULL, "print events as they come; save them only with -o"},
-    {"format", 'f', "FORMAT", "how --print does it: text (the default), jsonl or csv"},
+    {"format", 'f', "text|jsonl|csv", "how --print does it (default: text)"},
     {"children", 0, NULL,
      "record its present and future descendants too, each to NAME.PID.nettrace"},
     {"detach", 0, NULL, "leave a Tapline program writing FILE by itself, until 'tapline stop'"},
     {"session", 's', "NAME", "the detached session's name (default: after FILE)"},
-    {"when-full", 0, "MODE", "for it: " TL_WHEN_FULL_CHOICES " (default: drop)"},
+    {"when-full", 0, "wait|drop|block|overwrite",
+     "what it does when its buffer is full (default: drop)"},
     {0}};
 
 struct collection {

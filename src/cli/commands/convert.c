@@ -13,10 +13,11 @@
 #define WEIGHTS "cpu, wall, locks, alloc or exceptions"
 
 static const struct tl_option options[] = {
-    {"format", 'f', "FORMAT", FORMATS},
+    {"format", 'f', "chromium|speedscope|pprof|folded", "what to write"},
     {"output", 'o', "FILE", "where to write it (default: standard output)"},
     {"force", 0, NULL, "replace FILE if it exists"},
-    {"weight", 'w', "WEIGHT", "of a profile's stacks: " WEIGHTS " (default: cpu)"},
+    {"weight", 'w', "cpu|wall|locks|alloc|exceptions",
+     "what a profile's stacks weigh (default: cpu)"},
     {0},
 };
 

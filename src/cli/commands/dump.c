@@ -12,7 +12,7 @@ enum {
 };
 
 static const struct tl_option options[] = {
-    {"format", 'f', "FORMAT", "text (the default), jsonl or csv"},
+    {"format", 'f', "text|jsonl|csv", "how to print them (default: text)"},
     {"no-stacks", 0, NULL, "leave out stacks"},
     {"addresses", 0, NULL, "show stacks as addresses, not names"},
     {0},

@@ -28,7 +28,7 @@ static const struct tl_option options[] = {
     {"profile", 0, "NAME,...",
      "cpu, locks, alloc, exceptions, gc (default: all but alloc, and the program's own events)"},
     {"buffer-mb", 0, "N", "the most that may wait to be written (default: 256)"},
-    {"when-full", 0, "MODE", "at that limit: " TL_WHEN_FULL_CHOICES " (default: wait)"},
+    {"when-full", 0, "wait|drop|block|overwrite", "what to do at that limit (default: wait)"},
     {0}};
 
 static int check_providers(const char *text, struct tapline_error *error)
