@@ -2,6 +2,7 @@
  * copy whole even if the decoder finds fault with an event. */
 #include "client/live.h"
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "format/nettrace/layout.h"
 #include "format/nettrace/read_blocks.h"
@@ -101,9 +102,10 @@ static ssize_t supply(void *context, void *buffer, size_t size, struct tapline_e
 static bool is_quiet(void *context)
 {
     const struct feed *feed = context;
-    /* One byte is left over from each block: its END marker. */
-    return !feed->has_ended && feed->received.size - feed->decoded <= 1 &&
-           !tl_remote_has_more(&feed->live->remote, BATCH_END_MS);
+    /* The last block's END marker is still to be decoded, and may not even have arrived. */
+    size_t held = feed->received.size - feed->decoded;
+    return !feed->has_ended && held <= 1 &&
+           !tl_remote_has_more_than(&feed->live->remote, 1 - held, BATCH_END_MS * TL_MILLISECOND);
 }
 
 static TL_NOINLINE int finish(struct feed *feed, int result, struct tapline_error *error)

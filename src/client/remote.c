@@ -166,10 +166,17 @@ static bool wait_a_tick(struct tl_remote *remote)
     return has_bytes;
 }
 
-bool tl_remote_has_more(const struct tl_remote *remote, int wait_ms)
+bool tl_remote_has_more_than(struct tl_remote *remote, size_t bytes, uint64_t wait_ns)
 {
-    return remote->ahead.size ||
-           poll(&(struct pollfd){.fd = remote->stream_fd, .events = POLLIN}, 1, wait_ms) > 0;
+    for (uint64_t end_ns = tl_clock_now() + wait_ns;
+         remote->ahead.size - remote->ahead_taken <= bytes;) {
+        bool is_late = tl_clock_now() >= end_ns;
+        size_t size = remote->ahead.size;
+        tl_remote_read_ahead(remote);
+        if (is_late && remote->ahead.size == size)
+            return false;
+    }
+    return true;
 }
 
 /* The stream's end or failure is left for tl_remote_read() to meet. */

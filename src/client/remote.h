@@ -58,8 +58,8 @@ void tl_remote_stop(struct tl_remote *remote);
 ssize_t tl_remote_read(struct tl_remote *remote, void *buffer, size_t size,
                        struct tapline_error *error);
 
-/* Can a read return within this many milliseconds? */
-bool tl_remote_has_more(const struct tl_remote *remote, int wait_ms);
+/* Do more than that many unread bytes arrive in time? */
+bool tl_remote_has_more_than(struct tl_remote *remote, size_t bytes, uint64_t wait_ns);
 
 /* Waits briefly for bytes, and keeps up to 256 MB of them for later reads. */
 void tl_remote_read_ahead(struct tl_remote *remote);
