@@ -85,7 +85,9 @@ static void read_path(struct tl_module *module, uint64_t name)
     char first = '\0';
     tl_peek(&first, name, 1);
     if (covers(module, getauxval(AT_PHDR))) {
-        if (readlink("/proc/thread-self/exe", module->path, PATH_CAPACITY - 1) > 0)
+        /* Emulators translate only the first, and only the second outlives the main thread. */
+        if (readlink("/proc/self/exe", module->path, PATH_CAPACITY - 1) > 0 ||
+            readlink("/proc/thread-self/exe", module->path, PATH_CAPACITY - 1) > 0)
             return;
         name = getauxval(AT_EXECFN);
         tl_peek(&first, name, 1);
