@@ -69,7 +69,17 @@ function(tl_install_public_library name)
     string(REGEX REPLACE "/$" "" to_prefix ${to_prefix})
     file(RELATIVE_PATH libdir ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_LIBDIR})
     file(RELATIVE_PATH includedir ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-    configure_file(${PROJECT_SOURCE_DIR}/cmake/library.pc.in ${name}.pc @ONLY)
-    install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${name}.pc
+
+    # The loader searches /usr by itself. The prefix can be chosen as late as the installation.
+    set(rpath "")
+    configure_file(${PROJECT_SOURCE_DIR}/cmake/library.pc.in system/${name}.pc @ONLY)
+    set(rpath [[-Wl,-rpath,${libdir} ]])
+    configure_file(${PROJECT_SOURCE_DIR}/cmake/library.pc.in private/${name}.pc @ONLY)
+    install(CODE [[
+        set(kind_of_prefix private)
+        if(CMAKE_INSTALL_PREFIX STREQUAL /usr)
+            set(kind_of_prefix system)
+        endif()]])
+    install(FILES "${CMAKE_CURRENT_BINARY_DIR}/\${kind_of_prefix}/${name}.pc"
         DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endfunction()

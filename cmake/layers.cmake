@@ -51,6 +51,8 @@ function(tl_add_public_library name)
         add_dependencies(${target} ${library_LAYERS})
         set_target_properties(${target} PROPERTIES LINKER_LANGUAGE C)
         target_link_libraries(${target} PRIVATE "$<BUILD_INTERFACE:${library_LINKS}>")
+        # Stacks are walked by this index, which musl-gcc and some static links would leave out.
+        target_link_options(${target} PUBLIC LINKER:--eh-frame-hdr)
         target_include_directories(${target} INTERFACE
             $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
             $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)

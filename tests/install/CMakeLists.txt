@@ -1,10 +1,12 @@
-# A user's project. test_install.py builds it against an installed copy, and .ci/run against the
-# source.
+# A user's project. It is built against an installed copy, a git repository or a source folder.
 cmake_minimum_required(VERSION 3.18)
 project(shop C)
 
-if(TAPLINE_SOURCE)
-    include(FetchContent)
+include(FetchContent)
+if(TAPLINE_REPOSITORY)
+    FetchContent_Declare(tapline GIT_REPOSITORY ${TAPLINE_REPOSITORY} GIT_TAG main)
+    FetchContent_MakeAvailable(tapline)
+elseif(TAPLINE_SOURCE)
     FetchContent_Declare(tapline SOURCE_DIR ${TAPLINE_SOURCE})
     FetchContent_MakeAvailable(tapline)
 else()

@@ -1,4 +1,4 @@
-"""An installed copy, used as the manual says: through pkg-config and through find_package()."""
+"""Each way to get Tapline that the manual gives, used outside the checkout."""
 
 import re
 import shlex
@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, ROOT, dump, plain_build_only, run
+from harness import BUILD, ROOT, dump, need_tool, plain_build_only, run
 
 pytestmark = plain_build_only
 PROJECT = ROOT / "tests" / "install"
@@ -34,13 +34,17 @@ def check_round_trip(prefix, writer, reader):
     assert run(reader, "t.nettrace").stdout.split() == ["OrderPlaced", "Closed"]
 
 
-@pytest.mark.parametrize("linking", [[], ["--static"]], ids=["shared", "static"])
-def test_pkg_config(prefix, linking):
+def build_with_pkg_config(prefix, *linking):
     run(prefix / "bin" / "tapline", "gen", PROJECT / "shop.man", "--prefix", "shop", "-o", "gen")
     sources = (PROJECT / "shop.c", "gen/shop.c", "-Igen")
     run("cc", *linking, *sources, "-o", "shop", *pkg_config(prefix, *linking, "tapline"))
     reader_flags = pkg_config(prefix, *linking, "tapline-reader")
     run("cc", *linking, PROJECT / "read.c", "-o", "read", *reader_flags)
+
+
+@pytest.mark.parametrize("linking", [[], ["--static"]], ids=["shared", "static"])
+def test_pkg_config(prefix, linking):
+    build_with_pkg_config(prefix, *linking)
     check_round_trip(prefix, "./shop", "./read")
 
 
@@ -51,6 +55,42 @@ def test_find_package(prefix):
     check_round_trip(prefix, "./shop_tapline_static", "./read_tapline-reader_static")
     run("./shop_tapline_disabled", env={"TAPLINE_OUTPUT": "none.nettrace"})
     assert not Path("none.nettrace").exists()
+
+
+def test_fetch_content_builds_only_the_library_and_the_generator():
+    need_tool("git")
+    git = ["git", "--git-dir=tapline.git", "-c", "user.name=Test", "-c", "user.email="]
+    run("git", "init", "--bare", "--initial-branch=main", "tapline.git")
+    run(*git, f"--work-tree={ROOT}", "add", "--all")
+    run(*git, f"--work-tree={ROOT}", "commit", "--no-gpg-sign", "--message=Everything")
+    url = Path("tapline.git").resolve().as_uri()
+    run("cmake", "-S", PROJECT, "-B", "build", "-G", "Ninja", f"-DTAPLINE_REPOSITORY={url}")
+    run("cmake", "--build", "build", timeout=400)
+
+    built = Path("build/_deps/tapline-build")
+    assert [path.name for path in (built / "bin").iterdir()] == ["tapline-gen"]
+    assert not list(built.glob("lib/*reader*"))
+    run("build/shop_tapline", env={"TAPLINE_OUTPUT": "t.nettrace"})
+    events = dump("--provider", "Shop", "t.nettrace")
+    assert [event["event"] for event in events] == ["OrderPlaced", "Closed"]
+
+
+def test_the_debian_package(monkeypatch):
+    need_tool("dpkg-shlibdeps")
+    run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", Path.cwd(), timeout=400)
+    [package] = Path().glob("tapline_*_*.deb")
+    needs = re.findall(r"(?:^|, )([^ ,\n]+)", run("dpkg-deb", "-f", package, "Depends").stdout)
+    for library in ("libc6", "libdw1", "libexpat1", "libprotobuf-c1", "libtraceevent1", "zlib1g"):
+        assert any(need.startswith(library) for need in needs), needs
+    assert not any("tapline" in need for need in needs)
+
+    run("dpkg-deb", "--raw-extract", package, "unpacked")
+    assert "ldconfig" in Path("unpacked/DEBIAN/postinst").read_text()
+    prefix = Path("unpacked/usr").resolve()
+    assert not any("rpath" in flag for flag in pkg_config(prefix, "tapline", "tapline-reader"))
+    build_with_pkg_config(prefix)
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(installed(prefix, "libtapline.so").parent))
+    check_round_trip(prefix, "./shop", "./read")
 
 
 def test_a_runtime_fires_dotnets_events(prefix):

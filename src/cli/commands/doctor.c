@@ -10,6 +10,7 @@
 #include <signal.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 /* Prints what was found and, on a line of its own, what to do next. */
@@ -75,22 +76,23 @@ static void check_lttng(void)
 {
     if (is_turned_off("lttng", "TAPLINE_LTTNG"))
         return;
+    bool has_loader = getauxval(AT_BASE) != 0;
     /* This part of LTTng-UST starts no thread, unlike the tracer that comes with it. */
-    void *library = dlopen("liblttng-ust-tracepoint.so.1", RTLD_LAZY | RTLD_NODELETE);
-    if (!library) {
+    if (has_loader && !dlopen("liblttng-ust-tracepoint.so.1", RTLD_LAZY | RTLD_NODELETE)) {
         report("lttng", false,
                "Install it; on Debian: apt-get install lttng-tools liblttng-ust-dev",
                "LTTng-UST 2.13 or later is not installed.");
         return;
     }
-    dlclose(library);
+    const char *library =
+        has_loader ? "LTTng-UST is installed" : "A static tapline cannot look for LTTng-UST";
     if (is_lttng_daemon_running(setting_or("LTTNG_HOME", setting_or("HOME", "")), ".lttng") ||
         is_lttng_daemon_running("/var/run", "lttng"))
         report("lttng", true, "Generate with --lttng, or set TAPLINE_LTTNG=1, then: lttng list -u",
-               "LTTng-UST is installed and a session daemon is running.");
+               "%s, and a session daemon is running.", library);
     else
         report("lttng", false, "Start one (from lttng-tools): lttng-sessiond --daemonize",
-               "LTTng-UST is installed, but no session daemon is running.");
+               "%s, and no session daemon is running.", library);
 }
 
 static void check_user_events(void)

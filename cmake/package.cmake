@@ -1,0 +1,20 @@
+# `cpack` makes a Debian package of all that is installed. dpkg-shlibdeps works out its dependencies.
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The Tapline contributors")
+set(CPACK_PACKAGE_DESCRIPTION
+    "The tapline command, the libraries that record and read traces, and their headers.")
+set(CPACK_RESOURCE_FILE_LICENSE ${PROJECT_SOURCE_DIR}/LICENSE)
+set(CPACK_STRIP_FILES ON)
+
+# So that the install rules see /usr as the prefix, rather than a staging folder.
+set(CPACK_SET_DESTDIR ON)
+set(CPACK_INSTALL_PREFIX /usr)
+
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION devel)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY >=)
+# For LTTng providers, and for linking libtapline-reader.a.
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "liblttng-ust-dev, lttng-tools, libtraceevent-dev, zlib1g-dev")
+include(CPack)

@@ -1,0 +1,46 @@
+"""The static tapline, alone in an empty root with /proc and /tmp, as in a bare container."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import dotnet
+from attaching import finish, ready, tell
+from harness import BUILD, plain_build_only, run, tapline
+
+pytestmark = plain_build_only
+
+
+@pytest.fixture
+def contained():
+    """The command that runs it there. It works in /tmp, which is root/tmp from outside."""
+    namespace = ["unshare", "--mount"]
+    if run(*namespace, "true", status=None).returncode:
+        pytest.skip("this user cannot make a mount namespace")
+    for folder in ("root/proc", "root/tmp"):
+        Path(folder).mkdir(parents=True)
+    shutil.copy(BUILD / "static" / "tapline", "root")
+    script = 'mount --rbind /proc root/proc && exec env -i unshare --root=root --wd=/tmp "$@"'
+    return [*namespace, "sh", "-c", script, "sh", "/tapline"]
+
+
+def test_it_collects_from_dotnet_and_reports_as_the_usual_build_does(start, contained):
+    runtime = ready(start(*dotnet.workload("obey"), env={"TMPDIR": Path("root/tmp").resolve()}))
+    client = start(*contained, "collect", "-p", runtime.pid, "-o", "t.nettrace")
+    said = client.stderr.readline()
+    assert said.startswith("tapline: recording"), said
+    tell(runtime, "spike")
+    finish(client)
+
+    trace = "root/tmp/t.nettrace"
+    collections = json.loads(run(*contained, "report", "gc", "--json", "t.nettrace").stdout)
+    assert collections["collections"] > 0
+    assert collections == json.loads(tapline("report", "gc", "--json", trace).stdout)
+    report = run(*contained, "report", "t.nettrace").stdout
+    assert report == tapline("report", "t.nettrace", cwd="root/tmp").stdout
+
+
+def test_its_doctor_does_not_claim_to_have_looked_for_libraries(contained):
+    assert "cannot look for LTTng-UST" in run(*contained, "doctor").stdout
