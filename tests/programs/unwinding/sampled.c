@@ -103,6 +103,25 @@ static void host_signals(void)
     one_part();
 }
 
+static void *pause_forever(void *unused)
+{
+    while (pause() < 0)
+        continue;
+    return unused;
+}
+
+/* musl cancels by the signal that we share. */
+static void cancelling(void)
+{
+    pthread_t other;
+    void *result;
+    CHECK(pthread_create(&other, NULL, pause_forever, NULL) == 0);
+    one_part();
+    CHECK(pthread_cancel(other) == 0);
+    CHECK(pthread_join(other, &result) == 0 && result == PTHREAD_CANCELED);
+    three_parts();
+}
+
 static void replaced(void)
 {
     one_part();
@@ -171,7 +190,8 @@ static void full_buffer(void)
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
-        SCENARIO(split),    SCENARIO(threads),    SCENARIO(host_signals), SCENARIO(fork_and_exec),
-        SCENARIO(replaced), SCENARIO(restarting), SCENARIO(full_buffer),  {0}};
+        SCENARIO(split),         SCENARIO(threads),    SCENARIO(host_signals),
+        SCENARIO(fork_and_exec), SCENARIO(replaced),   SCENARIO(restarting),
+        SCENARIO(full_buffer),   SCENARIO(cancelling), {0}};
     return run_scenario(scenarios, argc, argv);
 }

@@ -1,0 +1,129 @@
+"""libtapline on musl and on AArch64. Only the library is built for them; this build reads."""
+
+import collections
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT, dump, need_tool, plain_build_only, run, stats
+
+pytestmark = plain_build_only
+PROGRAMS = ROOT / "tests" / "programs"
+ARM_ROOT = Path("/usr/aarch64-linux-gnu")
+TRACE = "t.nettrace"
+RECORD = {"TAPLINE_OUTPUT": TRACE}
+SAMPLER = "Microsoft-DotNETCore-SampleProfiler"
+
+
+class Toolchain:
+    """A compiler, and libtapline as it builds and installs it."""
+
+    def __init__(self, compiler, folder):
+        need_tool(compiler)
+        self.compiler, self.prefix = compiler, folder / "prefix"
+        settings = {
+            "CMAKE_SYSTEM_NAME": "Linux",
+            "CMAKE_C_COMPILER": compiler,
+            "CMAKE_BUILD_TYPE": "None",
+            "CMAKE_C_FLAGS": "-O1",
+            "CMAKE_INSTALL_PREFIX": self.prefix,
+            "CMAKE_INSTALL_LIBDIR": "lib",
+            "TAPLINE_WERROR": "ON",
+        }
+        options = [f"-D{name}={value}" for name, value in settings.items()]
+        run("cmake", "-S", ROOT, "-B", folder, "-G", "Ninja", *options)
+        run("cmake", "--build", folder, "--target", "install", timeout=400)
+
+    def build(self, source, output, *options, traced=True):
+        query = ["pkg-config", "--cflags", "--libs", self.prefix / "lib/pkgconfig/tapline.pc"]
+        library = run(*query).stdout.split() if traced else ["-Wl,--eh-frame-hdr"]
+        command = [self.compiler, "-O1", "-D_GNU_SOURCE", PROGRAMS / source, "-o", output]
+        run(*command, *options, *library)
+        return Path(output).resolve()
+
+    def plugins(self):
+        def plugin(size):
+            options = ["-shared", "-fPIC", f"-DFRAME_BYTES={size}", f"-DINNER=inner_{size}"]
+            return self.build("unwinding/plugin.c", f"{size}.so", *options, traced=False)
+
+        return [plugin(200), plugin(400)]
+
+
+@pytest.fixture(scope="module")
+def musl(tmp_path_factory):
+    return Toolchain("musl-gcc", tmp_path_factory.mktemp("musl"))
+
+
+@pytest.fixture(scope="module")
+def arm(tmp_path_factory):
+    need_tool("qemu-aarch64")
+    return Toolchain("aarch64-linux-gnu-gcc", tmp_path_factory.mktemp("arm"))
+
+
+def check_stacks_of_threads():
+    """What the `threads` scenario of stacks.c fires, every tenth event through a plugin."""
+    by_thread = collections.defaultdict(list)
+    for event in dump("--provider", "Stacks", TRACE):
+        by_thread[event["tid"]].append(event["stack"])
+    assert [len(stacks) for stacks in by_thread.values()] == [1000] * 3
+    for stacks in by_thread.values():
+        for i, stack in enumerate(stacks):
+            if i % 10:
+                assert stack.count("descend") == min(i % 150 + 1, 99)
+            else:
+                assert stack[:2] == ["fire_text", f"inner_{200 + i // 10 % 2 * 200}"]
+                assert "keep_firing" in stack
+
+
+def test_aarch64_names_stacks_through_plugins(arm):
+    stacks = arm.build("unwinding/stacks.c", "stacks", "-mbranch-protection=standard")
+    emulator = ["qemu-aarch64", "-cpu", "max,pauth-impdef=on", "-L", ARM_ROOT]
+    run(*emulator, stacks, "threads", *arm.plugins(), env=RECORD)
+    check_stacks_of_threads()
+
+
+def test_aarch64_times_events_by_its_own_counter(arm):
+    # The emulator looks for each absolute path in this folder first.
+    root = Path("arm").resolve()
+    choice = root / "sys/devices/system/clocksource/clocksource0/current_clocksource"
+    choice.parent.mkdir(parents=True)
+    choice.write_text("arch_sys_counter\n")
+    (root / "lib").symlink_to(ARM_ROOT / "lib")
+    timed = arm.build("timed.c", "timed")
+    calls = run("qemu-aarch64", "-L", root, "-strace", timed, env=RECORD).stderr
+
+    events = dump("--provider", "Timed", TRACE)
+    assert len(events) == 1000
+    assert calls.count("clock_gettime(") < 2000  # the program's own, and not as many again
+    errors = sorted(abs(event["time_ns"] - event["fields"]["ns"]) for event in events)
+    assert errors[500] < 1_000_000
+
+
+def test_musl_names_stacks_through_plugins(musl):
+    run(musl.build("unwinding/stacks.c", "stacks"), "threads", *musl.plugins(), env=RECORD)
+    check_stacks_of_threads()
+
+
+@pytest.mark.parametrize("linking", [[], ["-static"]], ids=["shared", "static"])
+def test_musl_stacks_reach_main(musl, linking):
+    run(musl.build("unwinding/stacks.c", "stacks", *linking), "every_kind", env=RECORD)
+    [event] = dump("--event", "Words", TRACE)
+    assert event["stack"][:2] == ["fire_words", "every_kind"] and "main" in event["stack"]
+
+
+def test_musl_loads_the_library_late(musl):
+    plugin = musl.build("host/plugin.c", "plugin.so", "-shared", "-fPIC")
+    loader = musl.build("host/loader.c", "loader", f"-I{ROOT}/include", traced=False)
+    run(loader, 10, plugin, env=RECORD)
+    assert [event["fields"]["number"] for event in dump(TRACE)] == list(range(10))
+    assert stats(TRACE)["complete"]
+
+
+@pytest.mark.parametrize(
+    "scenario, last",
+    [("threads", "late_worker"), ("host_signals", "one_part"), ("cancelling", "three_parts")],
+)
+def test_musl_is_sampled_whatever_the_host_does_with_signals(musl, scenario, last):
+    sampled = musl.build("unwinding/sampled.c", "sampled")
+    run(sampled, scenario, env={**RECORD, "TAPLINE_PROVIDERS": SAMPLER})
+    assert last in {sample["stack"][0] for sample in dump("--provider", SAMPLER, TRACE)}
