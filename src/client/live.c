@@ -90,6 +90,10 @@ static int advance(struct feed *feed, struct tapline_error *error)
 static ssize_t supply(void *context, void *buffer, size_t size, struct tapline_error *error)
 {
     struct feed *feed = context;
+    if (feed->decoder) { /* each file of a rotation states its own share of these */
+        feed->source.info.shortened = feed->decoder->info.shortened;
+        feed->source.info.waited_ns = feed->decoder->info.waited_ns;
+    }
     int result = feed->decoded == feed->whole && !feed->has_ended ? advance(feed, error) : 0;
     if (result < 0)
         return result;

@@ -7,7 +7,8 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/signalfd.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -24,6 +25,10 @@ enum {
     READ_AHEAD_BYTES = 256 * 1024,
     MOST_AHEAD_BYTES = 256 * 1024 * 1024
 };
+
+/* Shared with the signal handler, and sequentially consistent. The descriptor is never closed. */
+static _Atomic int signal_fd;
+static _Atomic uint64_t unheeded_since_ns; /* or 0 */
 
 static int request(struct tl_remote *remote, enum tl_ipc_command command,
                    const struct tl_ipc_collect *collect, const struct tl_selection *selection,
@@ -98,13 +103,33 @@ sigset_t tl_remote_stopping_signals(void)
     return signals;
 }
 
+/* A signal stays unheeded while this process is stuck on an output that nobody reads. The next one
+ * must then end it. */
+static void on_signal(int number)
+{
+    int saved_errno = errno;
+    uint64_t now_ns = tl_clock_now();
+    uint64_t since_ns = 0;
+    if (!atomic_compare_exchange_strong(&unheeded_since_ns, &since_ns, now_ns) &&
+        now_ns > since_ns + SIGNAL_ECHO_NS) {
+        signal(number, SIG_DFL);
+        raise(number);
+    }
+    eventfd_write(signal_fd, 1);
+    errno = saved_errno;
+}
+
 int tl_remote_stop_on_signals(struct tl_remote *remote, struct tapline_error *error)
 {
     sigset_t signals = tl_remote_stopping_signals();
-    remote->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC);
+    remote->signal_fd = signal_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (remote->signal_fd < 0)
         return tl_fail_system(error, -errno, "cannot watch for signals");
-    sigprocmask(SIG_BLOCK, &signals, NULL);
+    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+    for (int number = 1; number < NSIG; number++)
+        if (sigismember(&signals, number) == 1)
+            sigaction(number, &action, NULL);
+    sigprocmask(SIG_UNBLOCK, &signals, NULL);
     signal(SIGPIPE, SIG_IGN);
     return 0;
 }
@@ -126,9 +151,9 @@ void tl_remote_stop(struct tl_remote *remote)
 
 static void take_signal(struct tl_remote *remote)
 {
-    struct signalfd_siginfo signal;
-    if (read(remote->signal_fd, &signal, sizeof signal) < 0)
+    if (eventfd_read(remote->signal_fd, &(eventfd_t){0}) < 0)
         return;
+    atomic_store(&unheeded_since_ns, 0);
     if (remote->state == TL_REMOTE_RUNNING)
         tl_remote_stop(remote);
     else if (tl_clock_now() - remote->stop_ns > SIGNAL_ECHO_NS)
@@ -182,6 +207,7 @@ bool tl_remote_has_more_than(struct tl_remote *remote, size_t bytes, uint64_t wa
 /* The stream's end or failure is left for tl_remote_read() to meet. */
 void tl_remote_read_ahead(struct tl_remote *remote)
 {
+    take_signal(remote);
     struct tl_bytes *ahead = &remote->ahead;
     uint8_t *at = ahead->size < MOST_AHEAD_BYTES ? tl_bytes_reserve(ahead, READ_AHEAD_BYTES) : NULL;
     ssize_t count = at ? recv(remote->stream_fd, at, READ_AHEAD_BYTES, MSG_DONTWAIT) : 0;
@@ -220,7 +246,7 @@ ssize_t tl_remote_read(struct tl_remote *remote, void *buffer, size_t size,
 
 void tl_remote_close(struct tl_remote *remote)
 {
-    const int fds[] = {remote->stream_fd, remote->stop_fd, remote->signal_fd};
+    const int fds[] = {remote->stream_fd, remote->stop_fd};
     for (size_t i = 0; i < TL_COUNT_OF(fds); i++)
         if (fds[i] >= 0)
             close(fds[i]);

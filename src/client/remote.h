@@ -28,7 +28,7 @@ struct tl_remote {
     uint64_t id;
     int stream_fd;
     int stop_fd;           /* the connection that asked for the stop, or -1 */
-    int signal_fd;         /* or -1 */
+    int signal_fd;         /* borrowed, or -1 */
     struct tl_bytes ahead; /* received, of which the reader has had `ahead_taken` */
     size_t ahead_taken;
 };
@@ -47,8 +47,8 @@ void tl_remote_adopt(struct tl_remote *remote, const struct tl_target *target, i
 /* SIGINT, SIGTERM and, except under nohup, SIGHUP. */
 sigset_t tl_remote_stopping_signals(void);
 
-/* From now on those signals stop the session rather than end this process, and a
- * later one abandons it. SIGPIPE is ignored. */
+/* From now on those signals stop the session, and a later one abandons it. That ends this process
+ * only if it has not come back to read since the one before. SIGPIPE is ignored. */
 int tl_remote_stop_on_signals(struct tl_remote *remote, struct tapline_error *error);
 
 /* Asks the target to finish the stream. Keep reading: .NET stops only as fast as it is read. */

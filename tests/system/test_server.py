@@ -11,6 +11,7 @@ import pytest
 
 from attaching import finish, ready, start_collect, start_shop, tell, wait_until
 from harness import TAPLINE, dump, plain_build_only, program, tapline
+from nettrace import Row, Stream
 
 MAGIC = b"DOTNET_IPC_V1\0"
 OK, ERROR = 0xFF00, 0xFFFF
@@ -283,3 +284,30 @@ def test_a_program_that_tapline_runs_can_be_attached_to(start):
     runner = start_shop(start, TAPLINE, "run", "-o", "t.nettrace", "--", env={})
     assert "t.nettrace" in tapline("list", sockets()[0]).stdout
     runner.communicate()
+
+
+def test_a_trigger_sees_a_last_batch_whose_final_byte_comes_apart(start):
+    """As .NET sends it, but with a pause that no scheduler would close."""
+    port = socket.create_server("port", family=socket.AF_UNIX)
+    port.settimeout(30)
+    client = start(TAPLINE, "collect", "./port", "--providers", "Test", "--stop-on", "Last")
+
+    def answer(reply):
+        connection = port.accept()[0]
+        request = connection.recv(65536)
+        if request:
+            connection.sendall(reply)
+        return connection, int.from_bytes(request[16:18], "big")
+
+    answer(message(ERROR, struct.pack("<I", UNKNOWN_COMMAND)))  # so it is no Tapline program
+    answer(b"")
+    stream, _ = answer(message(OK, bytes(8)))
+    assert answer(message(OK, bytes(4)))[1] == RESUME
+    trace = Stream().describe().describe(name="Last", type=2)
+    trace.events(Row(1), Row(2, type=2, sorted=False))
+    stream.sendall(trace.data[:-1])
+    time.sleep(0.02)
+    stream.sendall(trace.data[-1:])
+    assert answer(message(OK, bytes(8)))[1] == STOP
+    stream.close()
+    assert "'Last' fired" in finish(client, None)
