@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 static int name_file(struct tl_destination *destination, bool replace)
@@ -51,7 +52,11 @@ int tl_destination_open(struct tl_destination *destination, int *fd)
         return status;
     int creation = destination->recording.is_stream ? 0 : O_CREAT | O_EXCL;
     *fd = open(destination->recording.path, O_WRONLY | O_CLOEXEC | creation, 0600);
-    return *fd < 0 ? fail_to_write(destination) : TL_EXIT_SUCCESS;
+    if (*fd < 0)
+        return fail_to_write(destination);
+    if (!destination->recording.is_stream)
+        flock(*fd, LOCK_EX | LOCK_NB); /* for tl_recording_is_running() */
+    return TL_EXIT_SUCCESS;
 }
 
 int tl_destination_finish(const struct tl_destination *destination, int fd)

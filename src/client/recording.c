@@ -14,6 +14,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -83,6 +84,16 @@ static int check_directory(const char *path)
     return result;
 }
 
+bool tl_recording_is_running(const char *path)
+{
+    int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    bool is_locked = flock(file, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+    close(file);
+    return is_locked;
+}
+
 static int make_way(struct tl_recording *recording, bool replace)
 {
     struct stat status;
@@ -98,6 +109,8 @@ static int make_way(struct tl_recording *recording, bool replace)
     /* Removing a link such as /dev/stdout would harm more than the old trace. */
     if (lstat(recording->path, &status) == 0 && S_ISLNK(status.st_mode))
         return -ELOOP;
+    if (tl_recording_is_running(recording->path))
+        return -EBUSY;
     tl_leftover_remove(recording->path);
     return unlink(recording->path) == 0 ? 0 : -errno;
 }
@@ -109,6 +122,8 @@ int tl_recording_open(struct tl_recording *recording, const char *name, const ch
     recording->name = name ? name : choose_name(&recording->default_name, program);
     recording->path = absolute_path(recording->name);
     int result = recording->path ? make_way(recording, replace) : -errno;
+    if (result == -EBUSY)
+        return tl_fail(error, result, TL_STILL_RECORDING, recording->name);
     if (result == -ELOOP)
         return tl_fail(error, result, "%s is a symbolic link; name the file itself", name);
     if (result < 0)

@@ -38,6 +38,11 @@ struct tl_recording_totals {
 int tl_recording_open(struct tl_recording *recording, const char *name, const char *program,
                       bool replace, struct tapline_error *error);
 
+/* Whoever writes a trace holds an exclusive flock() on it, and such a file is never replaced. */
+bool tl_recording_is_running(const char *path);
+
+#define TL_STILL_RECORDING "%s is still being recorded; stop that first, or choose another name"
+
 /* Appends a path from which each process, by expanding {pid}, gets a name of the recording's. */
 void tl_recording_path_with_pid(const struct tl_recording *recording, struct tl_bytes *path);
 
