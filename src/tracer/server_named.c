@@ -54,14 +54,27 @@ static bool is_flight_recorder(const struct tapline_session *session)
     return session->is_selecting && !session->is_finishing && session->drain.overwrites;
 }
 
-static bool goes_by(const struct tapline_session *session, const char *name)
+/* These three need the registry's lock. */
+static struct tapline_session *find_named(const char *name)
 {
-    uint64_t id;
-    return !name[0] || (session->plan.name && tl_text_same(name, session->plan.name)) ||
-           (tl_text_to_unsigned(name, 10, &id) && id == session->id);
+    for (unsigned slot = 0; slot < TAPLINE_MAX_SESSIONS; slot++) {
+        struct tapline_session *session = tl_registry.sessions[slot];
+        if (session && is_detached(session) && tl_text_same(name, session->plan.name))
+            return session;
+    }
+    return NULL;
 }
 
-/* Needs the registry's lock. Returns NULL unless exactly one session fits. */
+/* A number is a name before it is an id. */
+static bool goes_by(const struct tapline_session *session, const char *name)
+{
+    const struct tapline_session *named = find_named(name);
+    uint64_t id;
+    return !name[0] ||
+           (named ? named == session : tl_text_to_unsigned(name, 10, &id) && id == session->id);
+}
+
+/* Returns NULL unless exactly one session fits. */
 static struct tapline_session *find(const char *name, bool (*fits)(const struct tapline_session *),
                                     const char *kind, struct tapline_error *error)
 {
@@ -134,7 +147,7 @@ static int detach(struct request *request, struct tl_bytes *reply, struct taplin
         tl_registry_wait(TL_NEVER);
     is_detaching = true;
     close_ended_sessions();
-    bool is_taken = find(wish->name, is_detached, "", NULL);
+    bool is_taken = find_named(wish->name);
     tl_registry_unlock();
     result = is_taken ? tl_fail(error, -EEXIST,
                                 "it has a session '%.100s' already; name this one with --session",

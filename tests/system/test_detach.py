@@ -8,7 +8,7 @@ import pytest
 import dotnet
 from attaching import finish, ready, start_collect, tell, wait_until
 from harness import SANITIZE, dump, plain_build_only, stats, tapline
-from long_recordings import TRACE, end, files, orders, start_service
+from long_recordings import TRACE, Recording, end, files, orders, start_service
 
 
 def detach(service, *options, **more):
@@ -42,6 +42,35 @@ def test_sessions_go_by_name(start):
     tell(service, "orders 1")
     end(service)
     assert (orders("a.nettrace"), orders("b.nettrace")) == ([0], [0, 1])
+
+
+def test_a_number_is_a_name_before_it_is_an_id(start):
+    service = start_service(start)
+    for name in ("2", "1"):
+        detach(service, "-o", f"{name}.nettrace")
+    detach(service, "-o", "c.nettrace")
+    for session, name in (("2", "2"), ("3", "c"), ("1", "1")):
+        assert f"/{name}.nettrace" in tapline("stop", "-p", service.pid, "-s", session).stderr
+
+
+@pytest.mark.parametrize("way", ["settings", "collect", "detach"])
+def test_force_does_not_replace_a_trace_that_is_being_recorded(start, way):
+    recording = Recording(start, way)
+    collect = ["collect", "-p", recording.service.pid]
+    tapline(*collect, "--duration", "1ms", "-o", "other")
+    for command, *rest in (
+        collect,
+        [*collect, "--detach"],
+        ["run", "true"],
+        ["recover", "other"],
+        ["convert", "other", "--format", "chromium"],
+    ):
+        said = tapline(command, "-o", TRACE, "--force", *rest, status=1).stderr
+        assert "still being recorded" in said
+    tell(recording.service, "orders 2")
+    recording.end()
+    assert orders(TRACE) == [0, 1]
+    tapline("recover", "other", "-o", TRACE, "--force")
 
 
 def test_a_duration_ends_a_detached_session(start):
