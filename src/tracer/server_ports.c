@@ -20,6 +20,7 @@
 
 #define FIRST_PAUSE_NS (10 * TL_MILLISECOND)
 #define LONGEST_PAUSE_NS (500 * TL_MILLISECOND)
+#define UNMAPPED_USER 65534
 #define SOCKET_FLAGS (SOCK_NONBLOCK | SOCK_CLOEXEC)
 
 static struct tl_port *next_port(struct tl_ports *ports)
@@ -134,11 +135,22 @@ int tl_port_listen(struct tl_ports *ports, struct tl_port *port, struct tapline_
     return 0;
 }
 
-static bool is_stranger(int fd)
+static bool admits_only_its_owner(const struct tl_port *port)
+{
+    struct stat status;
+    return port->listens && lstat(port->address.sun_path, &status) == 0 &&
+           S_ISSOCK(status.st_mode) && !(status.st_mode & (S_IRWXG | S_IRWXO));
+}
+
+/* Inside a user namespace, the machine's root looks like any other user from outside. Only the
+ * socket's mode, which the kernel has checked, tells them apart. */
+static bool is_stranger(const struct tl_port *port, int fd)
 {
     struct ucred peer;
-    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) != 0 ||
-           (peer.uid != 0 && peer.uid != geteuid());
+    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) != 0)
+        return true;
+    return peer.uid != 0 && peer.uid != geteuid() &&
+           !(peer.uid == UNMAPPED_USER && admits_only_its_owner(port));
 }
 
 void tl_port_reconnect(struct tl_port *port, bool was_used)
@@ -152,7 +164,7 @@ int tl_port_accept(struct tl_port *port)
     int fd = accept4(port->listener, NULL, NULL, SOCKET_FLAGS);
     int result = fd < 0 ? -errno : fd;
     tl_port_reconnect(port, fd >= 0);
-    if (fd < 0 || !is_stranger(fd))
+    if (fd < 0 || !is_stranger(port, fd))
         return result;
     tl_server_send_status(fd, TL_IPC_ACCESS_DENIED, NULL);
     close(fd);
@@ -162,7 +174,7 @@ int tl_port_accept(struct tl_port *port)
 int tl_port_connect(struct tl_port *port)
 {
     int fd = tl_ipc_connect(&port->address);
-    if (fd >= 0 && is_stranger(fd)) {
+    if (fd >= 0 && is_stranger(port, fd)) {
         if (!port->has_complained)
             tl_complain("the diagnostic port %s belongs to another user; run the tool as this "
                         "program's user or as root",

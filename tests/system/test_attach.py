@@ -202,3 +202,30 @@ def test_another_user_does_not_get_in(shop, socket_mode):
     command = ["./tapline", "list", "-p", str(shop.pid)]
     result = subprocess.run(command, user=65534, capture_output=True, text=True)
     assert result.returncode == 1 and "no permission" in result.stderr
+
+
+@plain_build_only
+def test_root_gets_into_another_users_namespace(start):
+    need_tool("unshare")
+    isolate = ["unshare", "--map-root-user"]
+    if os.geteuid() != 0 or subprocess.run([*isolate, "true"], user=1000).returncode:
+        pytest.skip("that takes root, and user namespaces for others")
+    shutil.copy(program("attachable"), "shop")
+    Path().chmod(0o777)
+    shop = ready(start(*isolate, "./shop", env={"TAPLINE_ATTACH": 1}, user=1000))
+    assert "Shop" in tapline("list", shop.pid).stdout
+
+
+@pytest.mark.parametrize("output", [["-o", "pipe"], ["-o", "-"], ["--print"]])
+def test_signals_end_a_client_whose_output_nobody_reads(start, shop, output):
+    os.mkfifo("pipe")
+    client = start(TAPLINE, "collect", "-p", shop.pid, *output)
+    wait_until(lambda: "client" in tapline("list", shop.pid).stdout)
+    tell(shop, "fire 100000")
+
+    def has_ended():
+        client.terminate()
+        return client.poll() is not None
+
+    wait_until(has_ended)
+    wait_until(lambda: "No session" in tapline("list", shop.pid).stdout)
