@@ -6,9 +6,9 @@
 #include "tracer/library_thread.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <math.h>
 #include <sched.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -37,14 +37,16 @@ static double poll_threads(void *context __attribute__((unused)))
     return (double)tl_thread_count();
 }
 
+/* Not with stdio: that waits for a lock of the host's, and has exit() seek on the host's descriptor
+ * of the same number. */
 static double measure_resident_megabytes(void)
 {
-    FILE *file = fopen("/proc/thread-self/statm", "re");
-    if (!file)
+    int file = open("/proc/thread-self/statm", O_RDONLY | O_CLOEXEC);
+    if (file < 0)
         return NAN;
-    char line[128];
-    const char *pages = fgets(line, sizeof line, file) ? strchr(line, ' ') : NULL;
-    fclose(file);
+    char line[128] = "";
+    const char *pages = read(file, line, sizeof line - 1) > 0 ? strchr(line, ' ') : NULL;
+    close(file);
     return pages ? (double)strtoull(pages, NULL, 10) * getpagesize() / 1e6 : NAN;
 }
 
