@@ -118,10 +118,13 @@ const char *tl_stack_site(const struct tl_stack *stack)
     return stack->depth ? stack->frames[site]->name : NULL;
 }
 
+/* .NET's rundown leaves some precompiled calls into native code unnamed, among them the one in
+ * which its socket thread waits. Their caller speaks for them. */
 const char *tl_sample_state(const char *label, const struct tl_stack *stack)
 {
+    uint32_t depth = stack->depth && tl_symbol_is_address(stack->frames[0]) ? 2 : 1;
     bool is_blocked =
-        has_frame(stack, 1, blocking_functions) && !has_frame(stack, 1, spinning_functions);
+        has_frame(stack, depth, blocking_functions) && !has_frame(stack, depth, spinning_functions);
     return label == tl_state_native && (is_blocked || !stack->depth) ? tl_state_waiting : label;
 }
 

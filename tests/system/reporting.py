@@ -91,9 +91,9 @@ class Script:
         return self
 
     def save(self, end=None):
-        """Names the functions in a rundown, at `end` or right after the last event."""
+        """Names the functions but "" in a rundown, at `end` or right after the last event."""
         end = end or max(each.time for each in self.rows) / MS
-        for name, address in self.functions.items():
+        for name, address in filter(all, self.functions.items()):
             method = pack("QQQIII", address, 1, address, 0x100, 0, 8) + utf16("") + utf16(name)
             self.event(RUNTIME + "Rundown", 144, end, method + utf16("") + pack("HQ", 0, 0))
         self.event("Script", 1, end, name="End")

@@ -137,6 +137,15 @@ def test_a_sample_lasts_until_its_threads_next_and_recursion_counts_once():
     assert row(wall, function="Brief")["total_percent"] == approx(100 * 7 / 37, abs=0.001)
 
 
+def test_an_unnamed_call_into_native_code_waits_if_its_caller_does():
+    script = Script()
+    for at in range(3):
+        for thread, caller in enumerate(["System.Net.Sockets.SocketAsyncEngine.EventLoop", "Zip"]):
+            script.sample(at, ["", caller], managed=False, thread=thread + 1)
+    cpu = report("cpu", script.save())
+    assert (cpu["running_ms"], cpu["waiting_ms"]) == (2, 2)
+
+
 def test_our_own_samples_weigh_the_cpu_time_that_they_state():
     script = Script().event(SAMPLER, 0, 1, pack("IQ", 2, 4 * MS), ["Spin"])
     script.event(SAMPLER, 0, 5, pack("IQ", 1, 0)).event(
