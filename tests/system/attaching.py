@@ -16,7 +16,9 @@ def wait_until(condition):
 
 
 def ready(process):
-    assert process.stdout.readline() == "ready\n", process.stderr.read()
+    if (said := process.stdout.readline()) != "ready\n":
+        process.kill()  # or its messages would never end
+        raise AssertionError(said + process.stderr.read())
     return process
 
 
