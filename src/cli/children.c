@@ -24,7 +24,8 @@ struct family {
     uint32_t master;
     tl_record_process *record;
     void *context;
-    struct tl_table members;   /* the ids of those that have had a recorder, while they live */
+    struct tl_table members;   /* how many recorders each has had, while it lives */
+    struct tl_table cut_off;   /* members that get another if they listen again */
     struct tl_table recorders; /* whom each running one records, by its own id */
     bool is_searching;
     int status;
@@ -47,10 +48,13 @@ static bool is_descendant(const struct family *family, uint32_t pid)
 
 static void start_recorder(struct family *family, uint32_t pid)
 {
-    pid_t recorder = tl_table_put(&family->members, pid) ? fork() : -1;
+    tl_table_remove(&family->cut_off, pid);
+    uint64_t *turns = tl_table_put(&family->members, pid);
+    uint64_t turn = turns ? ++*turns : 0;
+    pid_t recorder = turn ? fork() : -1;
     if (recorder == 0) {
         prctl(PR_SET_PDEATHSIG, SIGTERM);
-        _exit(family->record(family->context, pid));
+        _exit(family->record(family->context, pid, turn));
     }
     uint64_t *recorded = recorder < 0 ? NULL : tl_table_put(&family->recorders, (uint64_t)recorder);
     if (recorded)
@@ -65,7 +69,8 @@ static void search(struct family *family)
     tl_processes_list(&processes, NULL);
     for (size_t i = 0; i < TL_BYTES_COUNT(&processes.items, struct tl_process); i++) {
         uint32_t pid = TL_BYTES_ITEMS(&processes.items, struct tl_process)[i].pid;
-        if (!tl_table_get(&family->members, pid) && is_descendant(family, pid))
+        if (tl_table_get(&family->members, pid) ? tl_table_get(&family->cut_off, pid) != NULL
+                                                : is_descendant(family, pid))
             start_recorder(family, pid);
     }
     tl_processes_free(&processes);
@@ -73,8 +78,10 @@ static void search(struct family *family)
     /* Ids are used again. What a removal moves past this loop goes the next time. */
     for (size_t i = 0; i < family->members.capacity; i++) {
         const struct tl_table_slot *member = &family->members.slots[i];
-        if (member->used && kill((pid_t)member->key, 0) < 0 && errno == ESRCH)
+        if (member->used && kill((pid_t)member->key, 0) < 0 && errno == ESRCH) {
+            tl_table_remove(&family->cut_off, member->key);
             tl_table_remove(&family->members, member->key);
+        }
     }
 }
 
@@ -86,7 +93,11 @@ static void reap(struct family *family)
         const uint64_t *recorded = tl_table_get(&family->recorders, (uint64_t)recorder);
         if (!recorded)
             continue;
-        if (status != 0 && (*recorded == family->master || parent_of((uint32_t)*recorded)))
+        bool was_cut = WIFEXITED(status) && WEXITSTATUS(status) & TL_RECORDING_WAS_CUT;
+        bool has_failed = !WIFEXITED(status) || WEXITSTATUS(status) & ~TL_RECORDING_WAS_CUT;
+        if (was_cut && tl_table_get(&family->members, *recorded))
+            tl_table_put(&family->cut_off, *recorded);
+        if (has_failed && (*recorded == family->master || parent_of((uint32_t)*recorded)))
             family->status = TL_EXIT_FAILURE;
         family->is_searching &= *recorded != family->master;
         tl_table_remove(&family->recorders, (uint64_t)recorder);
@@ -119,6 +130,7 @@ int tl_children_follow(uint32_t master, uint64_t duration_ns, tl_record_process 
         }
     }
     tl_table_free(&family.members);
+    tl_table_free(&family.cut_off);
     tl_table_free(&family.recorders);
     return family.status;
 }

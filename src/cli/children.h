@@ -4,8 +4,13 @@
 
 #include <stdint.h>
 
-/* Runs in a forked process, with the stopping signals blocked, and returns its exit status. */
-typedef int tl_record_process(void *context, uint32_t pid);
+enum {
+    TL_RECORDING_WAS_CUT = 0x40 /* the process has died, or has executed another program */
+};
+
+/* Runs in a forked process, with the stopping signals blocked, and returns its exit status, with
+ * the flag above. `turn` counts the recordings of that process, from 1. */
+typedef int tl_record_process(void *context, uint32_t pid, uint64_t turn);
 
 /* Calls `record` for `master`, and for each descendant as soon as that can be attached to, until
  * the master's recording ends. A signal, or `duration_ns` unless that is 0, stops them all. Returns

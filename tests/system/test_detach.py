@@ -1,12 +1,13 @@
 """Sessions that run without a client, and recording a process with its children."""
 
+import os
 import signal
 from pathlib import Path
 
 import pytest
 
 import dotnet
-from attaching import finish, ready, start_collect, tell, wait_until
+from attaching import finish, ready, start_collect, start_shop, tell, wait_until
 from harness import SANITIZE, dump, plain_build_only, stats, tapline
 from long_recordings import TRACE, Recording, end, files, orders, start_service
 
@@ -131,3 +132,21 @@ def test_present_and_future_workers_are_followed(start):
     traces = list(Path().glob("t.*"))
     assert len(traces) == 3 and stats(*traces)["complete"]
     assert {event["pid"] for event in dump(*traces)} == {master.pid, *workers}
+
+
+def test_a_worker_is_followed_into_the_program_that_it_executes(start):
+    def has_started(pattern):
+        return any(trace.stat().st_size for trace in Path().glob(pattern))
+
+    os.mkfifo("orders")
+    master = start_shop(start, "sh", "-c", '"$0" <orders >/dev/null 2>&1 & exec "$0"')
+    with open("orders", "w", buffering=1) as worker:
+        client = start_collect(start, master, "--children", "-o", TRACE)
+        wait_until(lambda: has_started("t.*.nettrace"))
+        print("exec", file=worker)
+        wait_until(lambda: has_started("t.*.2.nettrace"))
+        print("fire 1", file=worker)
+        (second,) = Path().glob("t.*.2.nettrace")
+        wait_until(lambda: "Order" in tapline("dump", second, status=None).stdout)
+        finish(client)
+    assert len(list(Path().glob("t.*"))) == 3

@@ -312,17 +312,19 @@ struct master {
     const struct tl_arguments *arguments;
 };
 
-static int record_member(void *context, uint32_t pid)
+static int record_member(void *context, uint32_t pid, uint64_t turn)
 {
     const struct master *master = context;
     const char *name = master->collection->output.name;
     struct collection collection = {.long_one.retention = master->collection->long_one.retention};
     struct tl_bytes file = {0};
     size_t stem = tl_path_stem_length(name);
-    if (pid == master->collection->attachment.target.pid)
-        tl_bytes_text(&file, name);
-    else
-        tl_bytes_printf(&file, "%.*s.%" PRIu32 "%s", (int)stem, name, pid, name + stem);
+    tl_bytes_append(&file, name, stem);
+    if (pid != master->collection->attachment.target.pid)
+        tl_bytes_printf(&file, ".%" PRIu32, pid);
+    if (turn > 1)
+        tl_bytes_printf(&file, ".%" PRIu64, turn);
+    tl_bytes_text(&file, name + stem);
 
     int status = tl_attachment_find_by_id(&collection.attachment, master->arguments, pid);
     if (!status)
@@ -332,6 +334,9 @@ static int record_member(void *context, uint32_t pid)
         status = choose_output(&collection, master->arguments, tl_bytes_string(&file));
     if (!status)
         status = attach(&collection, master->arguments);
+    const struct tl_live *live = &collection.attachment.live;
+    if (live->was_cut && live->remote.state == TL_REMOTE_RUNNING)
+        status |= TL_RECORDING_WAS_CUT;
     close_collection(&collection);
     tl_bytes_free(&file);
     return status;
