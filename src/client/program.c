@@ -45,13 +45,20 @@ static bool gains_privileges(const char *path, const struct stat *status)
            (getuid() != 0 && getxattr(path, "security.capability", NULL, 0) > 0);
 }
 
-static bool has_interpreter(Elf *elf)
+static bool find_interpreter(Elf *elf, GElf_Phdr *segment)
 {
-    GElf_Phdr segment;
-    for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
-        if (segment.p_type == PT_INTERP)
+    for (int i = 0; gelf_getphdr(elf, i, segment); i++)
+        if (segment->p_type == PT_INTERP)
             return true;
     return false;
+}
+
+static bool is_musl(Elf *elf, const GElf_Phdr *interpreter)
+{
+    static const char name[] = "ld-musl-";
+    const Elf_Data *path = elf_getdata_rawchunk(elf, (int64_t)interpreter->p_offset,
+                                                interpreter->p_filesz, ELF_T_BYTE);
+    return path && memmem(path->d_buf, path->d_size, name, sizeof name - 1);
 }
 
 /* `dotnet` and every apphost hold the name of the function that starts the runtime. It is put
@@ -75,9 +82,12 @@ static enum tl_program_kind kind_of_elf(Elf *elf)
         return TL_PROGRAM_PLAIN;
     if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != OWN_MACHINE)
         return TL_PROGRAM_FOREIGN;
-    if (!has_interpreter(elf))
+    GElf_Phdr interpreter;
+    if (!find_interpreter(elf, &interpreter))
         return TL_PROGRAM_STATIC;
-    return is_dotnet_host(elf) ? TL_PROGRAM_DOTNET : TL_PROGRAM_PLAIN;
+    if (is_dotnet_host(elf))
+        return TL_PROGRAM_DOTNET;
+    return is_musl(elf, &interpreter) ? TL_PROGRAM_MUSL : TL_PROGRAM_PLAIN;
 }
 
 enum tl_program_kind tl_program_kind_of(const char *command)

@@ -6,6 +6,7 @@ enum tl_program_kind {
     TL_PROGRAM_PLAIN, /* also a script, and whatever cannot be read */
     TL_PROGRAM_DOTNET,
     TL_PROGRAM_STATIC,
+    TL_PROGRAM_MUSL,      /* its loader would die of libraries that were built for glibc */
     TL_PROGRAM_FOREIGN,   /* for another processor or word size */
     TL_PROGRAM_PRIVILEGED /* would run with other ids or more capabilities than its caller */
 };

@@ -162,6 +162,9 @@ static const char *obstacle_of(enum tl_program_kind kind)
     case TL_PROGRAM_STATIC:
         return "is statically linked, so nothing can be preloaded into it; link it dynamically, or "
                "with libtapline";
+    case TL_PROGRAM_MUSL:
+        return "uses musl, and Tapline's hooks need glibc; link it with a libtapline built for "
+               "musl";
     case TL_PROGRAM_FOREIGN:
         return "is built for another architecture, so Tapline cannot be preloaded into it";
     case TL_PROGRAM_PRIVILEGED:
@@ -195,7 +198,8 @@ static int add_hooks(struct tl_setup *setup, const struct tl_setup_wish *wish,
                        "--profile needs -o to name a file, as each process writes its own trace");
     setup->obstacle = obstacle_of(kind);
     /* A static program's children may well be dynamic. */
-    if (!HAS_HOOKS || wish->recording->is_stream || kind == TL_PROGRAM_FOREIGN)
+    if (!HAS_HOOKS || wish->recording->is_stream || kind == TL_PROGRAM_FOREIGN ||
+        kind == TL_PROGRAM_MUSL)
         return 0;
     return preload(setup, selects_allocations(selection), text, error);
 }

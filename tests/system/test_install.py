@@ -59,12 +59,14 @@ def test_find_package(prefix):
 
 def test_fetch_content_builds_only_the_library_and_the_generator():
     need_tool("git")
+    need_tool("clang")  # so that some test runs a library that Clang built
     git = ["git", "--git-dir=tapline.git", "-c", "user.name=Test", "-c", "user.email="]
     run("git", "init", "--bare", "--initial-branch=main", "tapline.git")
     run(*git, f"--work-tree={ROOT}", "add", "--all")
     run(*git, f"--work-tree={ROOT}", "commit", "--no-gpg-sign", "--message=Everything")
     url = Path("tapline.git").resolve().as_uri()
-    run("cmake", "-S", PROJECT, "-B", "build", "-G", "Ninja", f"-DTAPLINE_REPOSITORY={url}")
+    options = [f"-DTAPLINE_REPOSITORY={url}", "-DTAPLINE_WERROR=ON", "-DCMAKE_C_COMPILER=clang"]
+    run("cmake", "-S", PROJECT, "-B", "build", "-G", "Ninja", *options)
     run("cmake", "--build", "build", timeout=400)
 
     built = Path("build/_deps/tapline-build")

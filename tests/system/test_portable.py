@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, dump, need_tool, plain_build_only, run, stats
+from harness import ROOT, dump, need_tool, plain_build_only, run, stats, tapline
 
 pytestmark = plain_build_only
 PROGRAMS = ROOT / "tests" / "programs"
@@ -109,6 +109,13 @@ def test_musl_stacks_reach_main(musl, linking):
     run(musl.build("unwinding/stacks.c", "stacks", *linking), "every_kind", env=RECORD)
     [event] = dump("--event", "Words", TRACE)
     assert event["stack"][:2] == ["fire_words", "every_kind"] and "main" in event["stack"]
+
+
+def test_run_keeps_its_hooks_out_of_a_musl_program(musl):
+    loader = musl.build("host/loader.c", "loader", f"-I{ROOT}/include", traced=False)
+    assert "uses musl" in tapline("run", "-o", TRACE, loader).stderr
+    tapline("run", "-o", TRACE, musl.build("timed.c", "timed"))
+    assert len(dump("--provider", "Timed", TRACE)) == 1000
 
 
 def test_musl_loads_the_library_late(musl):
