@@ -1,11 +1,11 @@
 """libtapline on musl and on AArch64. Only the library is built for them; this build reads."""
 
-import collections
 from pathlib import Path
 
 import pytest
 
 from harness import ROOT, dump, need_tool, plain_build_only, run, stats, tapline
+from unwinding import check_stacks_of_threads
 
 pytestmark = plain_build_only
 PROGRAMS = ROOT / "tests" / "programs"
@@ -60,26 +60,11 @@ def arm(tmp_path_factory):
     return Toolchain("aarch64-linux-gnu-gcc", tmp_path_factory.mktemp("arm"))
 
 
-def check_stacks_of_threads():
-    """What the `threads` scenario of stacks.c fires, every tenth event through a plugin."""
-    by_thread = collections.defaultdict(list)
-    for event in dump("--provider", "Stacks", TRACE):
-        by_thread[event["tid"]].append(event["stack"])
-    assert [len(stacks) for stacks in by_thread.values()] == [1000] * 3
-    for stacks in by_thread.values():
-        for i, stack in enumerate(stacks):
-            if i % 10:
-                assert stack.count("descend") == min(i % 150 + 1, 99)
-            else:
-                assert stack[:2] == ["fire_text", f"inner_{200 + i // 10 % 2 * 200}"]
-                assert "keep_firing" in stack
-
-
 def test_aarch64_names_stacks_through_plugins(arm):
     stacks = arm.build("unwinding/stacks.c", "stacks", "-mbranch-protection=standard")
     emulator = ["qemu-aarch64", "-cpu", "max,pauth-impdef=on", "-L", ARM_ROOT]
     run(*emulator, stacks, "threads", *arm.plugins(), env=RECORD)
-    check_stacks_of_threads()
+    check_stacks_of_threads(TRACE)
 
 
 def test_aarch64_times_events_by_its_own_counter(arm):
@@ -101,7 +86,7 @@ def test_aarch64_times_events_by_its_own_counter(arm):
 
 def test_musl_names_stacks_through_plugins(musl):
     run(musl.build("unwinding/stacks.c", "stacks"), "threads", *musl.plugins(), env=RECORD)
-    check_stacks_of_threads()
+    check_stacks_of_threads(TRACE)
 
 
 @pytest.mark.parametrize("linking", [[], ["-static"]], ids=["shared", "static"])

@@ -18,6 +18,7 @@ from harness import (
     stats,
     tapline,
 )
+from unwinding import check_stacks_of_threads
 
 TRACE = "stacks.nettrace"
 PLUGINS = [program(f"libunwinding_{size}.so") for size in (200, 400)]
@@ -101,16 +102,7 @@ def test_plugins_that_took_turns_in_one_place_keep_their_own_names():
 
 def test_threads_keep_their_own_stacks_while_plugins_come_and_go():
     record("threads")
-    by_thread = {}
-    for event in fired():
-        by_thread.setdefault(event["tid"], []).append(event["stack"])
-    assert [len(stacks) for stacks in by_thread.values()] == [1000] * 3
-    for stacks in by_thread.values():
-        for i, stack in enumerate(stacks):
-            if i % 10:
-                assert stack.count("descend") == min(i % 150 + 1, 99)
-            else:
-                assert stack[:2] == ["fire_text", f"inner_{200 + i // 10 % 2 * 200}"]
+    check_stacks_of_threads(TRACE)
 
 
 def test_registered_code_is_walked_through_and_named_until_it_is_retired():
