@@ -122,7 +122,8 @@ static void on_signal(int number)
 int tl_remote_stop_on_signals(struct tl_remote *remote, struct tapline_error *error)
 {
     sigset_t signals = tl_remote_stopping_signals();
-    remote->signal_fd = signal_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    remote->signal_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    signal_fd = remote->signal_fd;
     if (remote->signal_fd < 0)
         return tl_fail_system(error, -errno, "cannot watch for signals");
     struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
