@@ -115,7 +115,7 @@ static void on_signal(int number)
         signal(number, SIG_DFL);
         raise(number);
     }
-    eventfd_write(signal_fd, 1);
+    eventfd_write(atomic_load(&signal_fd), 1);
     errno = saved_errno;
 }
 

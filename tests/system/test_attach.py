@@ -216,6 +216,7 @@ def test_root_gets_into_another_users_namespace(start):
     assert "Shop" in tapline("list", shop.pid).stdout
 
 
+@plain_build_only  # TSan holds a signal back until the call returns
 @pytest.mark.parametrize("output", [["-o", "pipe"], ["-o", "-"], ["--print"]])
 def test_signals_end_a_client_whose_output_nobody_reads(start, shop, output):
     os.mkfifo("pipe")
