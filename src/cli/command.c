@@ -64,6 +64,11 @@ int tl_cli_misuse(const struct tl_arguments *arguments, const char *format, ...)
     return TL_EXIT_USAGE;
 }
 
+int tl_cli_refuse_existing(const char *path)
+{
+    return tl_cli_fail("%s exists; choose another name, or pass --force", path);
+}
+
 const char *tl_option_value_at(const struct tl_arguments *arguments, const char *name, size_t index)
 {
     const struct given *given = TL_BYTES_ITEMS(&arguments->given, struct given);

@@ -59,4 +59,7 @@ TL_PRINTF(1, 2) void tl_cli_note(const char *format, ...);
 TL_PRINTF(1, 2) int tl_cli_fail(const char *format, ...);
 TL_PRINTF(2, 3) int tl_cli_misuse(const struct tl_arguments *arguments, const char *format, ...);
 
+/* Fails because an output exists and --force was not given. */
+int tl_cli_refuse_existing(const char *path);
+
 #endif

@@ -13,7 +13,7 @@ static int name_file(struct tl_destination *destination, bool replace)
                                    replace, &error);
     destination->name = destination->recording.name;
     if (result == -EEXIST && !destination->may_replace)
-        return tl_cli_fail("%s exists; choose another name, or pass --force", destination->name);
+        return tl_cli_refuse_existing(destination->name);
     return result < 0 && result != -EEXIST ? tl_cli_fail("%s", error.message) : TL_EXIT_SUCCESS;
 }
 

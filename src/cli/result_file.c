@@ -39,7 +39,7 @@ int tl_result_file_open(struct tl_result_file *file, const struct tl_arguments *
     if (exists && file->is_regular && tl_recording_is_running(path))
         return tl_cli_fail(TL_STILL_RECORDING, path);
     if (exists && file->is_regular && old.st_size && !tl_option_value(arguments, "force"))
-        return tl_cli_fail("%s exists; choose another name, or pass --force", path);
+        return tl_cli_refuse_existing(path);
 
     /* As private as the trace, whose contents it repeats. */
     int descriptor = open(path, O_WRONLY | O_CLOEXEC | (exists ? 0 : O_CREAT | O_EXCL), 0600);

@@ -83,7 +83,7 @@ static int run(const struct tl_arguments *arguments)
         tl_recording_open(&output, name, NULL, tl_option_value(arguments, "force"), &error);
     int status;
     if (result == -EEXIST)
-        status = tl_cli_fail("%s exists; choose another name, or pass --force", name);
+        status = tl_cli_refuse_existing(name);
     else
         status = result < 0 ? tl_cli_fail("%s", error.message) : recover(input, &output);
     tl_recording_close(&output);

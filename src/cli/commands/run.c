@@ -203,7 +203,7 @@ static int run(const struct tl_arguments *arguments)
         tl_recording_open(&recording, tl_option_value(arguments, "output"), arguments->operands[0],
                           tl_option_value(arguments, "force") != NULL, &error);
     if (result == -EEXIST)
-        status = tl_cli_fail("%s exists; choose another name, or pass --force", recording.name);
+        status = tl_cli_refuse_existing(recording.name);
     else
         status = result < 0 ? tl_cli_fail("%s", error.message) : set_up(arguments, &recording);
     tl_recording_close(&recording);
