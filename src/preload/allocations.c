@@ -126,10 +126,9 @@ typedef void *operator_new(size_t size, uintptr_t second, uintptr_t third);
 
 /* The C++ library's operator new calls malloc, and an allocator's own does not. Lending the count
  * the block's size for the call means that neither is counted again. */
-static inline void *allocate_new(const char *symbol, size_t size, uintptr_t second, uintptr_t third,
+static inline void *allocate_new(operator_new *next, size_t size, uintptr_t second, uintptr_t third,
                                  const void *caller)
 {
-    operator_new *next = (operator_new *)tl_next_for(caller, symbol);
     bool is_sampled = is_picked(size);
     size_t offset = is_sampled ? take_pick() : 0;
     size_t bytes_left = bytes_before_pick;
@@ -139,11 +138,11 @@ static inline void *allocate_new(const char *symbol, size_t size, uintptr_t seco
     return is_sampled ? record(block, size, offset, "new", caller) : block;
 }
 
-#define HOOK_NEW(symbol)                                                 \
-    operator_new symbol;                                                 \
-    TL_HOOK void *symbol(size_t size, uintptr_t second, uintptr_t third) \
-    {                                                                    \
-        return allocate_new(#symbol, size, second, third, TL_CALLER);    \
+#define HOOK_NEW(symbol)                                                                     \
+    operator_new symbol;                                                                     \
+    TL_HOOK void *symbol(size_t size, uintptr_t second, uintptr_t third)                     \
+    {                                                                                        \
+        return allocate_new(TL_NEXT_FOR(TL_CALLER, symbol), size, second, third, TL_CALLER); \
     }
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming) */

@@ -18,22 +18,31 @@
 
 typedef void (*tl_function)(void);
 
-/* The next definition in the global scope, or NULL. A result that is not NULL is kept in *cache. */
-TL_COLD tl_function tl_next_find(_Atomic tl_function *cache, const char *name);
+/* The next definition of a name in the global scope. All of these are looked up as the library
+ * starts, because dlsym() waits for any dlopen() in progress, whose constructors may be waiting for
+ * the calling thread. It would also clear what the program is about to ask dlerror() for. */
+struct tl_next {
+    const char *symbol;
+    _Atomic tl_function function; /* or NULL; relaxed, because code does not change */
+};
 
-/* The same as an expression of the function's own type. Relaxed, because code does not change. */
-#define TL_NEXT(name)                                                           \
-    __extension__({                                                             \
-        static _Atomic tl_function cache;                                       \
-        tl_function known = atomic_load_explicit(&cache, memory_order_relaxed); \
-        (__typeof__(name) *)(known ? known : tl_next_find(&cache, #name));      \
-    })
+/* For a hook that runs earlier than that. */
+TL_COLD tl_function tl_next_find(struct tl_next *next);
 
 /* For what libc does not define. A plugin's libraries are often outside the global scope, and then
  * this finds what the code at `caller` would have got. NULL if no module defines it. */
 tl_function tl_next_for(const void *caller, const char *name);
 
-#define TL_NEXT_FOR(caller, name) ((__typeof__(name) *)tl_next_for(caller, #name))
+#define TL_NEXT_OR(name, otherwise)                                                          \
+    __extension__({                                                                          \
+        static struct tl_next entry __attribute__((section("tl_next"))) = {.symbol = #name}; \
+        tl_function known = atomic_load_explicit(&entry.function, memory_order_relaxed);     \
+        (__typeof__(name) *)(known ? known : (otherwise));                                   \
+    })
+
+/* Expressions of the function's own type. */
+#define TL_NEXT(name) TL_NEXT_OR(name, tl_next_find(&entry))
+#define TL_NEXT_FOR(caller, name) TL_NEXT_OR(name, tl_next_for(caller, #name))
 
 struct tl_module_place {
     uintptr_t start;

@@ -64,17 +64,32 @@ static tl_function look_up(void *scope, const char *name)
 }
 
 /* Before glibc 2.34, dlsym() calls calloc(), and gets by if that fails. */
-tl_function tl_next_find(_Atomic tl_function *cache, const char *name)
+tl_function tl_next_find(struct tl_next *next)
 {
     if (is_finding)
         return NULL;
     int saved_errno = errno;
     is_finding = true;
-    tl_function function = look_up(RTLD_NEXT, name);
+    tl_function function = look_up(RTLD_NEXT, next->symbol);
     is_finding = false;
-    atomic_store_explicit(cache, function, memory_order_relaxed);
+    atomic_store_explicit(&next->function, function, memory_order_relaxed);
     errno = saved_errno;
     return function;
+}
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): the linker's names */
+extern struct tl_next __start_tl_next[] __attribute__((visibility("hidden")));
+extern struct tl_next __stop_tl_next[] __attribute__((visibility("hidden")));
+/* NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming) */
+
+/* A lookup that fails calls malloc(), so hooks must stay free to find their own meanwhile. */
+__attribute__((constructor(101))) static void find_all(void)
+{
+    int saved_errno = errno;
+    for (struct tl_next *next = __start_tl_next; next != __stop_tl_next; next++)
+        atomic_store_explicit(&next->function, look_up(RTLD_NEXT, next->symbol),
+                              memory_order_relaxed);
+    errno = saved_errno;
 }
 
 /* Searches the module and what it depends on. The program's own scope is the global one. */

@@ -107,6 +107,13 @@ def test_modules_come_and_go_and_dlopen_still_searches_its_callers_path():
     assert {"host", "libc.so.6", "libempty.so"} <= set(loads) and unloads == ["libempty.so"]
 
 
+def test_a_plugins_constructor_may_wait_for_a_thread_that_uses_the_hooks():
+    command = build("plugin", "c++", "starting.cpp")
+    env = {"LD_PRELOAD": need_library("stdc++")}
+    record("locks,exceptions,alloc", *command, env=env, timeout=30)
+    assert len(events("ExceptionThrown")) == 1
+
+
 @pytest.mark.parametrize("allocator", [None, "jemalloc"])
 def test_sampled_allocations_add_up_to_what_was_allocated(allocator):
     env = {"LD_PRELOAD": need_library(allocator)} if allocator else {}
