@@ -23,9 +23,10 @@
 
 enum {
     LONGEST_PERIOD_MS = 60000,
-    /* New threads are looked for after this much CPU time, or more if that would add over 1%. */
+    /* New threads are looked for this often, or less if that would take over 1% of a processor. */
     SEARCH_INTERVAL_MS = 10,
-    REST_PER_WORK = 100
+    REST_PER_WORK = 100,
+    LONGEST_NAP_MS = 100
 };
 
 static struct tapline_probe probe;
@@ -109,22 +110,23 @@ static void stop_unseen(struct timers *timers)
     }
 }
 
-static uint64_t own_cpu_ns(void)
+static uint64_t read_ns(clockid_t clock)
 {
     struct timespec time;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    clock_gettime(clock, &time);
     return (uint64_t)time.tv_sec * TL_SECOND + (uint64_t)time.tv_nsec;
 }
 
-/* A thread that uses no CPU time needs no timer yet, so a process at rest is left in peace. Only a
- * sleep that has a deadline ends with a signal. */
-static void rest(uint64_t cpu_ns)
+/* Ends early if the thread is woken. A thread that uses no CPU time needs no timer yet, so naps go
+ * on, and grow, while the process is mostly at rest. A timer on the process's CPU clock would spare
+ * them, but while one is set the host's clock() moves only at the kernel's ticks. */
+static void rest(uint64_t nap_ns)
 {
-    int alarm = tl_tick_alarm_start(cpu_ns);
-    tl_futex_wait(&sampler.is_stopping, false,
-                  tl_clock_now() + (alarm < 0 ? cpu_ns : LONGEST_PERIOD_MS * TL_MILLISECOND));
-    if (alarm >= 0)
-        tl_tick_timer_stop(alarm);
+    uint64_t end_ns = read_ns(CLOCK_PROCESS_CPUTIME_ID) + nap_ns / 2;
+    uint64_t longest_ns = TL_MAX(nap_ns, LONGEST_NAP_MS * TL_MILLISECOND);
+    while (!tl_futex_wait(&sampler.is_stopping, false, tl_clock_now() + nap_ns) &&
+           read_ns(CLOCK_PROCESS_CPUTIME_ID) < end_ns)
+        nap_ns = TL_MIN(2 * nap_ns, longest_ns);
 }
 
 static void *run(void *unused);
@@ -136,11 +138,11 @@ static void keep_timers(struct timers *timers)
         if (tl_parking_stage() == TL_PARKING_ALL &&
             tl_park(&(struct tl_parking){.resume = run, .thread = &sampler.thread}))
             break;
-        uint64_t start_ns = own_cpu_ns();
+        uint64_t start_ns = read_ns(CLOCK_THREAD_CPUTIME_ID);
         timers->search = timers->search % UINT32_MAX + 1;
         note_listed_threads(timers);
         stop_unseen(timers);
-        uint64_t rest_ns = (own_cpu_ns() - start_ns) * REST_PER_WORK;
+        uint64_t rest_ns = (read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) * REST_PER_WORK;
         rest(TL_MAX(rest_ns, SEARCH_INTERVAL_MS * TL_MILLISECOND));
     }
     timers->search = 0;

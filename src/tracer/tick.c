@@ -83,14 +83,14 @@ static clockid_t cpu_clock_of(uint32_t tid)
     return (clockid_t)(~tid << 3 | SCHEDULER_TIME_OF_THREAD);
 }
 
-static int start_timer(clockid_t clock, uint32_t tid, uint64_t period_ns)
+int tl_tick_timer_start(uint32_t tid, uint64_t period_ns)
 {
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
                              .sigev_signo = TICK_SIGNAL,
                              .sigev_value.sival_ptr = &displaced};
     event.sigev_notify_thread_id = (pid_t)tid;
     int timer = 0;
-    if (syscall(SYS_timer_create, clock, &event, &timer) < 0)
+    if (syscall(SYS_timer_create, cpu_clock_of(tid), &event, &timer) < 0)
         return -errno;
     struct timespec period = {(time_t)(period_ns / TL_SECOND), (long)(period_ns % TL_SECOND)};
     if (syscall(SYS_timer_settime, timer, 0, &(struct itimerspec){period, period}, NULL) == 0)
@@ -98,16 +98,6 @@ static int start_timer(clockid_t clock, uint32_t tid, uint64_t period_ns)
     int result = -errno;
     tl_tick_timer_stop(timer);
     return result;
-}
-
-int tl_tick_timer_start(uint32_t tid, uint64_t period_ns)
-{
-    return start_timer(cpu_clock_of(tid), tid, period_ns);
-}
-
-int tl_tick_alarm_start(uint64_t period_ns)
-{
-    return start_timer(CLOCK_PROCESS_CPUTIME_ID, (uint32_t)gettid(), period_ns);
 }
 
 void tl_tick_timer_stop(int timer)

@@ -25,7 +25,4 @@ void tl_ticks_refuse(void);
 int tl_tick_timer_start(uint32_t tid, uint64_t period_ns);
 void tl_tick_timer_stop(int timer);
 
-/* The same for a timer that interrupts the calling thread as the whole process uses CPU time. */
-int tl_tick_alarm_start(uint64_t period_ns);
-
 #endif

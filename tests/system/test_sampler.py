@@ -75,6 +75,10 @@ def test_the_host_keeps_every_signal():
     assert milliseconds_by_leaf()["one_part"] > 0
 
 
+def test_the_hosts_cpu_clock_keeps_its_resolution():
+    assert int(record("timing").stdout) < 10
+
+
 @plain_build_only
 def test_sampling_survives_fork_and_exec():
     record("fork_and_exec")

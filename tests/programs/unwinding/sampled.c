@@ -122,6 +122,20 @@ static void cancelling(void)
     three_parts();
 }
 
+/* Prints how many short stretches of work took no time by the process's clock. */
+static void timing(void)
+{
+    int unnoticed = 0;
+    one_part();
+    for (int i = 0; i < 20; i++) {
+        clock_t start = clock();
+        for (int step = 0; step < 200000; step++)
+            KEEP_FRAME();
+        unnoticed += clock() == start;
+    }
+    printf("%d\n", unnoticed);
+}
+
 static void replaced(void)
 {
     one_part();
@@ -189,9 +203,10 @@ static void full_buffer(void)
 
 int main(int argc, char **argv)
 {
-    static const struct scenario scenarios[] = {
-        SCENARIO(split),         SCENARIO(threads),    SCENARIO(host_signals),
-        SCENARIO(fork_and_exec), SCENARIO(replaced),   SCENARIO(restarting),
-        SCENARIO(full_buffer),   SCENARIO(cancelling), {0}};
+    static const struct scenario scenarios[] = {SCENARIO(split),        SCENARIO(threads),
+                                                SCENARIO(host_signals), SCENARIO(fork_and_exec),
+                                                SCENARIO(replaced),     SCENARIO(restarting),
+                                                SCENARIO(full_buffer),  SCENARIO(timing),
+                                                SCENARIO(cancelling),   {0}};
     return run_scenario(scenarios, argc, argv);
 }
