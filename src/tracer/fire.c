@@ -348,7 +348,9 @@ void tl_fire_for_caller(const struct tapline_probe *probe, const struct tapline_
 void tl_fire_interrupted(const struct tapline_probe *probe, const void *payload,
                          const ucontext_t *context)
 {
-    fire_generally(probe, NULL, payload, TAPLINE_MAX_PAYLOAD, NULL, (struct origin){NULL, context});
+    if (listeners_of(probe) & TL_LISTENER_SESSIONS)
+        fire_everywhere(probe, TL_LISTENER_SESSIONS, NULL, payload, NULL,
+                        (struct origin){NULL, context});
 }
 
 bool tapline_probe_is_enabled(const struct tapline_probe *probe)

@@ -9,7 +9,8 @@
 void tl_fire_for_caller(const struct tapline_probe *probe, const struct tapline_value *values,
                         const struct tapline_activity *activity, const void *return_address);
 
-/* As tapline_fire_packed(), for the code that a signal has interrupted. */
+/* As tapline_fire_packed(), for the code that a signal has interrupted. For sessions only:
+ * LTTng locks and allocates at a thread's first event, and relies on blocking signals meanwhile. */
 void tl_fire_interrupted(const struct tapline_probe *probe, const void *payload,
                          const ucontext_t *context);
 

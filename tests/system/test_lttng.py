@@ -167,6 +167,14 @@ def test_a_forked_child_is_traced_as_itself(session, preload):
     assert parent != child and last[:2] == ("Test_Shop:Pair", child)
 
 
+def test_a_tick_never_enters_lttng_which_may_lock_or_allocate(session):
+    session.enable("Tapline:*")
+    sampler = "Microsoft-DotNETCore-SampleProfiler"
+    session.run(commands="compute", TAPLINE_OUTPUT="cpu.nettrace", TAPLINE_PROVIDERS=sampler)
+    assert any(event["provider"] == sampler for event in dump("cpu.nettrace"))
+    assert session.events() == []
+
+
 def test_lttng_is_loaded_only_when_asked_for(session):
     session.enable("Tapline:*")
     assert session.run("destinations_macro_only").stdout == "1\n"

@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/wait.h>
 #include <tapline/tapline.h>
+#include <time.h>
 #include <unistd.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
@@ -164,6 +165,12 @@ static void flood(void)
         fire_pair(i);
 }
 
+static void compute(void)
+{
+    for (clock_t end = clock() + CLOCKS_PER_SEC / 10; clock() < end;)
+        continue;
+}
+
 static void keep_script_events(void)
 {
     static struct tapline_probe probe;
@@ -225,6 +232,7 @@ int main(void)
         {"take-descriptors", take_descriptors},
         {"signal", fire_in_handler},
         {"flood", flood},
+        {"compute", compute},
         {"descriptors", count_descriptors},
         {"close", close_and_watch},
         {"lock-out", close_while_locked_out},
