@@ -16,6 +16,7 @@ struct tapline_probe {
     uint32_t lttng_size;
     uint8_t lttng_takes;
     bool is_routed;
+    bool is_in_kernel;
     const char *lttng_provider;
     const char *lttng_event;
     uint64_t listeners; /* not 0 while anyone wants this event */

@@ -8,6 +8,7 @@
 #include "tracer/dormancy.h"
 #include "tracer/interest.h"
 #include "tracer/notices.h"
+#include "tracer/probe_memory.h"
 #include "tracer/process.h"
 #include "tracer/session.h"
 
@@ -120,6 +121,7 @@ static int bind(struct tapline_provider *provider, const struct tapline_schema *
     tl_registry_unlock();
     if (result == 0) {
         *probes = binding->probes;
+        tl_probe_memory_prepare(*probes, count);
         return 0;
     }
     free(binding);

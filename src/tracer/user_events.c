@@ -8,9 +8,13 @@
 #include "base/kernel.h"
 #include "format/eventheader/encode.h"
 #include "format/eventheader/tracefs.h"
+#include "tracer/complain.h"
 #include "tracer/listeners.h"
 #include "tracer/local.h"
+#include "tracer/probe_memory.h"
+#include "tracer/process.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <sys/resource.h>
@@ -39,6 +43,7 @@ struct tl_kernel_route {
 
 static struct {
     _Atomic struct handle file; /* relaxed, likewise */
+    _Atomic size_t attached_probes;
 
     /* Set before any probe is attached. */
     char path[PATH_MAX];
@@ -117,10 +122,11 @@ static int register_bit(struct tl_kernel_route *route, struct handle file, uint6
                : (int)request.write_index;
 }
 
-static void unregister_bit(struct handle file, uint64_t *word, uint8_t bit)
+static bool unregister_bit(struct handle file, uint64_t *word, uint8_t bit)
 {
     struct tl_user_events_unregister request = {.size = sizeof request, .bit = bit, .word = word};
-    syscall(SYS_ioctl, file.number, TL_USER_EVENTS_UNREGISTER, &request);
+    return syscall(SYS_ioctl, file.number, TL_USER_EVENTS_UNREGISTER, &request) == 0 ||
+           errno == ENOENT;
 }
 
 /* Only a registration yields an index, so after the file was opened again this makes a passing one.
@@ -165,16 +171,42 @@ void tl_user_events_attach(struct tl_kernel_route *route, struct tapline_probe *
     struct handle file = current_file();
     struct handle index = {file.opening,
                            register_bit(route, file, &probe->listeners, TL_KERNEL_LISTENER_BIT)};
-    if (index.number >= 0)
-        atomic_store_explicit(&route->write_index, index, memory_order_relaxed);
+    if (index.number < 0)
+        return;
+    atomic_store_explicit(&route->write_index, index, memory_order_relaxed);
+    kernel.attached_probes += !probe->is_in_kernel;
+    probe->is_in_kernel = true;
 }
 
 bool tl_user_events_detach(struct tapline_probe *probe)
 {
-    struct handle file = current_file();
-    unregister_bit(file, &probe->listeners, TL_KERNEL_LISTENER_BIT);
+    if (!probe->is_in_kernel)
+        return true;
+    if (unregister_bit(current_file(), &probe->listeners, TL_KERNEL_LISTENER_BIT)) {
+        probe->is_in_kernel = false;
+        kernel.attached_probes--;
+    } else {
+        tl_probe_memory_keep(probe);
+    }
     __atomic_fetch_and(&probe->listeners, ~TL_LISTENER_KERNEL, __ATOMIC_RELAXED);
-    return file.number >= 0;
+    return !probe->is_in_kernel;
+}
+
+/* A plugin may have a copy of the library to itself, which is unloaded with it. */
+TL_FIRST_AND_LAST(destructor, close_file)
+{
+    struct handle file = atomic_load_explicit(&kernel.file, memory_order_relaxed);
+    if (file.opening && !kernel.attached_probes && is_kernels_file(file.number))
+        syscall(SYS_close, file.number);
+}
+
+static TL_NOINLINE void complain_of_loss(void)
+{
+    static atomic_flag has_complained = ATOMIC_FLAG_INIT;
+    if (!atomic_flag_test_and_set_explicit(&has_complained, memory_order_relaxed))
+        tl_complain("events for user_events are being lost: the program has closed the descriptor "
+                    "for %s and cannot open it again; it should leave that one open",
+                    kernel.path);
 }
 
 static void send_event(struct tl_kernel_route *route, const struct tapline_activity *activity,
@@ -185,6 +217,8 @@ static void send_event(struct tl_kernel_route *route, const struct tapline_activ
         tl_eh_swap_guids(description, payload.iov_base, payload.iov_len);
     struct handle file = current_file();
     int index = write_index(route, file);
+    if (file.number < 0)
+        complain_of_loss();
     if (index < 0)
         return;
     uint8_t head[sizeof index + TL_EH_HEAD_CAPACITY];

@@ -19,7 +19,8 @@ struct tl_kernel_route *tl_user_events_route(const struct tapline_schema *schema
 /* Gives the probe's bit to the kernel, until tl_user_events_detach(). */
 void tl_user_events_attach(struct tl_kernel_route *route, struct tapline_probe *probe);
 
-/* False if the kernel can no longer be reached, and so keeps the bit. */
+/* False if the kernel can no longer be reached, and so keeps the bit. A module that holds the
+ * probe then stays mapped; any other memory must not be freed. */
 bool tl_user_events_detach(struct tapline_probe *probe);
 
 /* Async-signal-safe, but may change errno. `activity` may be NULL. */

@@ -26,7 +26,10 @@ def make_root(root):
     add(ROOT / "tests/programs/destinations/guest.sh", "init")
     add(shutil.which("busybox"), "bin/busybox")
     (root / "bin/sh").symlink_to("busybox")
-    for executable in (Path(shutil.which("perf")), TAPLINE, program("destinations"), THREADPOOL):
+    for plugin in ("libhost_plugin.so", "libhost_plugin_static.so"):
+        add(program(plugin), f"lib/{plugin}")
+    ours = (TAPLINE, program("destinations"), program("unloading"), THREADPOOL)
+    for executable in (Path(shutil.which("perf")), *ours):
         add(executable, f"usr/bin/{executable.name}")
         for library in map(Path, re.findall(r"(/\S+) \(", run("ldd", executable).stdout)):
             is_ours = library.is_relative_to(BUILD)
@@ -124,6 +127,17 @@ def test_the_kernel_lets_go_of_a_closed_probe(results):
 
 def test_a_probe_that_cannot_be_unregistered_never_returns_to_the_heap(results):
     assert answers(results / "locked-out.txt") == ["changed=0"]
+
+
+@pytest.mark.parametrize("how", ["lock-out", "lock-out-on-old-kernel"])
+def test_a_plugin_that_cannot_be_unregistered_keeps_its_memory_and_the_loss_is_told(results, how):
+    *messages, outcome = answers(results / f"unloaded-{how}.txt")
+    assert outcome == "changed=0"
+    assert ["user_events" in message for message in messages] == [True]
+
+
+def test_a_plugin_with_its_own_copy_of_the_library_leaves_nothing_behind(results):
+    assert answers(results / "reloaded.txt") == ["descriptors=0 unmapped=1"]
 
 
 def test_one_descriptor_is_held_unless_the_setting_forbids_it(results):

@@ -52,6 +52,10 @@ grep -c Test_ /elsewhere/trace >ftrace-count.txt
 ln -s $events/enable enable
 ask close closed.txt
 echo lock-out | destinations >locked-out.txt
+unloading libhost_plugin_static.so reload >reloaded.txt
+for how in lock-out lock-out-on-old-kernel; do
+    unloading libhost_plugin.so $how >unloaded-$how.txt 2>&1
+done
 rm enable
 echo 0 >$events/enable
 
