@@ -363,6 +363,13 @@ void tl_drain_ask_to_finish(struct tl_drain *drain)
     tl_recorder_wake_drain(drain->recorder);
 }
 
+void tl_drain_detach(struct tl_drain *drain)
+{
+    if (!drain->is_detached)
+        pthread_detach(drain->thread);
+    drain->is_detached = true;
+}
+
 bool tl_drain_has_ended(struct tl_drain *drain)
 {
     return atomic_load_explicit(&drain->phase, memory_order_acquire) == ENDED;
@@ -376,10 +383,11 @@ int tl_drain_wait(struct tl_drain *drain, struct tapline_session_totals *totals)
         tl_futex_wait(&drain->phase, RUNNING, tl_clock_now() + PASS_INTERVAL_MS * TL_MILLISECOND);
     if (!tl_drain_has_ended(drain)) {
         *totals = (struct tapline_session_totals){0};
-        pthread_detach(drain->thread);
+        tl_drain_detach(drain);
         return -ETIMEDOUT;
     }
-    pthread_join(drain->thread, NULL);
+    if (!drain->is_detached)
+        pthread_join(drain->thread, NULL);
     *totals = drain->totals;
     return drain->result;
 }

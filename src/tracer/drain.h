@@ -48,6 +48,7 @@ struct tl_drain {
     struct tl_recorder *recorder;
     tl_drain_failure *on_failure;
     pthread_t thread;
+    bool is_detached;
     bool overwrites;
     bool is_listener;
     _Atomic uint32_t phase; /* a release of it publishes the members below */
@@ -93,6 +94,9 @@ void tl_drain_ask_to_finish(struct tl_drain *drain);
 /* Call once, after asking. Returns what tapline_session_close() does. If the thread hangs in the
  * kernel it is left behind, and ends when it can. */
 int tl_drain_wait(struct tl_drain *drain, struct tapline_session_totals *totals);
+
+/* For a thread that may never be waited for. Must not overlap tl_drain_wait(). */
+void tl_drain_detach(struct tl_drain *drain);
 
 bool tl_drain_has_ended(struct tl_drain *drain);
 

@@ -36,7 +36,7 @@ static int set_address(struct sockaddr_un *address, const char *path, struct tap
     char absolute[2 * PATH_MAX] = "";
     if (path[0] == '/' || !getcwd(absolute, PATH_MAX))
         return tl_ipc_address(path, address, error);
-    snprintf(strchr(absolute, '\0'), PATH_MAX, "/%s", path);
+    snprintf(strchr(absolute, '\0'), PATH_MAX, "/%.*s", PATH_MAX - 2, path);
     return tl_ipc_address(absolute, address, error);
 }
 

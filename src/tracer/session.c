@@ -360,10 +360,13 @@ static void finish_together(uint64_t slots)
         if (!tl_registry.sessions[slot]->is_finishing)
             begin_finishing(tl_registry.sessions[slot]);
     uint64_t deadline_ns = tl_clock_now() + TL_DRAIN_PATIENCE_MS * TL_MILLISECOND;
-    TL_EACH_BIT (slot, slots)
-        if (!is_on_own_thread(tl_registry.sessions[slot]) &&
-            !tl_listener_is_fetched(tl_registry.sessions[slot]->listener))
-            finish(tl_registry.sessions[slot], deadline_ns);
+    TL_EACH_BIT (slot, slots) {
+        struct tapline_session *session = tl_registry.sessions[slot];
+        if (!is_on_own_thread(session) && !tl_listener_is_fetched(session->listener))
+            finish(session, deadline_ns);
+        else if (!session->is_awaited)
+            tl_drain_detach(&session->drain);
+    }
 }
 
 /* Listeners end here too: later, their callbacks would meet the host's state destroyed. */

@@ -27,6 +27,9 @@ struct kernel_action {
 static struct kernel_action displaced;
 static tl_tick_handler *on_tick;
 
+/* ThreadSanitizer does not survive a handler that it was not told of. */
+extern void __tsan_init(void) __attribute__((weak, visibility("default")));
+
 static bool is_installed;
 
 static void on_signal(int number, siginfo_t *info, void *context)
@@ -56,6 +59,8 @@ int tl_ticks_accept(tl_tick_handler *handler)
 {
     if (is_installed)
         return 0;
+    if (__tsan_init)
+        return -ENOTSUP;
     int result = exchange_action(NULL, &displaced);
     if (result < 0 || !(displaced.flags & SA_SIGINFO))
         return result < 0 ? result : -ENOTSUP;

@@ -131,9 +131,14 @@ def provider_spec():
     yield b"Shop:orders+stock:info, Micro*:0x1F:5:key=value;other=\"a;b,c\", 'Bare'"
 
 
+def trigger():
+    yield b'Shop:Order(total>=500, country=de|"a,t"), Request(path=/cart*)>200ms'
+    yield b"Db:Lock..Unlock>10ms, gc-pause>50ms"
+
+
 for target in (TESTS / "fuzz" / "targets").glob("*.c"):
     Path(target.stem).mkdir(exist_ok=True)
 subprocess.run(sys.argv[1], check=True)
-for maker in nettrace, perf_data, elf, manifest, provider_spec:
+for maker in nettrace, perf_data, elf, manifest, provider_spec, trigger:
     for number, seed in enumerate(maker()):
         Path(maker.__name__, f"built-{number}").write_bytes(seed)

@@ -15,6 +15,9 @@ SANITIZE = os.environ.get("TEST_SANITIZE", "")
 
 plain_build_only = pytest.mark.plain_build_only
 
+# ThreadSanitizer kills a child that starts threads after a fork, and has a thread of its own.
+not_under_tsan = plain_build_only if "thread" in SANITIZE else pytest.mark.usefixtures()
+
 
 def program(name):
     return BUILD / "tests" / "programs" / name

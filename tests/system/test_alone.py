@@ -5,10 +5,10 @@ import shutil
 
 import pytest
 
-from harness import SANITIZE, dump, program, stats
+from harness import dump, not_under_tsan, program, stats
 
 # ThreadSanitizer has a thread of its own, so no caller is ever alone.
-pytestmark = [pytest.mark.plain_build_only] if "thread" in SANITIZE else []
+pytestmark = not_under_tsan
 
 
 @pytest.mark.parametrize("output", ["file", "pipe"])

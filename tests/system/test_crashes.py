@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import dotnet
-from harness import SANITIZE, dump, outside_data, plain_build_only, stats, tapline
+from harness import SANITIZE, dump, not_under_tsan, outside_data, plain_build_only, stats, tapline
 from hosting import HOST, RECORD, TRACE, files, host, numbers, pairs, tally
 
 BUFFER = TRACE + ".buffer"
@@ -74,6 +74,7 @@ def test_a_flight_recorder_survives_with_its_newest_events():
     assert stats(TRACE)["complete_from_ns"] > stats(TRACE)["start_ns"]
 
 
+@not_under_tsan
 def test_a_living_process_keeps_its_buffer_to_itself(start):
     env = {**RECORD, "TAPLINE_WHEN_FULL": "overwrite", "TAPLINE_BUFFER_MB": 1}
     process = start(HOST, "acknowledge", "counts", env=env)

@@ -8,7 +8,7 @@ import pytest
 
 import dotnet
 from attaching import finish, ready, start_collect, start_shop, tell, wait_until
-from harness import SANITIZE, dump, plain_build_only, stats, tapline
+from harness import dump, not_under_tsan, plain_build_only, stats, tapline
 from long_recordings import TRACE, Recording, end, files, orders, start_service
 
 
@@ -111,7 +111,7 @@ def test_dotnet_cannot_be_left_recording(start):
         assert "not a Tapline program" in tapline(*command, "-p", runtime.pid, status=1).stderr
 
 
-@pytest.mark.skipif("thread" in SANITIZE, reason="TSan forbids threads after a fork")
+@not_under_tsan
 def test_present_and_future_workers_are_followed(start):
     def has_orders(pid):
         trace = Path(f"t.{pid}.nettrace")

@@ -4,11 +4,10 @@ import signal
 
 import pytest
 
-from harness import SANITIZE, TAPLINE, dump, run, stats
+from harness import SANITIZE, TAPLINE, dump, not_under_tsan, run, stats
 from hosting import HOST, RECORD, TRACE, files, host, numbers, pairs, tally
 
-# ThreadSanitizer kills a child that starts threads after a fork from several.
-pytestmark = [pytest.mark.plain_build_only] if "thread" in SANITIZE else []
+pytestmark = not_under_tsan
 
 
 def childrens_traces():

@@ -9,7 +9,18 @@ from pathlib import Path
 import pytest
 
 import dotnet
-from harness import BUILD, ROOT, SANITIZE, dump, plain_build_only, program, run, stats, tapline
+from harness import (
+    BUILD,
+    ROOT,
+    SANITIZE,
+    dump,
+    not_under_tsan,
+    plain_build_only,
+    program,
+    run,
+    stats,
+    tapline,
+)
 from hosting import HOST, RECORD, TRACE, files, host, need_root, numbers, pairs, tally
 
 SHARED_PLUGIN = program("libhost_plugin.so")
@@ -51,11 +62,10 @@ def test_closing_every_descriptor_costs_no_event_and_fills_no_file_of_the_hosts(
     assert tally(TRACE)[1][0] == (200000, 200000)
 
 
+@not_under_tsan
 @pytest.mark.parametrize("attach", [0, 1])
 def test_the_process_ends_with_its_own_last_thread(attach):
     env = {"TAPLINE_ATTACH": attach}
-    if "thread" in SANITIZE:
-        pytest.xfail("ThreadSanitizer's own thread keeps the process alive")
     assert host("leave_main", env=env, timeout=30).stdout == "still in a buffer\n"
     assert files() == [TRACE] and pairs(TRACE) == numbers(1, 2)
 

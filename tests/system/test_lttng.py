@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 from bench.lttng import AS_USER, private_lttng
-from harness import BUILD, ROOT, SANITIZE, compile_program, dump, need_tool, outside_data
+from harness import BUILD, ROOT, compile_program, dump, need_tool, not_under_tsan, outside_data
 from harness import plain_build_only, program, run, tapline
 
 # ThreadSanitizer cannot see LTTng's own synchronization, and forbids threads after a fork.
-pytestmark = [plain_build_only] if "thread" in SANITIZE else []
+pytestmark = not_under_tsan
 
 OUR_MANIFEST = ROOT / "manifests" / "dotnet_runtime.man"
 KEY = "01020304-0506-0708-090a-0b0c0d0e0f10"

@@ -5,6 +5,7 @@
 #include "client/dotnet.h"
 #include "format/ipc/catalog.h"
 #include "format/ipc/collect.h"
+#include "format/ipc/named.h"
 #include "model/schema.h"
 
 #include <errno.h>
@@ -36,6 +37,15 @@ static void take_request(struct tl_ipc_message message)
     tl_bytes_free(&again);
     tl_selection_free(&first);
     tl_selection_free(&second);
+}
+
+static void take_detach(struct tl_ipc_message message)
+{
+    struct tl_ipc_detach detach;
+    struct tl_selection selection = {0};
+    if (tl_ipc_take_detach(&message, &detach, &selection) == 0)
+        use_selection(&selection);
+    tl_selection_free(&selection);
 }
 
 static void take_refusal(struct tl_scan payload)
@@ -74,6 +84,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     if (tl_ipc_command_is_collect(message.command))
         take_request(message);
+    else if (message.command == TL_IPC_DETACH)
+        take_detach(message);
     else if (message.command == TL_IPC_ERROR)
         take_refusal(message.payload);
     else if (message.command == TL_IPC_OK)

@@ -166,19 +166,23 @@ static void in_coroutine(void)
     CHECK(depth >= 2 && frames[1] == caller - 1 + (uint64_t)pages[0]);
 }
 
+static __attribute__((noinline)) void run_coroutine(void)
+{
+    static ucontext_t outside;
+    static ucontext_t inside;
+    getcontext(&inside);
+    inside.uc_stack = (stack_t){.ss_sp = guarded_stack(), .ss_size = STACK_BYTES};
+    inside.uc_link = &outside;
+    makecontext(&inside, in_coroutine, 0);
+    swapcontext(&outside, &inside);
+    munmap(inside.uc_stack.ss_sp, STACK_BYTES);
+    compare_with_oracle();
+}
+
 static void coroutines(void)
 {
-    for (int i = 0; i < 20; i++) {
-        static ucontext_t outside;
-        static ucontext_t inside;
-        getcontext(&inside);
-        inside.uc_stack = (stack_t){.ss_sp = guarded_stack(), .ss_size = STACK_BYTES};
-        inside.uc_link = &outside;
-        makecontext(&inside, in_coroutine, 0);
-        swapcontext(&outside, &inside);
-        munmap(inside.uc_stack.ss_sp, STACK_BYTES);
-        compare_with_oracle();
-    }
+    for (int i = 0; i < 20; i++)
+        run_coroutine();
 }
 
 FRAME void called_back(void)
