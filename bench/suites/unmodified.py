@@ -1,54 +1,69 @@
-"""What `tapline run` adds to the CPU time of Debian's own programs, its own time included."""
+"""What `tapline run` adds to the CPU time of Debian's own programs, its own time included.
 
+A shared machine's speed drifts by far more than that from one second to the next. So the traced run
+and two untraced ones go at the same time, and each round gives one ratio.
+"""
+
+import multiprocessing
 import shutil
+import statistics
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from pathlib import Path
 from typing import Callable, Sequence
 
 from bench import debian
-from bench.harness import Bench, BenchError, Figures, Results, Word, children_cpu_ns, execute, note
+from bench.harness import Bench, BenchError, Results, Word, children_cpu_ns, execute, note
 
 UNTRACED, CONTROL, TRACED = "untraced", "untraced again", "tapline run"
 SHORT_PROCESSES = 200
 
-Work = Callable[[Sequence[Word]], object]  # runs a program after the words that it is given
+Work = Callable[[Sequence[Word], Path], object]  # runs a program after those words, in that folder
 
 
-def measure(bench: Bench, work: Work, is_traced: bool) -> Figures:
-    folder = bench.folder / "traces"
-    folder.mkdir()
-    runner: list[Word] = [bench.build / "bin" / "tapline", "run", "-o", folder / "t.nettrace", "--"]
-    before = children_cpu_ns()
-    work(runner if is_traced else [])
-    cpu_ms = (children_cpu_ns() - before) / 1e6
-    if is_traced and not any(folder.iterdir()):
-        raise BenchError("tapline run wrote no trace")
-    shutil.rmtree(folder)
-    return {"cpu_ms": cpu_ms}
+def measure(build: Path, parent: Path, work: Work, is_traced: bool) -> float:
+    with tempfile.TemporaryDirectory(dir=parent) as name:
+        trace = Path(name) / "t.nettrace"
+        before = children_cpu_ns()
+        work([build / "bin" / "tapline", "run", "-o", trace, "--"] if is_traced else [], Path(name))
+        if is_traced and not any(Path(name).glob("t.*")):
+            raise BenchError("tapline run wrote no trace")
+        return (children_cpu_ns() - before) / 1e6
 
 
 def compare(bench: Bench, title: str, work: Work) -> Results:
-    names = (UNTRACED, CONTROL, TRACED)
-    results = bench.compare(title, {n: partial(measure, bench, work, n == TRACED) for n in names})
-    results.show({"cpu_ms": "CPU ms"})
+    print(f"\n{title}", flush=True)
+    names = [UNTRACED, CONTROL, TRACED]
+    results = Results({name: [] for name in names})
+    with ProcessPoolExecutor(len(names), multiprocessing.get_context("fork")) as pool:
+        for turn in range(bench.rounds):
+            order = names[turn % len(names) :] + names[: turn % len(names)]
+            one = partial(measure, bench.build, bench.folder, work)
+            cpu_ms = dict(zip(order, pool.map(one, [name == TRACED for name in order])))
+            for name, milliseconds in cpu_ms.items():
+                added = 100 * (milliseconds / cpu_ms[UNTRACED] - 1)
+                results.rounds[name].append({"cpu_ms": milliseconds, "added": added})
+    results.show({"cpu_ms": "CPU ms", "added": "% above untraced"})
     return results
 
 
-def percent_added(results: Results, subject: str) -> float:
-    return 100 * ((results.ratio("cpu_ms", subject, UNTRACED) or 1) - 1)
+def run_command(words: Sequence[Word], runner: Sequence[Word], folder: Path) -> None:
+    execute(*runner, *words, cwd=folder)
 
 
-def command(*words: Word) -> Work:
-    return lambda runner: execute(*runner, *words)
+def compress(text: Path, runner: Sequence[Word], folder: Path) -> None:
+    (folder / "text").hardlink_to(text)
+    execute(*runner, "xz", "-T2", "-1", "--keep", "--force", folder / "text")
 
 
 def run(bench: Bench) -> None:
     text = debian.write_text(bench.folder / "text", bench.count(400_000))
-    requests = bench.count(400_000)
     programs: dict[str, Work] = {
-        "guile": command(*debian.guile_command(bench.count(500_000))),
-        "memcached": lambda runner: debian.load_memcached(runner, bench.folder, requests),
-        "xz": command("xz", "-T2", "-1", "--keep", "--force", text),
-        "sh": command(*debian.pipeline_command(text)),
+        "guile": partial(run_command, debian.guile_command(bench.count(500_000))),
+        "memcached": partial(debian.load_memcached, requests=bench.count(400_000)),
+        "xz": partial(compress, text),
+        "sh": partial(run_command, debian.pipeline_command(text)),
     }
     for name, work in programs.items():
         if not shutil.which(name):
@@ -56,10 +71,9 @@ def run(bench: Bench) -> None:
             bench.at_most(f"% added to {name}", None, 3)
             continue
         results = compare(bench, f"{name}, with the default profile", work)
-        print(f"  {'':8}% between the untraced two: {percent_added(results, CONTROL):.1f}")
-        bench.at_most(f"% added to {name}", percent_added(results, TRACED), 3)
+        bench.at_most(f"% added to {name}", results.median(TRACED, "added"), 3)
 
-    script = f"for i in $(seq {SHORT_PROCESSES}); do /bin/true; done"
-    results = compare(bench, f"{SHORT_PROCESSES} short processes", command("sh", "-c", script))
-    traced, untraced = (results.median(name, "cpu_ms") or 0 for name in (TRACED, UNTRACED))
+    script = ["sh", "-c", f"for i in $(seq {SHORT_PROCESSES}); do /bin/true; done"]
+    results = compare(bench, f"{SHORT_PROCESSES} short processes", partial(run_command, script))
+    traced, untraced = (statistics.median(results.values(n, "cpu_ms")) for n in (TRACED, UNTRACED))
     print(f"  {'':8}ms added to each: {(traced - untraced) / SHORT_PROCESSES:.1f}")

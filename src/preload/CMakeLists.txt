@@ -7,7 +7,7 @@ endif()
 
 function(tl_add_preload name)
     cmake_parse_arguments(PARSE_ARGV 1 preload "" "" "SOURCES;EVENTS")
-    add_library(${name} SHARED next.c ${preload_SOURCES})
+    add_library(${name} SHARED exports.c next.c ${preload_SOURCES})
     tapline_generate(${name} MANIFEST ${PROJECT_SOURCE_DIR}/manifests/dotnet_runtime.man
         PREFIX dotnet CORECLR INCLUDE ${preload_EVENTS})
     # Generated code is not for the linter.

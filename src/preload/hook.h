@@ -61,4 +61,7 @@ static inline bool tl_module_place_has(struct tl_module_place place, uintptr_t a
     return address >= place.start && address < place.end;
 }
 
+/* The function of that name if libstdc++, which is never unloaded, alone defines it; else NULL. */
+tl_function tl_only_in_cxx_library(const char *name);
+
 #endif

@@ -133,7 +133,11 @@ static TL_COLD tl_function look_up_anywhere(const char *name)
 static TL_COLD tl_function find_for(uintptr_t caller, const char *name)
 {
     int saved_errno = errno;
-    struct known found = {name, {0, UINTPTR_MAX, NULL}, look_up(RTLD_NEXT, name)};
+    struct known found = {name, {0, UINTPTR_MAX, NULL}, tl_only_in_cxx_library(name)};
+    if (found.function) /* a plugin that comes later may bring a definition of its own */
+        found.callers = tl_module_place_at(caller);
+    else
+        found.function = look_up(RTLD_NEXT, name);
     if (!found.function) {
         found.callers = tl_module_place_at(caller);
         found.function = look_up_from(found.callers.path, name);

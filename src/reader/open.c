@@ -258,9 +258,20 @@ int tl_trace_open(const char *const *paths, size_t count, const struct tl_read_o
         return tl_fail_memory(error);
     int result = 0;
     size_t opened = 0;
-    for (size_t i = 0; i < count && result == 0; i++)
-        if (!is_named_twice(paths, count, paths[i]))
-            result = open_path(paths[i], options, &sources[opened++], error);
+    for (size_t i = 0; i < count && result == 0; i++) {
+        if (is_named_twice(paths, count, paths[i]))
+            continue;
+        result = open_path(paths[i], options, &sources[opened], error);
+        opened += result == 0;
+        /* A kill can leave one of a recording's files empty, which must not hide the others. */
+        if (result == -ENODATA && (opened || i + 1 < count)) {
+            if (options->on_cut)
+                options->on_cut(options->context, paths[i]);
+            result = 0;
+        }
+    }
+    if (result == 0 && opened == 0)
+        result = -ENODATA;
     if (result == 0)
         result = tl_merge_open(sources, opened, options->any_order, out, error);
     else

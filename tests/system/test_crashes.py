@@ -83,6 +83,13 @@ def test_a_living_process_keeps_its_buffer_to_itself(start):
     assert "whole" not in files() and "buffer" not in tapline("stats", TRACE).stderr
 
 
+def test_an_empty_file_does_not_hide_the_others():
+    host("fire", 3)
+    Path("empty").touch()
+    assert pairs("empty", TRACE) == pairs(TRACE, "empty") == numbers(1, 3)
+    assert "it is empty" in tapline("dump", "empty", "empty", status=1).stderr
+
+
 def test_recover_never_replaces_its_input_and_names_a_damaged_buffer():
     host("end_abruptly", "kill", 5, status=None)
     for output in TRACE, BUFFER:

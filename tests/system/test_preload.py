@@ -109,8 +109,7 @@ def test_modules_come_and_go_and_dlopen_still_searches_its_callers_path():
 
 def test_a_plugins_constructor_may_wait_for_a_thread_that_uses_the_hooks():
     command = build("plugin", "c++", "starting.cpp")
-    env = {"LD_PRELOAD": need_library("stdc++")}
-    record("locks,exceptions,alloc", *command, env=env, timeout=30)
+    record("locks,exceptions,alloc", *command, timeout=30)
     assert len(events("ExceptionThrown")) == 1
 
 

@@ -145,7 +145,7 @@ def test_a_changed_old_file_is_not_removed(start):
     service = start_service(start, output=TRACE, rotate="10ms", keep=2)
     tell(service, "orders 1")
     (first,) = wait_until(numbered)
-    wait_until(lambda: stats(first)["complete"] and orders(first))
+    wait_until(lambda: first.stat().st_size and stats(first)["complete"] and orders(first))
     time.sleep(0.1)
     first.unlink()
     first.write_text("theirs")

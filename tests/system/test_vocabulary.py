@@ -117,7 +117,7 @@ def agrees(name, ours, theirs):
 def test_every_event_of_dotnet_is_decoded_as_trace_event_does(settings, also_seen):
     dotnet.record("tour.nettrace", EVERYTHING, *dotnet.workload("tour"), env=settings)
     ours = dump("tour.nettrace")
-    assert set(ALWAYS_SEEN + also_seen) <= {event["event"] for event in ours}
+    assert set(ALWAYS_SEEN + also_seen) - {event["event"] for event in ours} == set()
     assert without_layout(ours) == set()
 
     def by_thread(events):

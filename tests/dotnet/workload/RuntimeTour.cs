@@ -61,7 +61,12 @@ static class RuntimeTour
     static void CollectInBackground()
     {
         var ballast = new byte[Environment.ProcessorCount * 8_000_000];
-        GC.Collect(2, GCCollectionMode.Forced, blocking: false);
+        bool HasRun() => GC.GetGCMemoryInfo(GCKind.Background).Index > 0;
+        for (int tries = 0; tries < 20 && GCSettings.LatencyMode != GCLatencyMode.Batch && !HasRun(); tries++)
+        {
+            GC.Collect(2, GCCollectionMode.Forced, blocking: false);
+            SpinWait.SpinUntil(HasRun, 500);
+        }
         GC.KeepAlive(ballast);
     }
 
@@ -87,7 +92,7 @@ static class RuntimeTour
         {
             long before = Monitor.LockContentionCount;
             waiter.Start();
-            SpinWait.SpinUntil(() => Monitor.LockContentionCount > before);
+            SpinWait.SpinUntil(() => Monitor.LockContentionCount > before && waiter.ThreadState.HasFlag(ThreadState.WaitSleepJoin));
         }
         waiter.Join();
     }
