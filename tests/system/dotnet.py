@@ -35,6 +35,11 @@ def _need_sdk():
         pytest.skip("the .NET 10 SDK is not installed")
 
 
+def _apart(folder):
+    """Whichever test comes first must not find the SDK's temporary files among its own."""
+    return {**UNSEEN, "TMPDIR": folder}
+
+
 def _cached(name, fill):
     """Returns a folder of the cache, which `fill` has filled exactly once."""
     _need_sdk()
@@ -60,7 +65,7 @@ def _build(project):
         for file in files:
             shutil.copy(file, folder / file.relative_to(SOURCES))
         options = ["--configuration", "Release", "--output", "out", "--disable-build-servers"]
-        run("dotnet", "build", project, *options, cwd=folder, env=UNSEEN, timeout=500)
+        run("dotnet", "build", project, *options, cwd=folder, env=_apart(folder), timeout=500)
 
     return _cached(f"{project}-{digest}", fill) / "out" / f"{project}.dll"
 
@@ -82,7 +87,9 @@ def tool(name):
 
     def fill(folder):
         options = ["--version", version, "--tool-path", folder]
-        run("dotnet", "tool", "install", name, *options, cwd=folder, env=UNSEEN, timeout=500)
+        run(
+            "dotnet", "tool", "install", name, *options, cwd=folder, env=_apart(folder), timeout=500
+        )
 
     folder = _cached(f"{name}-{version}", fill)
     return ["dotnet", min(folder.glob(f".store/**/tools/*/any/{name}.dll"))]
