@@ -18,6 +18,19 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
 
 
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.M | re.S)
+
+
+def links(page):
+    return re.findall(r"\]\((?!https://)([^)#]*)#?([^)]*)\)", prose(page))
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
 def examples():
     for page in PAGES:
         for number, source in enumerate(blocks(page, "c"), 1):
@@ -66,6 +79,19 @@ def test_the_readme_shows_its_programs_real_output():
     for command, shown in session:
         result = tapline(*command.split())
         assert without_what_varies(result.stdout + result.stderr) == without_what_varies(shown)
+
+
+@each_page
+def test_links_lead_somewhere(page):
+    for path, anchor in links(page):
+        target = page.parent / path if path else page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target), target
+
+
+def test_the_readme_lists_every_page():
+    listed = re.findall(r"^\| \[.*\]\((docs/.*)\) \|", (ROOT / "README.md").read_text(), re.M)
+    assert sorted(ROOT / path for path in listed) == sorted(ROOT.glob("docs/*.md"))
 
 
 @each_page
