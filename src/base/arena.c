@@ -19,6 +19,17 @@ void tl_arena_free(struct tl_arena *arena)
     *arena = (struct tl_arena){0};
 }
 
+void tl_arena_clear(struct tl_arena *arena)
+{
+    struct tl_arena_block *kept = arena->newest;
+    if (!kept)
+        return;
+    tl_arena_free(&(struct tl_arena){.newest = kept->older});
+    memset(kept + 1, 0, arena->used - sizeof *kept);
+    kept->older = NULL;
+    *arena = (struct tl_arena){.newest = kept, .used = sizeof *kept};
+}
+
 static bool make_room(struct tl_arena *arena, size_t bytes)
 {
     if (arena->newest && bytes <= arena->newest->size - arena->used)

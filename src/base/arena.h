@@ -14,6 +14,9 @@ struct tl_arena {
 
 void tl_arena_free(struct tl_arena *arena);
 
+/* Frees the allocations, but keeps a block: unmapping one interrupts the host's other threads. */
+void tl_arena_clear(struct tl_arena *arena);
+
 /* Returns zeroed memory, aligned to 8 bytes, or NULL. */
 void *tl_arena_alloc(struct tl_arena *arena, size_t count, size_t size);
 

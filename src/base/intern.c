@@ -13,7 +13,7 @@ void tl_intern_clear(struct tl_intern *set)
 {
     tl_table_clear(&set->by_hash);
     set->entries.size = 0;
-    tl_arena_free(&set->copies);
+    tl_arena_clear(&set->copies);
 }
 
 bool tl_intern_keep_off_heap(struct tl_intern *set)

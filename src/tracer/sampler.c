@@ -23,8 +23,11 @@
 
 enum {
     LONGEST_PERIOD_MS = 60000,
-    /* New threads are looked for this often, or less if that would take over 1% of a processor. */
+    /* New threads are looked for this often, and less the longer none has come, or if that would
+     * take over 1% of a processor. */
     SEARCH_INTERVAL_MS = 10,
+    CALM_SEARCH_INTERVAL_MS = 40,
+    CALM_PER_INTERVAL = 8,
     REST_PER_WORK = 100,
     LONGEST_NAP_MS = 100
 };
@@ -44,6 +47,7 @@ struct timers {
     int folder;             /* that lists the threads */
     struct tl_table by_tid; /* the search that last saw it, above the timer's 32 bits */
     uint32_t search;
+    uint64_t found_ns; /* when a thread last got its timer */
     bool has_complained;
 };
 
@@ -72,6 +76,8 @@ static void note_thread(struct timers *timers, uint32_t tid)
                 : *entry ? (int)(uint32_t)*entry
                          : tl_tick_timer_start(tid, period_ns);
     if (timer >= 0) {
+        if (!*entry)
+            timers->found_ns = tl_clock_now();
         *entry = (uint64_t)timers->search << 32 | (uint32_t)timer;
         return;
     }
@@ -143,6 +149,8 @@ static void keep_timers(struct timers *timers)
         note_listed_threads(timers);
         stop_unseen(timers);
         uint64_t rest_ns = (read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) * REST_PER_WORK;
+        uint64_t calm_ns = (tl_clock_now() - timers->found_ns) / CALM_PER_INTERVAL;
+        rest_ns = TL_MAX(rest_ns, TL_MIN(calm_ns, CALM_SEARCH_INTERVAL_MS * TL_MILLISECOND));
         rest(TL_MAX(rest_ns, SEARCH_INTERVAL_MS * TL_MILLISECOND));
     }
     timers->search = 0;

@@ -63,6 +63,9 @@ TEST(equal_strings_get_one_number)
     }
     assert_string_equal(tl_intern_at(&set, 42).data, "42");
     assert_int_equal(tl_intern_find(&set, "x", 1), -ENOENT);
+    tl_intern_clear(&set);
+    assert_int_equal(tl_intern_add(&set, "", 0), 0);
+    assert_string_equal(tl_intern_at(&set, 0).data, "");
     tl_intern_free(&set);
 }
 
