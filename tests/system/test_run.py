@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import TAPLINE, dump, program, stats, tapline
+from harness import TAPLINE, dump, not_under_tsan, program, stats, tapline
 
 SUBJECT = program("run_subject")
 ONLY_SUBJECT = ("--providers", "Subject")  # so nothing is preloaded
@@ -17,6 +17,7 @@ def steps(trace):
     return [event["event"] for event in dump(trace) if event["provider"] == "Subject"]
 
 
+@not_under_tsan  # where a second line says that there can be no samples
 def test_records_and_ends_with_one_line():
     result = tapline("run", "-o", "t.nettrace", "--", SUBJECT, 2)
     assert steps("t.nettrace") == ["Step", "Step", "Detail"]

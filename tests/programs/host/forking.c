@@ -37,12 +37,14 @@ int fork_workers(char **arguments)
 }
 
 static _Atomic bool should_stop;
+static _Atomic unsigned threads_firing;
 
 static void *fire_until_stopped(void *index)
 {
     unsigned number = 0;
     while (!should_stop) {
         fire_pair((unsigned)(size_t)index, ++number);
+        threads_firing += number == 1;
         if (number % 16 == 0)
             usleep(100);
     }
@@ -54,6 +56,10 @@ int fork_under_load(char **arguments)
 {
     pthread_t threads[] = {start_thread(fire_until_stopped, 1),
                            start_thread(fire_until_stopped, 2)};
+    /* AddressSanitizer's own locks, which starting threads take, are not safe across a fork. */
+    while (threads_firing < 2)
+        usleep(1000);
+    usleep(200 * 1000);
     for (unsigned number = 1; number <= number_of(arguments[0]); number++) {
         pid_t child = fork();
         if (child == 0) {
