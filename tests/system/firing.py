@@ -189,7 +189,13 @@ def record(*arguments, stacks=False):
     With stacks, the library adds events of its own that name the frames.
     """
     program = compile_program("main", "-std=c11", *STRICT, "-I.", "main.c", *arguments)
-    settings = {"OUTPUT": "trace.nettrace", "PROVIDERS": EVERY_EVENT, "RUNDOWN": 0}
+    # The longest period keeps the real sampler from adding to the events that were fired.
+    settings = {
+        "OUTPUT": "trace.nettrace",
+        "PROVIDERS": EVERY_EVENT,
+        "RUNDOWN": 0,
+        "SAMPLE_MS": 60000,
+    }
     if not stacks:
         settings["STACKS"] = 0
     run(program, env={f"TAPLINE_{name}": value for name, value in settings.items()})
