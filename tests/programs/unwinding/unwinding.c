@@ -257,7 +257,8 @@ static void garbage(void)
     for (size_t i = 0; i < STACK_BYTES / 8; i++)
         tl_store_u64((uint8_t *)stack + i * 8, random_word(stack));
     size_t deepest = 0;
-    for (int i = 0; i < 20000; i++) {
+    /* Addresses differ from run to run, and with them how soon garbage leads anywhere. */
+    for (int i = 0; i < 20000 || (deepest <= 2 && i < 2000000); i++) {
         ucontext_t context;
         for (unsigned number = 0; number < TL_REGISTER_COUNT; number++)
             tl_store_u64((uint8_t *)&context + tl_context_offset(number), random_word(stack));
