@@ -10,6 +10,8 @@ struct part {
     struct tl_source *source;
     const struct tapline_event *event; /* read ahead, and waiting in the heap */
     int kind;
+    size_t position; /* among the sources, as they were given */
+    uint64_t first_ns;
     struct tl_bytes schema_indexes; /* uint32_t: ours plus one, by the source's own index */
 };
 
@@ -60,14 +62,28 @@ static bool read_ahead(struct merge *merge, struct part *part)
     return part->kind > 0;
 }
 
+static int compare_first_events(const void *a, const void *b)
+{
+    const struct part *parts[] = {a, b};
+    if (parts[0]->first_ns != parts[1]->first_ns)
+        return parts[0]->first_ns < parts[1]->first_ns ? -1 : 1;
+    return parts[0]->position < parts[1]->position ? -1 : 1;
+}
+
+/* Of two events with one time, that of the part which began first comes first. So a thread's order
+ * holds across the files of a recording, in whatever order they were named. */
 static bool start(struct merge *merge)
 {
     merge->has_started = true;
     for (size_t i = 0; i < merge->count; i++) {
         struct part *part = &merge->parts[i];
-        if (read_ahead(merge, part) && !tl_heap_push(&merge->heap, part->event->time_ns, i))
-            return false;
+        part->position = i;
+        part->first_ns = read_ahead(merge, part) ? part->event->time_ns : 0;
     }
+    qsort(merge->parts, merge->count, sizeof *merge->parts, compare_first_events);
+    for (size_t i = 0; i < merge->count; i++)
+        if (merge->parts[i].kind > 0 && !tl_heap_push(&merge->heap, merge->parts[i].first_ns, i))
+            return false;
     return true;
 }
 

@@ -202,6 +202,11 @@ def test_several_files_merge_by_time():
     assert [(type["event"], type["count"]) for type in types] == [("Event", 6), ("Other", 1)]
 
 
+def test_of_events_with_one_time_the_earlier_files_come_first():
+    early, late = counter([1, 5], "early", pid=1), counter([5, 6], "late", pid=2)
+    assert [event["pid"] for event in dump(late, early)] == [1, 1, 2, 2]
+
+
 def test_a_live_stream_is_printed_as_it_arrives(start):
     stream = Stream().describe([("n", U32)]).events(Row(1, pack("I", 5)))
     reader = start(TAPLINE, "dump", "-", encoding=None)

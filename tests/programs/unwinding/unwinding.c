@@ -249,6 +249,19 @@ static uint64_t random_word(const char *stack)
     return near[random() % 8] + (uint64_t)(random() % 8192 - 4096) / 4 * 4;
 }
 
+/* Wholly random registers rarely lead past one frame, so these are real but for one. */
+static __attribute__((noinline)) void walk_with_one_wrong_register(const char *stack)
+{
+    static ucontext_t context;
+    static size_t offset;
+    static uint64_t wrong;
+    offset = tl_context_offset((unsigned)random() % TL_REGISTER_COUNT);
+    wrong = random_word(stack);
+    getcontext(&context);
+    tl_store_u64((uint8_t *)&context + offset, wrong);
+    depth = tl_unwind_from_context(&own_stack, &context, frames, CAPACITY);
+}
+
 static void garbage(void)
 {
     pthread_t loader;
@@ -257,12 +270,13 @@ static void garbage(void)
     for (size_t i = 0; i < STACK_BYTES / 8; i++)
         tl_store_u64((uint8_t *)stack + i * 8, random_word(stack));
     size_t deepest = 0;
-    /* Addresses differ from run to run, and with them how soon garbage leads anywhere. */
-    for (int i = 0; i < 20000 || (deepest <= 2 && i < 2000000); i++) {
+    for (int i = 0; i < 20000; i++) {
         ucontext_t context;
         for (unsigned number = 0; number < TL_REGISTER_COUNT; number++)
             tl_store_u64((uint8_t *)&context + tl_context_offset(number), random_word(stack));
         depth = tl_unwind_from_context(&own_stack, &context, frames, CAPACITY);
+        if (i % 16 == 0)
+            walk_with_one_wrong_register(stack);
         deepest = TL_MAX(deepest, depth);
     }
     CHECK(deepest > 2);
