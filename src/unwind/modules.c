@@ -70,6 +70,10 @@ static bool read_headers(struct tl_module *module, uint64_t image, uint64_t addr
         Elf64_Phdr segment;
         if (!tl_peek_all(&segment, image + header.e_phoff + i * sizeof segment, sizeof segment))
             return false;
+        /* If the module has just been unloaded, these may be another one's headers. */
+        if (segment.p_type == PT_LOAD && module->end == 0 &&
+            module->bias + segment.p_vaddr - segment.p_offset != image)
+            return false;
         if (segment.p_type == PT_LOAD)
             module->end = TL_MAX(module->end, module->bias + segment.p_vaddr + segment.p_memsz);
         else if (segment.p_type == PT_NOTE && !module->build_id.size)

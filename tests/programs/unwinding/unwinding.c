@@ -280,6 +280,8 @@ static void garbage(void)
         deepest = TL_MAX(deepest, depth);
     }
     CHECK(deepest > 2);
+    walk(); /* no garbage has stuck in what the unwinder knows of the modules */
+    compare_with_oracle();
     done = true;
     pthread_join(loader, NULL);
 }
