@@ -138,8 +138,11 @@ static unsigned pages_for(size_t record_size)
 /* A release: the drain relies on finding every chunk of the events that it sees counted. */
 static void publish_count(const struct tl_recorder *recorder, const struct tl_writer *writer)
 {
-    atomic_store_explicit(&tl_buffer_lane(&recorder->buffer, writer->lane - 1)->fired,
-                          writer->sequence, memory_order_release);
+    /* A signal handler may fork at any point, and the child then finds its writer wiped. */
+    uint32_t lane = *(const volatile uint32_t *)&writer->lane;
+    if (lane)
+        atomic_store_explicit(&tl_buffer_lane(&recorder->buffer, lane - 1)->fired, writer->sequence,
+                              memory_order_release);
 }
 
 static void let_go_of_chunk(const struct tl_recorder *recorder, struct tl_writer *writer)
