@@ -33,6 +33,17 @@ def leaf(event):
     return event["stack"][0].split("!")[-1]
 
 
+def planted_waits():
+    """Counts the finished waits that the program arranges: others may happen by chance."""
+    planted, count = {}, 0
+    for event in events("Contention"):
+        if event["event"].startswith("ContentionStart"):
+            planted[event["tid"]] = leaf(event).startswith(("wait_", "give_up"))
+        else:
+            count += planted.pop(event["tid"], False)
+    return count
+
+
 def need_library(name):
     return ctypes.util.find_library(name) or pytest.skip(f"lib{name} is not installed")
 
@@ -157,7 +168,7 @@ def test_collections_are_recorded_beside_the_programs_own_callback(form):
 
 def test_all_but_allocations_is_the_default():
     tapline("run", "-o", TRACE, UNMODIFIED, "locks")
-    assert len(events("ContentionStart")) == 4
+    assert planted_waits() == 4
     tapline("run", "-o", TRACE, "--force", UNMODIFIED, "allocate")
     assert not events("AllocationSampled")
 
@@ -180,7 +191,7 @@ def test_a_forked_child_that_only_computes_is_sampled(more):
 def test_recording_goes_on_across_unshare_and_setns():
     need_namespaces()
     assert record("locks,cpu", UNMODIFIED, "namespaces").stderr.endswith("; none lost\n")
-    assert len(events("ContentionStop")) == 4
+    assert planted_waits() == 4
     assert os.listdir() == [TRACE]
 
 
@@ -196,7 +207,7 @@ def test_unshare_ends_an_attached_session_whole_and_the_socket_stays(start):
         print(file=runner.stdin, flush=True)
         assert collector.wait() == 0
     runner.communicate("\n")
-    assert runner.returncode == 0 and len(events("ContentionStop")) == 4
+    assert runner.returncode == 0 and planted_waits() == 4
     assert stats("0.nettrace")["complete"] and stats("1.nettrace")["complete"]
 
 
@@ -216,7 +227,7 @@ def test_the_unshare_command_works():
 def test_recording_goes_on_after_setuid():
     need_root()
     assert record("locks,cpu", UNMODIFIED, "drop-root").stderr.endswith("; none lost\n")
-    assert len(events("ContentionStop")) == 2
+    assert planted_waits() == 2
     assert os.listdir() == [TRACE]
 
 
@@ -230,7 +241,7 @@ def test_a_program_that_keeps_capabilities_can_change_its_ids():
 def test_a_program_with_address_sanitizer_runs():
     run("cc", "-D_GNU_SOURCE", "-fsanitize=address", SOURCES / "unmodified.c", "-o", "checked")
     record("locks,alloc", "./checked", "locks")
-    assert len(events("ContentionStart")) == 4
+    assert planted_waits() == 4
 
 
 def test_a_static_program_runs_with_a_message():
