@@ -3,6 +3,7 @@
 #define TL_READER_LEFTOVER_H
 
 #include "format/buffer/buffer.h"
+
 #include <limits.h>
 
 struct tl_leftover {

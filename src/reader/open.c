@@ -1,4 +1,5 @@
-/* Tells a file's format by its first bytes, and hands it to that format's decoder. */
+/* Tells each file's format by its first bytes, hands it to that format's decoder, and joins it to
+ * the buffer that it left and to the other files. */
 #include "reader/open.h"
 
 #include "base/error.h"
@@ -17,6 +18,8 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define WHOLE UINT64_MAX /* as the most bytes to read */
 
 /* One input and its decoder, as a source whose messages name the file. */
 struct file {
@@ -72,9 +75,8 @@ static const struct format formats[] = {
 static int open_decoder(struct file *file, struct tapline_error *error)
 {
     const struct tl_input *input = &file->input;
-    if (input->head_size == 0)
-        return tl_fail(error, -ENODATA, "it is empty: nothing was recorded to it");
-    /* A file that was cut within its magic still counts as of that format. */
+    /* A file that was cut within its magic still counts as of that format, and an empty one as of
+     * the first. */
     const struct format *format = formats;
     while (memcmp(input->head, format->magic, TL_MIN(format->magic_size, input->head_size)) != 0)
         format++;
@@ -111,6 +113,7 @@ static void close_file(struct tl_source *source)
     free(file);
 }
 
+/* Opens one file, pipe or socket. Takes over `fd`, even if it fails. */
 static int open_file(int fd, uint64_t most_bytes, const char *name,
                      const struct tl_read_options *options, struct tl_source **out,
                      struct tapline_error *error)
@@ -138,11 +141,10 @@ static int open_file(int fd, uint64_t most_bytes, const char *name,
     return 0;
 }
 
-/* Opens one file, pipe or socket. Takes over `fd`, even if it fails. */
-static int open_descriptor(int fd, const char *name, const struct tl_read_options *options,
-                           struct tl_source **out, struct tapline_error *error)
+static bool is_empty(const struct tl_source *source)
 {
-    return open_file(fd, UINT64_MAX, name, options, out, error);
+    return source->next == next &&
+           TL_CONTAINER_OF(source, const struct file, source)->input.head_size == 0;
 }
 
 /* The trace counts as far as its buffer's checkpoint, and the buffer has all that follows. Takes
@@ -175,7 +177,7 @@ static int open_with_leftover(int fd, const char *name, struct tl_leftover *left
                     "%s" TL_BUFFER_FILE_SUFFIX " is from another recording; remove it to read %s",
                     name, name);
     if (result == 0 && (result = tl_leftover_replay(leftover, error)) >= 0)
-        result = open_descriptor(result, name, &quiet, &parts[count], error);
+        result = open_file(result, WHOLE, name, &quiet, &parts[count], error);
     if (result == 0)
         return tl_merge_open(parts, count + 1, options->any_order, out, error);
     if (count)
@@ -193,9 +195,8 @@ static bool is_complete(int fd)
         end[0] != TL_NETTRACE_END || end[1] != TL_NETTRACE_NULL)
         return false;
     struct tl_source *source;
-    bool has_end =
-        open_descriptor(fcntl(fd, F_DUPFD_CLOEXEC, 0), "",
-                        &(struct tl_read_options){.any_order = true}, &source, NULL) == 0;
+    bool has_end = open_file(fcntl(fd, F_DUPFD_CLOEXEC, 0), WHOLE, "",
+                             &(struct tl_read_options){.any_order = true}, &source, NULL) == 0;
     if (has_end) {
         for (const struct tapline_event *event; source->next(source, &event, NULL) > 0;)
             continue;
@@ -211,16 +212,17 @@ static int open_named(const char *path, const struct tl_read_options *options,
 {
     struct tl_leftover leftover;
     int found = tl_leftover_open(path, &leftover, error);
-    if (found < 0 && found != -ENOENT && found != -EBUSY)
-        return found;
+    bool has_leftover = found != -ENOENT && found != -EBUSY;
     int fd = open(path, O_RDONLY | O_CLOEXEC);
-    int result = 0;
-    if (fd < 0 && (found < 0 || errno != ENOENT))
+    int result = found;
+    if (fd < 0 && (!has_leftover || errno != ENOENT))
         result = tl_fail_system(error, -errno, "cannot open %s", path);
-    else if (found == 0 && !is_complete(fd))
+    else if (!has_leftover || is_complete(fd))
+        result = open_file(fd, WHOLE, path, options, out, error);
+    else if (found == 0)
         result = open_with_leftover(fd, path, &leftover, options, out, error);
-    else
-        result = open_descriptor(fd, path, options, out, error);
+    else if (fd >= 0)
+        close(fd);
     if (found == 0)
         tl_leftover_close(&leftover);
     return result;
@@ -232,7 +234,7 @@ static int open_path(const char *path, const struct tl_read_options *options,
     if (strcmp(path, "-") == 0) {
         int fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
         return fd < 0 ? tl_fail_system(error, -errno, "cannot open standard input")
-                      : open_descriptor(fd, "standard input", options, out, error);
+                      : open_file(fd, WHOLE, "standard input", options, out, error);
     }
     char trace[PATH_MAX];
     return open_named(tl_leftover_trace_of(path, trace) ? trace : path, options, out, error);
@@ -242,7 +244,9 @@ static int open_path(const char *path, const struct tl_read_options *options,
 static bool is_named_twice(const char *const *paths, size_t count, const char *path)
 {
     char trace[PATH_MAX];
-    for (size_t i = 0; tl_leftover_trace_of(path, trace) && i < count; i++)
+    if (!tl_leftover_trace_of(path, trace))
+        return false;
+    for (size_t i = 0; i < count; i++)
         if (strcmp(paths[i], trace) == 0)
             return true;
     return false;
@@ -258,25 +262,20 @@ int tl_trace_open(const char *const *paths, size_t count, const struct tl_read_o
         return tl_fail_memory(error);
     int result = 0;
     size_t opened = 0;
-    for (size_t i = 0; i < count && result == 0; i++) {
-        if (is_named_twice(paths, count, paths[i]))
-            continue;
-        result = open_path(paths[i], options, &sources[opened], error);
-        opened += result == 0;
-        /* A kill can leave one of a recording's files empty, which must not hide the others. */
-        if (result == -ENODATA && (opened || i + 1 < count)) {
-            if (options->on_cut)
-                options->on_cut(options->context, paths[i]);
-            result = 0;
-        }
-    }
-    if (result == 0 && opened == 0)
-        result = -ENODATA;
+    bool are_empty = true;
+    for (size_t i = 0; i < count && result == 0; i++)
+        if (!is_named_twice(paths, count, paths[i]) &&
+            (result = open_path(paths[i], options, &sources[opened], error)) == 0)
+            are_empty &= is_empty(sources[opened++]);
+    /* A kill can leave one of a recording's files empty. Among others, that is just a cut one. */
+    if (result == 0 && are_empty)
+        result = tl_fail(error, -ENODATA, "%s: it is empty: nothing was recorded to it",
+                         TL_CONTAINER_OF(sources[0], struct file, source)->name);
     if (result == 0)
         result = tl_merge_open(sources, opened, options->any_order, out, error);
     else
-        for (size_t i = 0; i < count && sources[i]; i++)
-            sources[i]->close(sources[i]);
+        while (opened--)
+            sources[opened]->close(sources[opened]);
     free(sources);
     return result;
 }

@@ -42,6 +42,8 @@ def test_a_recovered_trace_may_take_the_place_of_the_cut_one():
     os.replace("whole", TRACE)
     assert tally(TRACE) == (0, [(200000, 200000), (0, 0), (0, 0), (0, 0)])
     assert stats(TRACE)["complete"]
+    os.truncate(BUFFER, 100000)
+    assert stats(TRACE)["complete"]
 
 
 def test_times_in_a_buffer_that_was_never_drained_are_right():
@@ -87,6 +89,7 @@ def test_an_empty_file_does_not_hide_the_others():
     host("fire", 3)
     Path("empty").touch()
     assert pairs("empty", TRACE) == pairs(TRACE, "empty") == numbers(1, 3)
+    assert not stats("empty", TRACE)["complete"]
     assert "it is empty" in tapline("dump", "empty", "empty", status=1).stderr
 
 

@@ -120,6 +120,10 @@ def test_a_callchain_becomes_a_stack_without_its_markers():
     assert [int(frame, 16) for frame in event["stack"]] == [0x1234, 0x5678]
 
 
+def test_a_sample_without_a_period_has_its_counters():
+    assert dump(write_pipe(sample(1)))[0]["fields"]["period"] == 1
+
+
 @pytest.mark.parametrize("final_total, lost", [(0, 5), (5, 5), (9, 9)])
 def test_each_lost_event_counts_once(final_total, lost):
     loss = record(LOST, struct.pack("<QQIIQ", 0, 5, 7, 8, 2))

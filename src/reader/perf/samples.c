@@ -68,7 +68,10 @@ static void read_sample(uint64_t present, struct tl_scan *body, struct tl_perf_s
     read_thread_and_time(present, body, out);
     tl_scan_take(body, bytes_for(present, PERF_SAMPLE_ADDR | PERF_SAMPLE_ID |
                                               PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU));
-    out->period = present & PERF_SAMPLE_PERIOD ? tl_scan_u64(body) : 0;
+    if (present & PERF_SAMPLE_PERIOD)
+        out->period = tl_scan_u64(body);
+    else if (!out->counter->freq)
+        out->period = out->counter->sample_period;
     if (present & PERF_SAMPLE_READ)
         skip_counts(out->counter->read_format, body);
     out->callchain =
