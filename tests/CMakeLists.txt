@@ -12,6 +12,7 @@ foreach(file ${unit_tests})
     target_link_libraries(unit_${name} PRIVATE ${layers} PkgConfig::CMOCKA)
     set_target_properties(unit_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY unit)
     add_test(NAME unit/${name} COMMAND unit_${name})
+    set_tests_properties(unit/${name} PROPERTIES TIMEOUT 600)
 endforeach()
 
 # programs/NAME.c is built with programs/NAME.man, if there is one. A folder in programs/ has its

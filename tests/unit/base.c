@@ -126,19 +126,3 @@ TEST(control_codes_are_defused)
     tl_text_defuse(text);
     assert_string_equal(text, "a?[2J?? é?");
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(varints_round_trip_at_every_width),
-        cmocka_unit_test(bytes_keep_their_contents_as_they_grow),
-        cmocka_unit_test(a_table_agrees_with_an_array),
-        cmocka_unit_test(equal_strings_get_one_number),
-        cmocka_unit_test(a_heap_yields_keys_in_order),
-        cmocka_unit_test(text_survives_utf16_and_malformed_bytes_are_replaced),
-        cmocka_unit_test(patterns_match_in_any_case),
-        cmocka_unit_test(numbers_must_be_whole_and_in_range),
-        cmocka_unit_test(control_codes_are_defused),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

@@ -83,12 +83,3 @@ TEST(the_process_has_the_manifests_layout)
         tl_code_event_process("shop", &out), &out,
         "ProcessInfo_V1 CommandLine=shop OSInformation=Linux ArchInformation=" ARCHITECTURE);
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(modules_and_functions_have_the_manifests_layouts),
-        cmocka_unit_test(the_process_has_the_manifests_layout),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

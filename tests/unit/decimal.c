@@ -50,13 +50,3 @@ TEST(every_real_reads_back_as_itself)
         assert_true(!isfinite(narrow) || strtof(real(narrow, true), NULL) == narrow);
     }
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(integers_are_right_at_their_limits),
-        cmocka_unit_test(reals_look_as_people_write_them),
-        cmocka_unit_test(every_real_reads_back_as_itself),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

@@ -108,13 +108,3 @@ TEST(a_damaged_event_gives_a_sound_schema_and_a_payload_to_match)
     }
     tl_eh_decoder_free(&decoder);
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(an_event_has_the_bytes_that_the_format_prescribes),
-        cmocka_unit_test(the_note_restores_what_the_format_cannot_say),
-        cmocka_unit_test(a_damaged_event_gives_a_sound_schema_and_a_payload_to_match),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

@@ -25,7 +25,7 @@ static void snapshot(struct tapline_session *session)
         fail_msg("%s", error.message);
 }
 
-TEST(the_newest_events_are_kept_and_nothing_is_written_until_the_end)
+RECORDING_TEST(the_newest_events_are_kept_and_nothing_is_written_until_the_end)
 {
     enum {
         EVENTS = 500000
@@ -57,9 +57,8 @@ static void assert_whole_from_stated_time(void)
 {
     uint64_t from_ns = tally_trace("snapshot")->info.complete_from_ns;
     uint32_t next[4] = {0};
-    struct tapline_reader *reader;
+    struct tapline_reader *reader = open_trace("snapshot");
     const struct tapline_event *event;
-    assert_int_equal(tapline_reader_open((const char *[]){"snapshot"}, 1, 0, &reader, NULL), 0);
     for (int kind; (kind = tapline_reader_next(reader, &event, NULL)) > 0;) {
         if (kind != TAPLINE_READ_EVENT || event->time_ns <= from_ns)
             continue;
@@ -70,7 +69,7 @@ static void assert_whole_from_stated_time(void)
     tapline_reader_close(reader);
 }
 
-TEST(snapshots_under_load_account_for_all_that_was_fired_before)
+RECORDING_TEST(snapshots_under_load_account_for_all_that_was_fired_before)
 {
     struct tapline_session *session = open_flight_recorder(2 << 20);
     start_crew(&crew, 4, fire_until_stopped);
@@ -99,7 +98,7 @@ static void *fire_three(void *index)
     return NULL;
 }
 
-TEST(the_overwritten_events_of_ended_threads_are_counted)
+RECORDING_TEST(the_overwritten_events_of_ended_threads_are_counted)
 {
     enum {
         ROUNDS = SCALED(1000)
@@ -120,7 +119,7 @@ static void describe_state(void *count, const struct tapline_notice *notice)
         fire_pair(7, ++*(uint32_t *)count);
 }
 
-TEST(each_snapshot_has_the_providers_state)
+RECORDING_TEST(each_snapshot_has_the_providers_state)
 {
     static uint32_t rundowns;
     tapline_provider_set_callback(provider, describe_state, &rundowns);
@@ -134,7 +133,7 @@ TEST(each_snapshot_has_the_providers_state)
     close_session(session);
 }
 
-TEST(only_a_flight_recorder_has_snapshots)
+RECORDING_TEST(only_a_flight_recorder_has_snapshots)
 {
     struct tapline_session *session = OPEN_SESSION(.path = "trace");
     assert_int_equal(tapline_session_snapshot(session, "snapshot", NULL, 0, NULL), -EINVAL);
@@ -150,7 +149,7 @@ static void *read_a_little(void *pipe_end)
     return NULL;
 }
 
-TEST(a_snapshot_that_cannot_be_written_fails_and_spares_the_program)
+RECORDING_TEST(a_snapshot_that_cannot_be_written_fails_and_spares_the_program)
 {
     struct tapline_session *session = open_flight_recorder(1 << 20);
     for (uint32_t i = 0; i < 30000; i++)
@@ -170,17 +169,4 @@ TEST(a_snapshot_that_cannot_be_written_fails_and_spares_the_program)
     setrlimit(RLIMIT_FSIZE, &usual);
     assert_int_equal(result, -EFBIG);
     close_session(session);
-}
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        RECORDING_TEST(the_newest_events_are_kept_and_nothing_is_written_until_the_end),
-        RECORDING_TEST(snapshots_under_load_account_for_all_that_was_fired_before),
-        RECORDING_TEST(the_overwritten_events_of_ended_threads_are_counted),
-        RECORDING_TEST(each_snapshot_has_the_providers_state),
-        RECORDING_TEST(only_a_flight_recorder_has_snapshots),
-        RECORDING_TEST(a_snapshot_that_cannot_be_written_fails_and_spares_the_program),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
 }

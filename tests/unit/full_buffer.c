@@ -70,21 +70,21 @@ static struct tally *fire_into_stalled_pipe(enum tapline_when_full when_full)
     return finish_and_check(session);
 }
 
-TEST(drop_never_waits_and_counts_each_threads_losses)
+RECORDING_TEST(drop_never_waits_and_counts_each_threads_losses)
 {
     const struct tally *tally = fire_into_stalled_pipe(TAPLINE_WHEN_FULL_DROP);
     assert_true(tally->lost > 0);
     assert_int_equal(tally->info.waited_ns, 0);
 }
 
-TEST(wait_gives_up_on_a_stalled_output_and_reports_the_time)
+RECORDING_TEST(wait_gives_up_on_a_stalled_output_and_reports_the_time)
 {
     const struct tally *tally = fire_into_stalled_pipe(TAPLINE_WHEN_FULL_WAIT);
     assert_true(tally->lost > 0);
     assert_true(tally->info.waited_ns >= 250000000);
 }
 
-TEST(block_outlasts_a_stall)
+RECORDING_TEST(block_outlasts_a_stall)
 {
     struct tapline_session *session = open_stalled(TAPLINE_WHEN_FULL_BLOCK);
     start_crew(&crew, WRITERS, fire_all);
@@ -95,7 +95,7 @@ TEST(block_outlasts_a_stall)
     assert_int_equal(finish_and_check(session)->lost, 0);
 }
 
-TEST(closing_ends_every_wait_and_gives_up_on_the_pipe)
+RECORDING_TEST(closing_ends_every_wait_and_gives_up_on_the_pipe)
 {
     struct tapline_session *session = open_stalled(TAPLINE_WHEN_FULL_BLOCK);
     start_crew(&crew, WRITERS, fire_all);
@@ -109,31 +109,18 @@ TEST(closing_ends_every_wait_and_gives_up_on_the_pipe)
     assert_false(tally_trace("trace")->info.complete);
 }
 
-TEST(a_stalled_session_costs_another_nothing)
+RECORDING_TEST(a_stalled_session_costs_another_nothing)
 {
     struct tapline_session *healthy = OPEN_SESSION(.path = "healthy");
     assert_true(fire_into_stalled_pipe(TAPLINE_WHEN_FULL_DROP)->lost > 0);
     assert_int_equal(close_session(healthy).recorded, WRITERS * EVENTS_EACH);
 }
 
-TEST(a_pipe_whose_reader_goes_stops_the_session_and_not_the_program)
+RECORDING_TEST(a_pipe_whose_reader_goes_stops_the_session_and_not_the_program)
 {
     struct tapline_session *session = open_stalled(TAPLINE_WHEN_FULL_BLOCK);
     close(pipe_end);
     while (tapline_enabled(&pair))
         fire_pair(0, 0);
     assert_int_equal(tapline_session_close(session, NULL), -EPIPE);
-}
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        RECORDING_TEST(drop_never_waits_and_counts_each_threads_losses),
-        RECORDING_TEST(wait_gives_up_on_a_stalled_output_and_reports_the_time),
-        RECORDING_TEST(block_outlasts_a_stall),
-        RECORDING_TEST(closing_ends_every_wait_and_gives_up_on_the_pipe),
-        RECORDING_TEST(a_stalled_session_costs_another_nothing),
-        RECORDING_TEST(a_pipe_whose_reader_goes_stops_the_session_and_not_the_program),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -96,13 +96,3 @@ TEST(only_whole_socket_names_are_recognized)
     assert_false(tl_ipc_name_parse("tapline-12-345-socket.old", &name));
     assert_false(tl_ipc_name_parse("tapline-12", &name));
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(our_collect_request_arrives_as_it_was_and_no_cut_one_passes),
-        cmocka_unit_test(a_catalog_is_read_whole_or_not_at_all),
-        cmocka_unit_test(a_damaged_catalog_is_read_or_refused),
-        cmocka_unit_test(only_whole_socket_names_are_recognized)};
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

@@ -54,7 +54,7 @@ static void assert_heard_all(void)
         assert_int_equal(heard.writers[i].recorded, EVENTS_EACH);
 }
 
-TEST(a_callback_gets_each_event_once_in_time_order_beside_another_session)
+RECORDING_TEST(a_callback_gets_each_event_once_in_time_order_beside_another_session)
 {
     struct tapline_session *file = OPEN_SESSION(.path = "trace");
     struct tapline_session *session =
@@ -76,7 +76,7 @@ static void *fire_and_stop(void *unused)
     return unused;
 }
 
-TEST(fetching_gets_each_event_once_in_time_order_and_ends_after_a_stop)
+RECORDING_TEST(fetching_gets_each_event_once_in_time_order_and_ends_after_a_stop)
 {
     static struct crew director;
     fetched = LISTEN(NULL, NULL, .buffer_bytes = 1 << 20, .when_full = TAPLINE_WHEN_FULL_BLOCK);
@@ -98,7 +98,7 @@ static void *wake_soon(void *unused)
     return unused;
 }
 
-TEST(a_fetch_times_out_or_is_woken_and_what_is_left_counts_as_lost)
+RECORDING_TEST(a_fetch_times_out_or_is_woken_and_what_is_left_counts_as_lost)
 {
     const struct tapline_event *event;
     fetched = LISTEN(NULL, NULL, .providers = "Test");
@@ -123,7 +123,7 @@ TEST(a_fetch_times_out_or_is_woken_and_what_is_left_counts_as_lost)
     assert_int_equal(totals.lost, 2);
 }
 
-TEST(the_fetching_thread_never_waits_for_itself)
+RECORDING_TEST(the_fetching_thread_never_waits_for_itself)
 {
     const struct tapline_event *event;
     fetched = LISTEN(NULL, NULL, .buffer_bytes = 1, .when_full = TAPLINE_WHEN_FULL_BLOCK);
@@ -146,7 +146,7 @@ static void echo(void *own, const struct tapline_event *event)
     closing_result = tapline_session_close(*(struct tapline_session * _Atomic *)own, NULL);
 }
 
-TEST(callbacks_that_fire_feed_neither_on_themselves_nor_on_each_other)
+RECORDING_TEST(callbacks_that_fire_feed_neither_on_themselves_nor_on_each_other)
 {
     static struct tapline_session *_Atomic sessions[2];
     struct tapline_session *file = OPEN_SESSION(.path = "/dev/null");
@@ -178,7 +178,7 @@ static void *stop(void *unused)
     return unused;
 }
 
-TEST(a_close_that_overtakes_a_stop_waits_until_every_provider_has_heard)
+RECORDING_TEST(a_close_that_overtakes_a_stop_waits_until_every_provider_has_heard)
 {
     struct tapline_provider *second;
     assert_int_equal(tapline_provider_open("Test", NULL, 0, &second), 0);
@@ -202,7 +202,7 @@ static void *fire_two_buffers_and_stop(void *unused)
     return stop(unused);
 }
 
-TEST(a_slow_fetcher_is_not_a_stalled_one)
+RECORDING_TEST(a_slow_fetcher_is_not_a_stalled_one)
 {
     fetched = LISTEN(NULL, NULL, .buffer_bytes = 1, .when_full = TAPLINE_WHEN_FULL_WAIT);
     start_crew(&crew, 1, fire_two_buffers_and_stop);
@@ -212,18 +212,4 @@ TEST(a_slow_fetcher_is_not_a_stalled_one)
             sleep_ms(10);
     join_crew(&crew);
     assert_int_equal(close_session(fetched).lost, 0);
-}
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        RECORDING_TEST(a_callback_gets_each_event_once_in_time_order_beside_another_session),
-        RECORDING_TEST(fetching_gets_each_event_once_in_time_order_and_ends_after_a_stop),
-        RECORDING_TEST(a_fetch_times_out_or_is_woken_and_what_is_left_counts_as_lost),
-        RECORDING_TEST(the_fetching_thread_never_waits_for_itself),
-        RECORDING_TEST(callbacks_that_fire_feed_neither_on_themselves_nor_on_each_other),
-        RECORDING_TEST(a_close_that_overtakes_a_stop_waits_until_every_provider_has_heard),
-        RECORDING_TEST(a_slow_fetcher_is_not_a_stalled_one),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
 }

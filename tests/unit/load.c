@@ -11,6 +11,46 @@ static uint32_t events_each;
 static pthread_barrier_t all_alive;
 static _Atomic bool should_stop;
 
+static _Atomic uint32_t bursts; /* relaxed, so that it hides no race */
+
+/* In bursts, which leave the processors to the sessions in between. */
+static void *fire_until_stopped(void *index)
+{
+    for (uint32_t i = 0; !should_stop; i++) {
+        fire_pair((uint32_t)(size_t)index, i);
+        if (i % SCALED(400) == 0)
+            usleep(200);
+        else if (i % SCALED(400) == 2)
+            atomic_fetch_add_explicit(&bursts, 1, memory_order_relaxed);
+    }
+    return NULL;
+}
+
+/* First, since ThreadSanitizer slows down with the most threads that there have been. */
+RECORDING_TEST(ten_thousand_starts_and_stops_under_load)
+{
+    start_crew(&crew, 3, fire_until_stopped);
+    unsigned with_events = 0;
+    for (int round = 0; round < 10000; round++) {
+        bool is_checked = round % 50 == 0;
+        struct tapline_session *session =
+            OPEN_SESSION(.path = is_checked ? "trace" : "/dev/null", .buffer_bytes = 1 << 20);
+        /* The stop comes as a burst begins. */
+        uint32_t seen = atomic_load_explicit(&bursts, memory_order_relaxed);
+        while (atomic_load_explicit(&bursts, memory_order_relaxed) == seen)
+            continue;
+        struct tapline_session_totals totals = close_session(session);
+        with_events += totals.recorded > 0;
+        if (is_checked) {
+            assert_int_equal(tally_trace("trace")->events, totals.recorded);
+            unlink("trace");
+        }
+    }
+    should_stop = true;
+    join_crew(&crew);
+    assert_true(with_events > 5000);
+}
+
 static void *fire_all(void *index)
 {
     for (uint32_t i = 0; i < events_each; i++)
@@ -26,7 +66,7 @@ static void assert_nothing_lost(const char *path, size_t writers)
         assert_int_equal(tally->writers[i].recorded, events_each);
 }
 
-TEST(eight_saturating_threads_lose_nothing)
+RECORDING_TEST(eight_saturating_threads_lose_nothing)
 {
     events_each = SCALED(SCALED(2500000));
     struct tapline_session *session = OPEN_SESSION(.path = "trace");
@@ -59,13 +99,13 @@ static void record_idle_crew(unsigned threads, struct tapline_session *session)
     assert_nothing_lost("trace", threads);
 }
 
-TEST(two_thousand_live_threads_lose_nothing)
+RECORDING_TEST(two_thousand_live_threads_lose_nothing)
 {
     events_each = SCALED(5000);
     record_idle_crew(SCALED(2000), OPEN_SESSION(.path = "trace"));
 }
 
-TEST(idle_threads_give_up_their_chunks_when_the_buffer_is_short)
+RECORDING_TEST(idle_threads_give_up_their_chunks_when_the_buffer_is_short)
 {
     events_each = 500;
     record_idle_crew(200, OPEN_SESSION(.path = "trace", .buffer_bytes = 1,
@@ -79,7 +119,7 @@ static void *fire_once(void *index)
     return NULL;
 }
 
-TEST(ended_threads_deliver_their_last_event)
+RECORDING_TEST(ended_threads_deliver_their_last_event)
 {
     events_each = SCALED(3000);
     struct tapline_session *session = OPEN_SESSION(.path = "trace");
@@ -91,46 +131,6 @@ TEST(ended_threads_deliver_their_last_event)
     assert_nothing_lost("trace", 16);
 }
 
-static _Atomic uint32_t bursts; /* relaxed, so that it hides no race */
-
-/* In bursts, which leave the processors to the sessions in between. */
-static void *fire_until_stopped(void *index)
-{
-    for (uint32_t i = 0; !should_stop; i++) {
-        fire_pair((uint32_t)(size_t)index, i);
-        if (i % SCALED(400) == 0)
-            usleep(200);
-        else if (i % SCALED(400) == 2)
-            atomic_fetch_add_explicit(&bursts, 1, memory_order_relaxed);
-    }
-    return NULL;
-}
-
-TEST(ten_thousand_starts_and_stops_under_load)
-{
-    should_stop = false;
-    start_crew(&crew, 3, fire_until_stopped);
-    unsigned with_events = 0;
-    for (int round = 0; round < 10000; round++) {
-        bool is_checked = round % 50 == 0;
-        struct tapline_session *session =
-            OPEN_SESSION(.path = is_checked ? "trace" : "/dev/null", .buffer_bytes = 1 << 20);
-        /* The stop comes as a burst begins. */
-        uint32_t seen = atomic_load_explicit(&bursts, memory_order_relaxed);
-        while (atomic_load_explicit(&bursts, memory_order_relaxed) == seen)
-            continue;
-        struct tapline_session_totals totals = close_session(session);
-        with_events += totals.recorded > 0;
-        if (is_checked) {
-            assert_int_equal(tally_trace("trace")->events, totals.recorded);
-            unlink("trace");
-        }
-    }
-    should_stop = true;
-    join_crew(&crew);
-    assert_true(with_events > 5000);
-}
-
 static _Atomic uint32_t handler_calls;
 
 static void fire_from_handler(int signal)
@@ -139,7 +139,7 @@ static void fire_from_handler(int signal)
     fire_pair(1, handler_calls++);
 }
 
-TEST(a_fire_that_interrupts_another_is_recorded_and_errno_is_left_alone)
+RECORDING_TEST(a_fire_that_interrupts_another_is_recorded_and_errno_is_left_alone)
 {
     struct tapline_session *session = OPEN_SESSION(.path = "trace");
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = fire_from_handler, .sa_flags = SA_RESTART},
@@ -157,18 +157,4 @@ TEST(a_fire_that_interrupts_another_is_recorded_and_errno_is_left_alone)
     const struct tally *tally = tally_trace("trace");
     assert_int_equal(tally->writers[0].recorded, fired);
     assert_int_equal(tally->writers[1].recorded, handler_calls);
-}
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        /* First, since ThreadSanitizer slows down with the most threads that there have been. */
-        RECORDING_TEST(ten_thousand_starts_and_stops_under_load),
-        RECORDING_TEST(eight_saturating_threads_lose_nothing),
-        RECORDING_TEST(two_thousand_live_threads_lose_nothing),
-        RECORDING_TEST(idle_threads_give_up_their_chunks_when_the_buffer_is_short),
-        RECORDING_TEST(ended_threads_deliver_their_last_event),
-        RECORDING_TEST(a_fire_that_interrupts_another_is_recorded_and_errno_is_left_alone),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -154,22 +154,7 @@ static void fire_schema(const struct tapline_schema *schema, const struct taplin
     tapline_fire(probe, values, NULL);
 }
 
-static struct tapline_reader *read_back(struct tapline_session *session)
-{
-    struct tapline_reader *reader;
-    close_session(session);
-    assert_int_equal(tapline_reader_open((const char *[]){"trace"}, 1, 0, &reader, NULL), 0);
-    return reader;
-}
-
-static const struct tapline_event *next_event(struct tapline_reader *reader)
-{
-    const struct tapline_event *event;
-    assert_int_equal(tapline_reader_next(reader, &event, NULL), TAPLINE_READ_EVENT);
-    return event;
-}
-
-TEST(random_schemas_and_values_round_trip_in_both_layouts)
+RECORDING_TEST(random_schemas_and_values_round_trip_in_both_layouts)
 {
     enum {
         SCHEMAS = 1500
@@ -188,7 +173,8 @@ TEST(random_schemas_and_values_round_trip_in_both_layouts)
                                             schema.fields[i + 1].shape == TAPLINE_SHAPE_COUNTED);
         fire_schema(&schema, values + 1);
     }
-    struct tapline_reader *reader = read_back(session);
+    close_session(session);
+    struct tapline_reader *reader = open_trace("trace");
     for (uint32_t id = 0; id < SCHEMAS; id++) {
         struct tl_bytes transcript = {0};
         transcribe(next_event(reader), &transcript);
@@ -209,7 +195,7 @@ static const char *repeated(struct tl_bytes *text, const char *piece, size_t cou
     return tl_bytes_string(text);
 }
 
-TEST(the_longest_string_is_cut_between_characters_and_the_others_stay_whole)
+RECORDING_TEST(the_longest_string_is_cut_between_characters_and_the_others_stay_whole)
 {
     static const struct tapline_field fields[] = {
         {.name = "long", .type = TAPLINE_TYPE_STRING},
@@ -229,7 +215,8 @@ TEST(the_longest_string_is_cut_between_characters_and_the_others_stay_whole)
         fire_schema(&schema, (struct tapline_value[]){tapline_value_pointer(repeated(
                                                           &text, cases[i].piece, cases[i].fired)),
                                                       tapline_value_pointer("tail")});
-    struct tapline_reader *reader = read_back(session);
+    close_session(session);
+    struct tapline_reader *reader = open_trace("trace");
     for (size_t i = 0; i < TL_COUNT_OF(cases); i++) {
         struct tl_bytes transcript = {0};
         const struct tapline_event *event = next_event(reader);
@@ -245,7 +232,7 @@ TEST(the_longest_string_is_cut_between_characters_and_the_others_stay_whole)
     assert_int_equal(tally_trace("trace")->info.shortened, 3);
 }
 
-TEST(arrays_that_share_a_count_are_cut_together_with_it)
+RECORDING_TEST(arrays_that_share_a_count_are_cut_together_with_it)
 {
     static const struct tapline_field fields[] = {
         {.name = "count", .type = TAPLINE_TYPE_UINT32},
@@ -262,19 +249,10 @@ TEST(arrays_that_share_a_count_are_cut_together_with_it)
     fire_schema(&schema, (struct tapline_value[]){tapline_value_unsigned(100000),
                                                   tapline_value_pointer(elements),
                                                   tapline_value_pointer(NULL)});
-    struct tapline_reader *reader = read_back(session);
+    close_session(session);
+    struct tapline_reader *reader = open_trace("trace");
     const struct tapline_event *event = next_event(reader);
     assert_int_equal(tl_load_u32(event->payload), 6499);
     assert_int_equal(event->payload_size, 4 + 6499 * 10);
     tapline_reader_close(reader);
-}
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        RECORDING_TEST(random_schemas_and_values_round_trip_in_both_layouts),
-        RECORDING_TEST(the_longest_string_is_cut_between_characters_and_the_others_stay_whole),
-        RECORDING_TEST(arrays_that_share_a_count_are_cut_together_with_it),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
 }

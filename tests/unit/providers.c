@@ -9,7 +9,7 @@
 static const struct tapline_named_value keywords[] = {
     {"OrdersKeyword", 1}, {"Db", 2}, {"Cache", 4}};
 
-TEST(status_follows_each_sessions_own_level_and_keywords)
+RECORDING_TEST(status_follows_each_sessions_own_level_and_keywords)
 {
     struct tapline_provider *shop;
     assert_int_equal(tapline_provider_open("Shop", keywords, 3, &shop), 0);
@@ -45,7 +45,7 @@ static void log_and_fire(void *log, const struct tapline_notice *notice)
     fire_pair(notice->kind, (uint32_t)((struct tl_bytes *)log)->size);
 }
 
-TEST(a_callback_hears_each_session_and_its_rundown_goes_to_that_one)
+RECORDING_TEST(a_callback_hears_each_session_and_its_rundown_goes_to_that_one)
 {
     struct tl_bytes log = {0};
     struct tapline_session *early =
@@ -72,7 +72,7 @@ static void fire_in_rundown(void *probe, const struct tapline_notice *notice)
         tapline_fire(probe, NULL, NULL);
 }
 
-TEST(a_rundown_provider_is_on_during_rundown_without_being_asked_for)
+RECORDING_TEST(a_rundown_provider_is_on_during_rundown_without_being_asked_for)
 {
     struct tapline_provider *rundown;
     struct tapline_probe *probe;
@@ -98,7 +98,7 @@ static void use_the_library_and_close(void *own, const struct tapline_notice *no
     tapline_provider_close(own);
 }
 
-TEST(a_callback_holds_no_lock_and_may_close_its_provider)
+RECORDING_TEST(a_callback_holds_no_lock_and_may_close_its_provider)
 {
     struct tapline_provider *own;
     assert_int_equal(tapline_provider_open("Own", NULL, 0, &own), 0);
@@ -134,7 +134,7 @@ static void *come_and_go(void *index)
     return NULL;
 }
 
-TEST(providers_come_and_go_while_sessions_do)
+RECORDING_TEST(providers_come_and_go_while_sessions_do)
 {
     static struct crew crew;
     struct tapline_session *session = OPEN_SESSION(.path = "trace");
@@ -146,11 +146,10 @@ TEST(providers_come_and_go_while_sessions_do)
     for (size_t i = 0; i < 4; i++)
         assert_true(open_notices[i] >= 250);
 
-    struct tapline_reader *reader;
+    struct tapline_reader *reader = open_trace("trace");
     const struct tapline_event *event;
-    assert_int_equal(tapline_reader_open((const char *[]){"trace"}, 1, 0, &reader, NULL), 0);
     for (int i = 0; i < 1000; i++) {
-        assert_int_equal(tapline_reader_next(reader, &event, NULL), TAPLINE_READ_EVENT);
+        event = next_event(reader);
         assert_string_equal(event->schema->provider, "Plugin");
         assert_string_equal(event->schema->name, "Step");
         assert_int_equal(event->schema->id, 32768);
@@ -159,7 +158,7 @@ TEST(providers_come_and_go_while_sessions_do)
     tapline_reader_close(reader);
 }
 
-TEST(a_bad_schema_is_refused_by_event_and_field)
+RECORDING_TEST(a_bad_schema_is_refused_by_event_and_field)
 {
     const struct tapline_field fields[] = {
         {.name = "values", .type = TAPLINE_TYPE_INT32, .shape = TAPLINE_SHAPE_COUNTED}};
@@ -171,17 +170,4 @@ TEST(a_bad_schema_is_refused_by_event_and_field)
         error.message,
         "event 'Bad': field 'values': its count must come from a single integer field before it");
     assert_null(probe);
-}
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        RECORDING_TEST(status_follows_each_sessions_own_level_and_keywords),
-        RECORDING_TEST(a_callback_hears_each_session_and_its_rundown_goes_to_that_one),
-        RECORDING_TEST(a_rundown_provider_is_on_during_rundown_without_being_asked_for),
-        RECORDING_TEST(a_callback_holds_no_lock_and_may_close_its_provider),
-        RECORDING_TEST(providers_come_and_go_while_sessions_do),
-        RECORDING_TEST(a_bad_schema_is_refused_by_event_and_field),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -83,15 +83,3 @@ TEST(integers_are_written_as_printf_writes_them)
     }
     tl_bytes_free(&out);
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(durations_are_read_in_every_usual_form),
-        cmocka_unit_test(doubtful_durations_are_refused),
-        cmocka_unit_test(sizes_count_in_powers_of_1024),
-        cmocka_unit_test(quantities_are_shown_with_three_digits),
-        cmocka_unit_test(integers_are_written_as_printf_writes_them),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

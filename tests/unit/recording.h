@@ -5,8 +5,10 @@
 #include "unit.h"
 
 #include "base/scan.h"
+#include "format/ipc/address.h"
 
 #include <dirent.h>
+#include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,7 +19,7 @@
 /* The provider "Test" and its event Pair(writer, number), for the length of one test. */
 static struct tapline_provider *provider;
 static struct tapline_probe pair;
-static char folder[64];
+static char folder[PATH_MAX];
 
 static inline int enter_folder(void **state)
 {
@@ -28,8 +30,8 @@ static inline int enter_folder(void **state)
     static const struct tapline_schema schema = {
         .name = "Pair", .id = 1, .level = TAPLINE_LEVEL_INFO, .field_count = 2, .fields = fields};
     (void)state;
-    snprintf(folder, sizeof folder, "/tmp/tapline-test-XXXXXX");
-    if (!mkdtemp(folder) || chdir(folder) < 0 ||
+    snprintf(folder, sizeof folder, "%s/tapline-test-XXXXXX", tl_ipc_folder(getenv("TMPDIR")));
+    if (!mkdtemp(folder) || chdir(folder) < 0 || !getcwd(folder, sizeof folder) ||
         tapline_provider_open("Test", NULL, 0, &provider) < 0)
         return -1;
     return tapline_probes_bind(provider, &schema, &pair, 1, NULL);
@@ -45,7 +47,7 @@ static inline int leave_folder(void **state)
     return files && closedir(files) == 0 ? rmdir(folder) : -1;
 }
 
-#define RECORDING_TEST(name) cmocka_unit_test_setup_teardown(name, enter_folder, leave_folder)
+#define RECORDING_TEST(name) TEST_WITH(name, enter_folder, leave_folder)
 
 static inline void fire_pair(uint32_t writer, uint32_t number)
 {
@@ -70,6 +72,22 @@ static inline struct tapline_session_totals close_session(struct tapline_session
     struct tapline_session_totals totals;
     assert_int_equal(tapline_session_close(session, &totals), 0);
     return totals;
+}
+
+static inline struct tapline_reader *open_trace(const char *path)
+{
+    struct tapline_reader *reader;
+    struct tapline_error error;
+    if (tapline_reader_open(&path, 1, 0, &reader, &error) < 0)
+        fail_msg("%s", error.message);
+    return reader;
+}
+
+static inline const struct tapline_event *next_event(struct tapline_reader *reader)
+{
+    const struct tapline_event *event;
+    assert_int_equal(tapline_reader_next(reader, &event, NULL), TAPLINE_READ_EVENT);
+    return event;
 }
 
 enum {
@@ -111,10 +129,8 @@ static inline struct tally *tally_trace(const char *path)
 {
     static struct tally tally;
     memset(&tally, 0, sizeof tally);
-    struct tapline_reader *reader;
+    struct tapline_reader *reader = open_trace(path);
     struct tapline_error error;
-    if (tapline_reader_open(&path, 1, 0, &reader, &error) < 0)
-        fail_msg("%s", error.message);
     const struct tapline_event *event;
     int kind;
     for (uint64_t time_ns = 0; (kind = tapline_reader_next(reader, &event, &error)) > 0;) {

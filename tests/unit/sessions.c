@@ -14,7 +14,7 @@ static struct tapline_probe *define(const char *name, uint32_t id, uint8_t level
     return probe;
 }
 
-TEST(a_probe_is_enabled_only_while_a_session_wants_it)
+RECORDING_TEST(a_probe_is_enabled_only_while_a_session_wants_it)
 {
     assert_false(tapline_enabled(&pair));
     struct tapline_session *other = OPEN_SESSION(.path = "other", .providers = "Other");
@@ -26,7 +26,7 @@ TEST(a_probe_is_enabled_only_while_a_session_wants_it)
     assert_int_equal(close_session(other).recorded, 0);
 }
 
-TEST(a_clean_stop_leaves_one_private_file)
+RECORDING_TEST(a_clean_stop_leaves_one_private_file)
 {
     struct tapline_session *session = OPEN_SESSION(.path = "trace");
     struct stat status;
@@ -41,13 +41,13 @@ TEST(a_clean_stop_leaves_one_private_file)
     assert_true(tally_trace("trace")->info.complete);
 }
 
-TEST(no_recording_replaces_another)
+RECORDING_TEST(no_recording_replaces_another)
 {
     close(creat("trace.nettrace", 0644)); /* an empty file is no recording */
     struct tapline_session *sessions[3];
     for (int i = 0; i < 3; i++)
         sessions[i] = OPEN_SESSION(.path = "trace.nettrace");
-    char expected[3][128];
+    char expected[3][PATH_MAX + 64];
     snprintf(expected[0], sizeof expected[0], "%s/trace.nettrace", folder);
     snprintf(expected[1], sizeof expected[1], "%s/trace.%d.nettrace", folder, getpid());
     snprintf(expected[2], sizeof expected[2], "%s/trace.%d.2.nettrace", folder, getpid());
@@ -59,7 +59,7 @@ TEST(no_recording_replaces_another)
     }
 }
 
-TEST(bad_options_are_refused_with_their_reason)
+RECORDING_TEST(bad_options_are_refused_with_their_reason)
 {
     struct tapline_session *session = NULL;
     struct tapline_error error;
@@ -78,7 +78,7 @@ TEST(bad_options_are_refused_with_their_reason)
 }
 
 /* Each session's content follows from its own filter, whatever the other 63 select. */
-TEST(sixty_four_sessions_each_get_exactly_their_events)
+RECORDING_TEST(sixty_four_sessions_each_get_exactly_their_events)
 {
     enum {
         KINDS = 24
@@ -115,7 +115,7 @@ TEST(sixty_four_sessions_each_get_exactly_their_events)
     }
 }
 
-TEST(an_event_reaches_the_file_while_the_session_runs)
+RECORDING_TEST(an_event_reaches_the_file_while_the_session_runs)
 {
     struct tapline_session *session = OPEN_SESSION(.path = "trace");
     struct stat before;
@@ -129,7 +129,7 @@ TEST(an_event_reaches_the_file_while_the_session_runs)
     close_session(session);
 }
 
-TEST(times_are_the_monotonic_clock)
+RECORDING_TEST(times_are_the_monotonic_clock)
 {
     enum {
         EVENTS = 40,
@@ -144,12 +144,10 @@ TEST(times_are_the_monotonic_clock)
     }
     close_session(session);
 
-    struct tapline_reader *reader;
-    const struct tapline_event *event;
-    assert_int_equal(tapline_reader_open((const char *[]){"trace"}, 1, 0, &reader, NULL), 0);
+    struct tapline_reader *reader = open_trace("trace");
     for (uint32_t i = 0; i < EVENTS; i++) {
-        assert_int_equal(tapline_reader_next(reader, &event, NULL), TAPLINE_READ_EVENT);
-        assert_in_range(event->time_ns, brackets[i][0], brackets[i][1]);
+        uint64_t time_ns = next_event(reader)->time_ns;
+        assert_in_range(time_ns, brackets[i][0], brackets[i][1]);
     }
     assert_in_range(tapline_reader_info(reader)->start_utc_ns, tl_clock_utc() - 60 * TL_SECOND,
                     tl_clock_utc());
@@ -167,7 +165,7 @@ static void assert_ids(const struct tapline_event *event, const struct tapline_g
         assert_memory_equal(event->related_activity, related, sizeof *related);
 }
 
-TEST(activity_ids_travel_by_thread_and_by_call)
+RECORDING_TEST(activity_ids_travel_by_thread_and_by_call)
 {
     struct tapline_activity of_thread = {.id = tapline_activity_new_id()};
     struct tapline_activity of_call = {tapline_activity_new_id(), of_thread.id};
@@ -183,29 +181,10 @@ TEST(activity_ids_travel_by_thread_and_by_call)
     fire_pair(0, 3);
     close_session(session);
 
-    struct tapline_reader *reader;
-    const struct tapline_event *event;
-    assert_int_equal(tapline_reader_open((const char *[]){"trace"}, 1, 0, &reader, NULL), 0);
+    struct tapline_reader *reader = open_trace("trace");
     const struct tapline_guid *expected[][2] = {
         {NULL, NULL}, {&of_thread.id, NULL}, {&of_call.id, &of_call.related}, {NULL, NULL}};
-    for (size_t i = 0; i < TL_COUNT_OF(expected); i++) {
-        assert_int_equal(tapline_reader_next(reader, &event, NULL), TAPLINE_READ_EVENT);
-        assert_ids(event, expected[i][0], expected[i][1]);
-    }
+    for (size_t i = 0; i < TL_COUNT_OF(expected); i++)
+        assert_ids(next_event(reader), expected[i][0], expected[i][1]);
     tapline_reader_close(reader);
-}
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        RECORDING_TEST(a_probe_is_enabled_only_while_a_session_wants_it),
-        RECORDING_TEST(a_clean_stop_leaves_one_private_file),
-        RECORDING_TEST(no_recording_replaces_another),
-        RECORDING_TEST(bad_options_are_refused_with_their_reason),
-        RECORDING_TEST(sixty_four_sessions_each_get_exactly_their_events),
-        RECORDING_TEST(an_event_reaches_the_file_while_the_session_runs),
-        RECORDING_TEST(times_are_the_monotonic_clock),
-        RECORDING_TEST(activity_ids_travel_by_thread_and_by_call),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -253,20 +253,3 @@ TEST(starts_that_never_stop_take_bounded_memory)
     assert_int_equal(tl_open_pairs_end(&open, TL_MOST_OPEN_PAIRS, 1), TL_MOST_OPEN_PAIRS);
     tl_open_pairs_free(&open);
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(conditions_compare_each_kind_of_field),
-        cmocka_unit_test(doubtful_triggers_are_refused),
-        cmocka_unit_test(any_text_is_parsed_or_refused),
-        cmocka_unit_test(pairs_nest_within_a_thread_and_only_the_tested_start_counts),
-        cmocka_unit_test(an_activity_pairs_across_threads_whichever_is_drained_first),
-        cmocka_unit_test(threads_that_share_an_activity_keep_their_own_pairs),
-        cmocka_unit_test(a_loss_does_not_join_two_pairs),
-        cmocka_unit_test(only_a_suspension_for_gc_is_a_gc_pause),
-        cmocka_unit_test(hits_within_a_second_are_one),
-        cmocka_unit_test(starts_that_never_stop_take_bounded_memory),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
