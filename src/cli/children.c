@@ -50,7 +50,7 @@ static void start_recorder(struct family *family, uint32_t pid)
 {
     tl_table_remove(&family->cut_off, pid);
     uint64_t *turns = tl_table_put(&family->members, pid);
-    uint64_t turn = turns ? ++*turns : 0;
+    unsigned turn = turns ? (unsigned)++*turns : 0;
     pid_t recorder = turn ? fork() : -1;
     if (recorder == 0) {
         prctl(PR_SET_PDEATHSIG, SIGTERM);

@@ -10,7 +10,7 @@ enum {
 
 /* Runs in a forked process, with the stopping signals blocked, and returns its exit status, with
  * the flag above. `turn` counts the recordings of that process, from 1. */
-typedef int tl_record_process(void *context, uint32_t pid, uint64_t turn);
+typedef int tl_record_process(void *context, uint32_t pid, unsigned turn);
 
 /* Calls `record` for `master`, and for each descendant as soon as that can be attached to, until
  * the master's recording ends. A signal, or `duration_ns` unless that is 0, stops them all. Returns

@@ -68,15 +68,20 @@ static int open_name(struct tl_sink *sink, const char *path)
     return 0;
 }
 
-static int open_beside(struct tl_sink *sink, const char *path, int attempt)
+bool tl_path_for_process(const char *path, uint32_t pid, unsigned turn, char out[PATH_MAX])
 {
     int stem = (int)tl_path_stem_length(path);
+    int length = turn == 1
+                     ? snprintf(out, PATH_MAX, "%.*s.%u%s", stem, path, pid, path + stem)
+                     : snprintf(out, PATH_MAX, "%.*s.%u.%u%s", stem, path, pid, turn, path + stem);
+    return length < PATH_MAX;
+}
+
+static int open_beside(struct tl_sink *sink, const char *path, unsigned turn)
+{
     char other[PATH_MAX];
-    int length = attempt == 1
-                     ? snprintf(other, sizeof other, "%.*s.%d%s", stem, path, getpid(), path + stem)
-                     : snprintf(other, sizeof other, "%.*s.%d.%d%s", stem, path, getpid(), attempt,
-                                path + stem);
-    return length < PATH_MAX ? open_name(sink, other) : -ENAMETOOLONG;
+    return tl_path_for_process(path, (uint32_t)getpid(), turn, other) ? open_name(sink, other)
+                                                                      : -ENAMETOOLONG;
 }
 
 int tl_sink_open(struct tl_sink *sink, const char *path, struct tapline_error *error)
@@ -85,8 +90,8 @@ int tl_sink_open(struct tl_sink *sink, const char *path, struct tapline_error *e
     int result = expand_pid(path, expanded);
     if (result == 0)
         result = open_name(sink, expanded);
-    for (int attempt = 1; result == -EEXIST && attempt < MOST_NAMES; attempt++)
-        result = open_beside(sink, expanded, attempt);
+    for (unsigned turn = 1; result == -EEXIST && turn < MOST_NAMES; turn++)
+        result = open_beside(sink, expanded, turn);
     return result < 0 ? tl_fail_system(error, result, "cannot write '%.300s'", path) : 0;
 }
 

@@ -24,8 +24,12 @@ struct tl_sink {
     void *context;
 };
 
+/* Stores NAME.PID.nettrace for a process's first turn, then NAME.PID.2.nettrace and so on. False
+ * if that is too long. */
+bool tl_path_for_process(const char *path, uint32_t pid, unsigned turn, char out[PATH_MAX]);
+
 /* Opens `path`, after expanding each {pid}. No recording replaces another: where a file that is not
- * empty has the name, the sink is NAME.PID.nettrace, then NAME.PID.2.nettrace and so on. New files
+ * empty has the name, the sink takes the first free one of those above. New files
  * have mode 0600. Sets all members but the last two. */
 int tl_sink_open(struct tl_sink *sink, const char *path, struct tapline_error *error);
 

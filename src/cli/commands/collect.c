@@ -312,33 +312,30 @@ struct master {
     const struct tl_arguments *arguments;
 };
 
-static int record_member(void *context, uint32_t pid, uint64_t turn)
+static int record_member(void *context, uint32_t pid, unsigned turn)
 {
     const struct master *master = context;
     const char *name = master->collection->output.name;
     struct collection collection = {.long_one.retention = master->collection->long_one.retention};
-    struct tl_bytes file = {0};
-    size_t stem = tl_path_stem_length(name);
-    tl_bytes_append(&file, name, stem);
-    if (pid != master->collection->attachment.target.pid)
-        tl_bytes_printf(&file, ".%" PRIu32, pid);
-    if (turn > 1)
-        tl_bytes_printf(&file, ".%" PRIu64, turn);
-    tl_bytes_text(&file, name + stem);
+    char file[PATH_MAX];
+    if (pid != master->collection->attachment.target.pid) {
+        if (!tl_path_for_process(name, pid, turn, file))
+            return tl_cli_fail("cannot write beside %s: %s", name, strerror(ENAMETOOLONG));
+        name = file;
+    }
 
     int status = tl_attachment_find_by_id(&collection.attachment, master->arguments, pid);
     if (!status)
         status = tl_attachment_choose(&collection.attachment, master->arguments, NULL);
     collection.attachment.duration_ns = 0; /* all end together */
     if (!status)
-        status = choose_output(&collection, master->arguments, tl_bytes_string(&file));
+        status = choose_output(&collection, master->arguments, name);
     if (!status)
         status = attach(&collection, master->arguments);
     const struct tl_live *live = &collection.attachment.live;
     if (live->was_cut && live->remote.state == TL_REMOTE_RUNNING)
         status |= TL_RECORDING_WAS_CUT;
     close_collection(&collection);
-    tl_bytes_free(&file);
     return status;
 }
 
