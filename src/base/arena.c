@@ -1,8 +1,8 @@
 #include "base/arena.h"
 
-#include "base/compiler.h"
 #include "base/memory.h"
 
+#include <stdio.h>
 #include <string.h>
 
 struct tl_arena_block {
@@ -66,4 +66,25 @@ void *tl_arena_copy(struct tl_arena *arena, const void *data, size_t size)
 char *tl_arena_string(struct tl_arena *arena, const char *text)
 {
     return tl_arena_copy(arena, text, strlen(text));
+}
+
+const char *tl_arena_vprintf(struct tl_arena *arena, const char *format, va_list values)
+{
+    va_list again;
+    va_copy(again, values);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, values) + 1;
+    char *text = tl_arena_alloc(arena, size, 1);
+    if (text)
+        vsnprintf(text, size, format, again);
+    va_end(again);
+    return text ? text : "";
+}
+
+const char *tl_arena_printf(struct tl_arena *arena, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    const char *text = tl_arena_vprintf(arena, format, values);
+    va_end(values);
+    return text;
 }

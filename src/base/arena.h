@@ -2,8 +2,10 @@
 #ifndef TL_BASE_ARENA_H
 #define TL_BASE_ARENA_H
 
+#include "base/compiler.h"
+
+#include <stdarg.h>
 #include <stdbool.h>
-#include <stddef.h>
 
 /* Zeroed, it is empty. `failed` records that an allocation has returned NULL. */
 struct tl_arena {
@@ -26,5 +28,10 @@ void *tl_arena_alloc(struct tl_arena *arena, size_t count, size_t size);
 void *tl_arena_copy(struct tl_arena *arena, const void *data, size_t size);
 
 char *tl_arena_string(struct tl_arena *arena, const char *text);
+
+/* These return "" if memory ran out. */
+TL_PRINTF(2, 3) const char *tl_arena_printf(struct tl_arena *arena, const char *format, ...);
+TL_PRINTF(2, 0)
+const char *tl_arena_vprintf(struct tl_arena *arena, const char *format, va_list values);
 
 #endif

@@ -94,22 +94,26 @@ void tl_emit_header(struct tl_plan *plan, struct tl_bytes *out)
     tl_bytes_text(out, "\n#endif\n");
 }
 
-void tl_emit_tables_header(struct tl_plan *plan, struct tl_bytes *out)
+static void emit_schema_indexes(const struct tl_plan *plan, struct tl_bytes *out)
 {
-    const char *prefix = plan->generation->prefix;
-    emit_opening(plan, out);
     tl_bytes_text(out, "enum {\n");
     for (size_t p = 0; p < plan->manifest->provider_count; p++) {
         const struct tl_plan_provider *provider = &plan->providers[p];
         for (size_t e = 0; e < provider->declared->event_count; e++)
             if (provider->events[e].kept)
-                tl_bytes_printf(out, "    %s_schema_%s,\n", prefix, provider->events[e].symbol);
+                tl_bytes_printf(out, "    %s_schema_%s,\n", plan->generation->prefix,
+                                provider->events[e].symbol);
     }
-    tl_bytes_printf(out, "    %s_schema_count\n};\n\n", prefix);
-    if (plan->kept_count)
-        tl_bytes_printf(out,
-                        "TAPLINE_SHARED_DATA const struct tapline_schema "
-                        "%s_schemas[%s_schema_count];\n\n",
-                        prefix, prefix);
+    tl_bytes_text(out, "};\n\n");
+}
+
+void tl_emit_tables_header(struct tl_plan *plan, struct tl_bytes *out)
+{
+    emit_opening(plan, out);
+    if (plan->kept_count) {
+        emit_schema_indexes(plan, out);
+        tl_bytes_printf(out, "TAPLINE_SHARED_DATA const struct tapline_schema %s_schemas[%zu];\n\n",
+                        plan->generation->prefix, plan->kept_count);
+    }
     tl_bytes_text(out, "#endif\n");
 }

@@ -34,11 +34,8 @@ static bool is_needed_macro(const char *word)
 
 static bool is_new(struct emitter *emitter, const char *scope, const char *name)
 {
-    const char *key = tl_plan_text(emitter->plan, "%s:%s", scope, name);
-    size_t count = tl_intern_count(&emitter->names);
-    int64_t number = tl_intern_add(&emitter->names, key, strlen(key));
-    emitter->plan->arena.failed |= number < 0;
-    return emitter->plan->arena.failed || (size_t)number == count;
+    return tl_plan_claim(emitter->plan, &emitter->names,
+                         tl_plan_text(emitter->plan, "%s:%s", scope, name));
 }
 
 /* LTTng's macros expand a name before they quote it, so it must not be a macro itself. */

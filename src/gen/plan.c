@@ -5,22 +5,14 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <stdarg.h>
-#include <stdio.h>
 
 const char *tl_plan_text(struct tl_plan *plan, const char *format, ...)
 {
-    char *text = NULL;
-    for (size_t size = 0;;) {
-        va_list arguments;
-        va_start(arguments, format);
-        size = (size_t)vsnprintf(text, size, format, arguments) + 1;
-        va_end(arguments);
-        if (text)
-            return text;
-        if (!(text = tl_arena_alloc(&plan->arena, size, 1)))
-            return "";
-    }
+    va_list values;
+    va_start(values, format);
+    const char *text = tl_arena_vprintf(&plan->arena, format, values);
+    va_end(values);
+    return text;
 }
 
 void tl_plan_free(struct tl_plan *plan)
@@ -30,8 +22,7 @@ void tl_plan_free(struct tl_plan *plan)
     tl_arena_free(&plan->arena);
 }
 
-/* Takes the name if it is free. Once memory has run out, every name is. */
-static bool claim(struct tl_plan *plan, struct tl_intern *names, const char *name)
+bool tl_plan_claim(struct tl_plan *plan, struct tl_intern *names, const char *name)
 {
     size_t count = tl_intern_count(names);
     int64_t number = tl_intern_add(names, name, strlen(name));
@@ -44,7 +35,7 @@ static const char *claim_like(struct tl_plan *plan, struct tl_intern *names, con
                               const char *end)
 {
     const char *name = tl_plan_text(plan, "%s%s", stem, end);
-    for (size_t number = 2; !claim(plan, names, name); number++) {
+    for (size_t number = 2; !tl_plan_claim(plan, names, name); number++) {
         /* Skipping ahead keeps thousands of like names from taking quadratic time. */
         if (number == 10)
             number += tl_intern_count(names);
@@ -60,7 +51,7 @@ static const char *claim_for(struct tl_plan *plan, const struct tl_plan_provider
     const char *prefix = plan->generation->prefix;
     const char *word = tl_identifier_from(&plan->arena, name, "unnamed");
     const char *plain = tl_plan_text(plan, "%s_%s%s", prefix, kind, word);
-    if (claim(plan, &plan->names, plain))
+    if (tl_plan_claim(plan, &plan->names, plain))
         return plain;
     return claim_like(plan, &plan->names,
                       tl_plan_text(plan, "%s_%s%s_%s", prefix, kind, provider->symbol, word), "");
@@ -152,7 +143,7 @@ static void plan_map(struct tl_plan *plan, const struct tl_plan_provider *provid
     map->entries = claim_for(plan, provider, "entries_", declared->name);
     map->constants = TL_ARENA_NEW(&plan->arena, const char *, declared->map.entry_count);
     for (uint32_t i = 0; map->constants && i < declared->map.entry_count; i++) {
-        const char *symbol = declared->origins[i].symbol;
+        const char *symbol = declared->symbols[i];
         const char *word =
             tl_identifier_from(&plan->arena, symbol ? symbol : declared->map.entries[i].name,
                                tl_plan_text(plan, "%u", i + 1));
@@ -165,12 +156,12 @@ static void plan_map(struct tl_plan *plan, const struct tl_plan_provider *provid
 static void plan_declarations(struct tl_plan *plan, struct tl_plan_provider *provider)
 {
     const struct tl_manifest_provider *declared = provider->declared;
-    const char *name = declared->origin.symbol ? declared->origin.symbol : declared->name;
+    const char *name = declared->symbol ? declared->symbol : declared->name;
     provider->symbol = tl_identifier_from(&plan->arena, name, "unnamed");
     provider->accessor = claim_for(plan, provider, "provider_", name);
     provider->keyword_table = claim_for(plan, provider, "keywords_", name);
     for (size_t i = 0; i < declared->keyword_count; i++) {
-        const char *symbol = declared->keyword_origins[i].symbol;
+        const char *symbol = declared->keyword_symbols[i];
         provider->keywords[i] =
             claim_for(plan, provider, "keyword_", symbol ? symbol : declared->keywords[i].name);
     }
@@ -201,9 +192,11 @@ static bool name_event(struct tl_plan *plan, struct tl_plan_event *event)
         event->fire = tl_plan_text(plan, "%s_fire_%s", prefix, event->symbol);
     }
     event->fire_with_activity = tl_plan_text(plan, "%s_with_activity", event->fire);
-    return claim(plan, &plan->names, event->enabled) && claim(plan, &plan->names, event->fire) &&
-           claim(plan, &plan->names, event->fire_with_activity) &&
-           claim(plan, &plan->names, tl_plan_text(plan, "%s_schema_%s", prefix, event->symbol));
+    return tl_plan_claim(plan, &plan->names, event->enabled) &&
+           tl_plan_claim(plan, &plan->names, event->fire) &&
+           tl_plan_claim(plan, &plan->names, event->fire_with_activity) &&
+           tl_plan_claim(plan, &plan->names,
+                         tl_plan_text(plan, "%s_schema_%s", prefix, event->symbol));
 }
 
 static int plan_events(struct tl_plan *plan, struct tl_plan_provider *provider,
@@ -231,10 +224,11 @@ static int plan_events(struct tl_plan *plan, struct tl_plan_provider *provider,
 
 int tl_plan_make(struct tl_plan *plan, struct tapline_error *error)
 {
-    static const char *const fixed[] = {"probes", "providers", "schemas",    "schema_count",
+    static const char *const fixed[] = {"probes", "providers", "schemas",
                                         "open",   "close",     "GENERATED_H"};
     for (size_t i = 0; i < TL_COUNT_OF(fixed); i++)
-        claim(plan, &plan->names, tl_plan_text(plan, "%s_%s", plan->generation->prefix, fixed[i]));
+        tl_plan_claim(plan, &plan->names,
+                      tl_plan_text(plan, "%s_%s", plan->generation->prefix, fixed[i]));
 
     /* Events choose first, because their names alone are never changed to avoid a clash. */
     size_t count = plan->manifest->provider_count;

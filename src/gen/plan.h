@@ -74,6 +74,9 @@ int tl_plan_make(struct tl_plan *plan, struct tapline_error *error);
 
 void tl_plan_free(struct tl_plan *plan);
 
+/* Takes the name if it is free among `names`. Once memory has run out, every name is. */
+bool tl_plan_claim(struct tl_plan *plan, struct tl_intern *names, const char *name);
+
 /* Text that lasts as long as the plan. If memory runs out it is empty, and arena.failed is set. */
 TL_PRINTF(2, 3) const char *tl_plan_text(struct tl_plan *plan, const char *format, ...);
 

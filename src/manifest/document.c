@@ -27,8 +27,8 @@ enum treatment {
 struct rule {
     const char *tag;
     enum treatment treatment;
-    const char *parents; /* the nearest kept ancestor; NULL: any */
-    const char *attributes;
+    const char *parents;    /* what the nearest kept ancestor may be */
+    const char *attributes; /* NULL: any */
 };
 
 static const struct rule rules[] = {
@@ -283,7 +283,7 @@ static const char *remedy_for(enum XML_Error code, const char *at)
     case XML_ERROR_MISPLACED_XML_PI:
         return "move <?xml ...?> to the very start, or remove it";
     default:
-        if (tl_scan_left(&rest) && tl_utf8_next(&rest) == 0xfffd)
+        if (tl_scan_left(&rest) && tl_utf8_next(&rest) == TL_REPLACEMENT_CHARACTER)
             return "save the file as UTF-8 or UTF-16";
         return "put values between straight quotes, and write & as &amp; and < as &lt;";
     }

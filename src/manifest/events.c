@@ -53,7 +53,7 @@ static uint64_t read_keywords(struct tl_scope *scope, const struct tl_element *e
     const char *rest = tl_element_get(event, "keywords");
     while (rest && *(rest += strspn(rest, separators))) {
         size_t length = strcspn(rest, separators);
-        const char *name = tl_scope_format(scope, "%.*s", (int)length, rest);
+        const char *name = tl_arena_printf(scope->document.arena, "%.*s", (int)length, rest);
         mask |= resolve(scope, event, "keyword", name, standard_keywords, UINT64_MAX);
         rest += length;
     }
@@ -88,12 +88,13 @@ static const char *read_name(struct tl_scope *scope, const struct tl_element *ev
         return name;
     const char *opcode = tl_element_get(event, "opcode");
     if (schema->task && (opcode || !tl_element_get(event, "value")))
-        name =
-            tl_scope_format(scope, "%s%s", schema->task, opcode ? tl_without_prefix(opcode) : "");
+        name = tl_arena_printf(scope->document.arena, "%s%s", schema->task,
+                               opcode ? tl_without_prefix(opcode) : "");
     else
-        name =
-            tl_scope_format(scope, "%s%" PRIu32, schema->task ? schema->task : "Event", schema->id);
-    return schema->version ? tl_scope_format(scope, "%s_V%d", name, schema->version) : name;
+        name = tl_arena_printf(scope->document.arena, "%s%" PRIu32,
+                               schema->task ? schema->task : "Event", schema->id);
+    return schema->version ? tl_arena_printf(scope->document.arena, "%s_V%d", name, schema->version)
+                           : name;
 }
 
 /* Keeps %1 and its like. Windows' other escapes become plain text on one line. */
@@ -118,13 +119,10 @@ static const char *plain_message(struct tl_scope *scope, const char *message)
     return plain;
 }
 
-static bool read_stack(struct tl_scope *scope, const struct tl_element *element, bool fallback)
+static bool read_stack(struct tl_scope *scope, const struct tl_element *element, bool wanted)
 {
     const char *text = tl_element_get(element, "stack");
-    if (!text)
-        return fallback;
-    bool wanted = tl_text_same(text, "true") || tl_text_same(text, "1");
-    if (!wanted && !tl_text_same(text, "false") && !tl_text_same(text, "0"))
+    if (text && !tl_text_to_bool(text, &wanted))
         tl_document_fail(&scope->document, element->line, "stack=\"%s\" must be true or false",
                          text);
     return wanted;
@@ -184,7 +182,8 @@ static void read_event(struct tl_scope *scope, const struct tl_element *element,
     struct tl_declaration declaration = {element, schema->field_count, schema->fields};
     tl_scope_declare(scope, "event", schema->name, declaration);
     tl_scope_declare(scope, "event value",
-                     tl_scope_format(scope, "%" PRIu32 ", version %d", schema->id, schema->version),
+                     tl_arena_printf(scope->document.arena, "%" PRIu32 ", version %d", schema->id,
+                                     schema->version),
                      declaration);
     struct tapline_error fault;
     if (scope->document.result == 0 && tl_schema_check_for_firing(schema, &fault) < 0)

@@ -57,7 +57,7 @@ static const struct input_type *find_input_type(struct tl_scope *scope,
             return &input_types[i];
     const char *known = "";
     for (size_t i = 0; i < TL_COUNT_OF(input_types); i++)
-        known = tl_scope_format(scope, "%s %s", known, input_types[i].name);
+        known = tl_arena_printf(scope->document.arena, "%s %s", known, input_types[i].name);
     tl_document_fail(&scope->document, element->line, "unknown inType '%s'; use one of:%s", name,
                      known);
     return &input_types[0];

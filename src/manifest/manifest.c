@@ -2,6 +2,7 @@
  * before those that refer to it. */
 #include "manifest/manifest.h"
 
+#include "base/error.h"
 #include "base/text.h"
 #include "manifest/events.h"
 #include "manifest/fields.h"
@@ -12,11 +13,6 @@ static size_t count_children(const struct tl_element *parent, const char *tag)
     for (const struct tl_element *child = parent->children; child; child = child->next)
         count += tl_element_is(child, tag);
     return count;
-}
-
-static struct tl_manifest_origin origin_of(const struct tl_element *element)
-{
-    return (struct tl_manifest_origin){tl_element_get(element, "symbol"), element->line};
 }
 
 /* A keyword without a mask takes the lowest bit that no other has. */
@@ -37,7 +33,7 @@ static void read_keywords(struct tl_scope *scope, struct tl_manifest_provider *p
             mask = tl_scope_number(scope, element, "mask", UINT64_MAX);
         taken |= mask;
         tl_scope_declare(scope, "keyword", name, (struct tl_declaration){element, .number = mask});
-        provider->keyword_origins[provider->keyword_count] = origin_of(element);
+        provider->keyword_symbols[provider->keyword_count] = tl_element_get(element, "symbol");
         provider->keywords[provider->keyword_count++] = (struct tapline_named_value){name, mask};
     }
 }
@@ -81,15 +77,14 @@ static void read_map(struct tl_scope *scope, const struct tl_element *element,
     size_t room = count_children(element, "map");
     struct tapline_named_value *entries =
         tl_document_alloc(&scope->document, room, sizeof *entries);
-    struct tl_manifest_origin *origins = tl_document_alloc(&scope->document, room, sizeof *origins);
-    if (!origins)
+    const char **symbols = tl_document_alloc(&scope->document, room, sizeof *symbols);
+    if (!symbols)
         return;
     *map = (struct tl_manifest_map){tl_scope_required(scope, element, "name"),
-                                    element->line,
                                     {entries, 0, tl_element_is(element, "bitMap")},
-                                    origins};
+                                    symbols};
     for (const struct tl_element *entry = element->children; entry; entry = entry->next) {
-        origins[map->map.entry_count] = origin_of(entry);
+        symbols[map->map.entry_count] = tl_element_get(entry, "symbol");
         entries[map->map.entry_count++] = read_map_entry(scope, entry);
     }
     tl_scope_declare(scope, "map", map->name, (struct tl_declaration){element, .data = &map->map});
@@ -112,9 +107,9 @@ static void read_provider(struct tl_scope *scope, const struct tl_element *eleme
     size_t events = count_children(element, "event");
     scope->provider = element;
     provider->name = tl_scope_required(scope, element, "name");
-    provider->origin = origin_of(element);
+    provider->symbol = tl_element_get(element, "symbol");
     provider->keywords = tl_document_alloc(document, keywords, sizeof *provider->keywords);
-    provider->keyword_origins = tl_document_alloc(document, keywords, sizeof provider->origin);
+    provider->keyword_symbols = tl_document_alloc(document, keywords, sizeof(const char *));
     provider->maps = tl_document_alloc(document, maps, sizeof *provider->maps);
     provider->events = tl_document_alloc(document, events, sizeof *provider->events);
     tl_scope_declare(scope, "provider", provider->name,
@@ -160,7 +155,7 @@ static void read_document(struct tl_scope *scope, struct tl_manifest *manifest)
     if (count == 0)
         tl_document_fail(&scope->document, 1, "no provider; add <provider name=\"...\">");
     read_strings(scope);
-    manifest->path = tl_scope_format(scope, "%s", scope->document.path);
+    manifest->path = tl_arena_printf(scope->document.arena, "%s", scope->document.path);
     manifest->providers = tl_document_alloc(&scope->document, count, sizeof *manifest->providers);
     for (const struct tl_element *child = root->children; child; child = child->next)
         if (tl_element_is(child, "provider") && scope->document.result == 0)
@@ -175,6 +170,8 @@ int tl_manifest_read(const char *path, enum tl_manifest_style style, struct tl_m
     tl_document_parse(&scope.document);
     if (scope.document.result == 0)
         read_document(&scope, out);
+    if (out->arena.failed)
+        scope.document.result = tl_fail_memory(error);
     tl_scope_free(&scope);
     if (scope.document.result < 0)
         tl_manifest_free(out);

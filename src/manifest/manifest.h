@@ -12,17 +12,11 @@ enum tl_manifest_style {
     TL_MANIFEST_RAW        /* the .NET runtime's layouts: TAPLINE_SCHEMA_RAW_LAYOUT */
 };
 
-/* Where something is declared, and what the manifest would like C code to call it. */
-struct tl_manifest_origin {
-    const char *symbol; /* any text, or NULL */
-    unsigned line;
-};
-
+/* A symbol is what the manifest would like C code to call something: any text, or NULL. */
 struct tl_manifest_map {
     const char *name;
-    unsigned line;
     struct tapline_map map;
-    const struct tl_manifest_origin *origins; /* one for each entry */
+    const char **symbols; /* one for each entry */
 };
 
 struct tl_manifest_event {
@@ -33,9 +27,9 @@ struct tl_manifest_event {
 
 struct tl_manifest_provider {
     const char *name;
-    struct tl_manifest_origin origin;
+    const char *symbol;
     struct tapline_named_value *keywords;
-    struct tl_manifest_origin *keyword_origins;
+    const char **keyword_symbols;
     size_t keyword_count;
     struct tl_manifest_map *maps;
     size_t map_count;

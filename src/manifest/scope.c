@@ -4,8 +4,6 @@
 #include "base/text.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
-#include <stdio.h>
 
 void tl_scope_free(struct tl_scope *scope)
 {
@@ -76,21 +74,6 @@ uint64_t tl_scope_number(struct tl_scope *scope, const struct tl_element *elemen
     return 0;
 }
 
-const char *tl_scope_format(struct tl_scope *scope, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
-    va_end(arguments);
-    char *text = tl_document_alloc(&scope->document, size, 1);
-    if (!text)
-        return "";
-    va_start(arguments, format);
-    vsnprintf(text, size, format, arguments);
-    va_end(arguments);
-    return text;
-}
-
 const char *tl_scope_message(struct tl_scope *scope, const struct tl_element *element)
 {
     static const char opening[] = "$(string.";
@@ -98,7 +81,8 @@ const char *tl_scope_message(struct tl_scope *scope, const struct tl_element *el
     if (!message || strncasecmp(message, opening, strlen(opening)) != 0)
         return message;
     const char *start = message + strlen(opening);
-    const char *id = tl_scope_format(scope, "%.*s", (int)strcspn(start, ")"), start);
+    const char *id =
+        tl_arena_printf(scope->document.arena, "%.*s", (int)strcspn(start, ")"), start);
     const struct tl_element *string = tl_scope_find(scope, scope->resources, "string", id).element;
     if (!string)
         tl_document_fail(&scope->document, element->line,

@@ -47,6 +47,4 @@ uint64_t tl_scope_number(struct tl_scope *scope, const struct tl_element *elemen
 /* The element's message, taken from the string table if it refers to that, or NULL. */
 const char *tl_scope_message(struct tl_scope *scope, const struct tl_element *element);
 
-TL_PRINTF(2, 3) const char *tl_scope_format(struct tl_scope *scope, const char *format, ...);
-
 #endif

@@ -1,5 +1,6 @@
 #include "reader/dotnet_layouts.h"
 
+#include "base/compiler.h"
 #include "base/text.h"
 #include "tl_dotnet.h"
 
@@ -8,7 +9,7 @@
 static const struct tapline_schema *find_built_in(const struct tapline_schema *bare)
 {
     const struct tapline_schema *best = NULL;
-    for (size_t i = 0; i < tl_dotnet_schema_count; i++) {
+    for (size_t i = 0; i < TL_COUNT_OF(tl_dotnet_schemas); i++) {
         const struct tapline_schema *known = &tl_dotnet_schemas[i];
         if (known->id == bare->id && known->version <= bare->version &&
             (!best || known->version > best->version) &&

@@ -198,6 +198,13 @@ def test_what_is_left_out_gets_a_default():
     assert "shop_fire_Last_one(void)" in output()[0]
 
 
+@pytest.mark.parametrize("options", [[], ["--tables"]])
+def test_no_name_of_the_generators_own_is_denied_to_an_event(options):
+    names = ["count", "probes", "schemas", "open"]
+    generate(provider("".join(f'<event symbol="{name}"/>' for name in names)), *options)
+    assert kept_events() == names
+
+
 def test_a_provider_sets_the_default_for_stacks():
     generate('<provider name="P" stack="true"><event/><event stack="false"/></provider>')
     assert re.findall(r"0x0, (\w+),\n", output()[1]) == ["TAPLINE_SCHEMA_STACK", "0"]
@@ -227,6 +234,9 @@ MISTAKES = {
     "needs inType": event('<data name="N"/>'),
     "unknown inType 'int'; use one of: Int8": event('<data name="N" inType="int"/>'),
     "integer field that comes earlier": event(f'<data name="A" inType="Int8" count="N"/>{INTEGER}'),
+    "in the same <struct>": event(
+        f'{INTEGER}<struct name="S"><data name="A" inType="Int8" count="N"/></struct>'
+    ),
     "use count for an array": event('<data name="A" inType="Int8" length="2"/>'),
     "nothing to record": event('<data name="A" inType="Int8" count="0"/>'),
     "length must be a number": event(
