@@ -15,12 +15,13 @@ static const char *first_given(const struct tl_arguments *arguments, const struc
 static int open_files(struct tl_analyzing *analyzing, const struct tl_arguments *arguments)
 {
     const char *stray = first_given(arguments, tl_session_options);
+    stray = stray ? stray : first_given(arguments, tl_duration_options);
     if (stray)
         return tl_cli_misuse(arguments, "--%s goes with -p; a file has been recorded already",
                              stray);
     struct tl_reading *reading = &analyzing->reading;
     reading->is_unfiltered = true;
-    int status = tl_reading_open(reading, arguments, arguments->operands, arguments->operand_count);
+    int status = tl_reading_open(reading, arguments);
     analyzing->source = reading->source;
     analyzing->analysis.options.from_ns = reading->filter.from_ns;
     analyzing->analysis.options.to_ns = reading->filter.to_ns;
@@ -47,6 +48,24 @@ static int add_topic_profiles(struct tl_attachment *attachment, const char *prof
     return TL_EXIT_SUCCESS;
 }
 
+static int start_session(struct tl_attachment *attachment, const struct tl_arguments *arguments,
+                         const char *profiles)
+{
+    struct tl_arena text = {0};
+    struct tl_wish wish;
+    int status = tl_option_wish(arguments, &text, &wish);
+    if (!status)
+        status = tl_attachment_read_duration(attachment, arguments);
+    if (!status)
+        status = tl_attachment_find(attachment, arguments);
+    if (!status)
+        status = tl_attachment_choose(attachment, arguments, &wish, profiles);
+    if (!status && tl_option_value(arguments, "providers"))
+        status = add_topic_profiles(attachment, profiles);
+    tl_arena_free(&text);
+    return status ? status : tl_attachment_start(attachment);
+}
+
 static int open_process(struct tl_analyzing *analyzing, const struct tl_arguments *arguments)
 {
     const char *stray = first_given(arguments, tl_input_options);
@@ -58,13 +77,7 @@ static int open_process(struct tl_analyzing *analyzing, const struct tl_argument
     struct tl_attachment *attachment = &analyzing->attachment;
     struct tl_analysis_options *options = &analyzing->analysis.options;
     options->to_ns = UINT64_MAX;
-    int status = tl_attachment_find(attachment, arguments);
-    if (!status)
-        status = tl_attachment_choose(attachment, arguments, profiles_for(options->topics));
-    if (!status && tl_option_value(arguments, "providers"))
-        status = add_topic_profiles(attachment, profiles_for(options->topics));
-    if (!status)
-        status = tl_attachment_start(attachment);
+    int status = start_session(attachment, arguments, profiles_for(options->topics));
     if (status)
         return status;
     tl_cli_note("watching %s (%u) %s%s", attachment->target.name, attachment->target.pid,

@@ -9,11 +9,8 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#define MEGABYTE TL_BIT(20)
-
 enum {
-    DEFAULT_BUFFER_MB = 256,
-    LOSSLESS_STAND_IN_MB = 1024
+    BLOCKING_STAND_IN_MB = 1024
 };
 
 const struct tl_option tl_target_options[] = {
@@ -22,17 +19,8 @@ const struct tl_option tl_target_options[] = {
     {"tracer", 0, "tapline|dotnet", "which one, in a process that has both"},
     {0}};
 
-const struct tl_option tl_session_options[] = {
-    {"providers", 0, "SPEC", "what to record: name[:keywords[:level[:key=value;...]]],..."},
-    {"profile", 0, "NAME,...", "gc, locks, cpu, alloc, exceptions, jit, threadpool or spans"},
-    {"clrevents", 0, "KEYWORDS", "runtime events, such as gc+contention"},
-    {"clreventlevel", 0, "LEVEL", "their level (default: informational)"},
-    {"duration", 0, "TIME", "stop after 10s, 00:01:30 or the like (default: at Ctrl-C)"},
-    {"buffersize", 0, "MB", "the most that may wait in the process (default: 256)"},
-    {"lossless", 0, NULL, "at that limit, make the process wait rather than lose events"},
-    {"stacks", 0, "on|off", "for every event or for none (default: as the process chooses)"},
-    {"rundown", 0, "on|off", "end with the events that name code and state (default: on)"},
-    {0}};
+const struct tl_option tl_duration_options[] = {
+    {"duration", 0, "TIME", "stop after 10s, 00:01:30 or the like (default: at Ctrl-C)"}, {0}};
 
 static int choose_tracer(struct tl_target *target, const struct tl_arguments *arguments)
 {
@@ -54,7 +42,6 @@ static int find(struct tl_attachment *attachment, const struct tl_arguments *arg
     struct tapline_error error;
     if (tl_target_find(text, &attachment->target, &error) < 0)
         return tl_cli_fail("%s", error.message);
-    attachment->collect.buffer_mb = DEFAULT_BUFFER_MB;
     return choose_tracer(&attachment->target, arguments);
 }
 
@@ -89,37 +76,20 @@ int tl_attachment_add_profiles(struct tl_attachment *attachment, const char *nam
     return result;
 }
 
-static int add_runtime_events(struct tl_selection *selection, const char *keywords,
-                              const char *level, struct tapline_error *error)
+static int select_events(struct tl_attachment *attachment, const struct tl_wish *wish,
+                         const char *default_profiles, struct tapline_error *error)
 {
-    struct tapline_filter filter = {.provider = TL_DOTNET_RUNTIME, .level = TAPLINE_LEVEL_INFO};
-    if (level && !tl_level_parse(level, &filter.level))
-        return tl_fail(error, -EINVAL, "'%s' is not a level; use 0 to 5 or a name such as verbose",
-                       level);
-    int result = tl_dotnet_keywords(keywords, &filter.keywords, error);
-    return result < 0 ? result : tl_selection_add(selection, &filter, error);
-}
-
-static int select_events(struct tl_attachment *attachment, const struct tl_arguments *arguments,
-                         const char *profiles, struct tapline_error *error)
-{
+    const char *providers = wish->providers;
+    const char *profiles = providers || wish->profiles ? wish->profiles : default_profiles;
+    if (!providers && !profiles && attachment->target.kind == TL_TRACER_TAPLINE)
+        providers = "*";
+    else if (!providers && !profiles)
+        profiles = TL_PROFILES_DOTNET_DEFAULT;
     struct tl_selection *selection = &attachment->selection;
-    const char *text;
-    int result = 0;
     tl_selection_free(selection);
-    for (size_t i = 0; !result && (text = tl_option_value_at(arguments, "providers", i)); i++)
-        result = tl_selection_parse(selection, text, TL_SYNTAX_TAPLINE, error);
-    for (size_t i = 0; !result && (text = tl_option_value_at(arguments, "profile", i)); i++)
-        result = tl_attachment_add_profiles(attachment, text, error);
-    for (size_t i = 0; !result && (text = tl_option_value_at(arguments, "clrevents", i)); i++)
-        result =
-            add_runtime_events(selection, text, tl_option_value(arguments, "clreventlevel"), error);
-    if (result < 0 || tl_selection_count(selection))
-        return result;
-    if (!profiles && attachment->target.kind == TL_TRACER_TAPLINE)
-        return tl_selection_parse(selection, "*", TL_SYNTAX_TAPLINE, error);
-    return tl_attachment_add_profiles(attachment, profiles ? profiles : TL_PROFILES_DOTNET_DEFAULT,
-                                      error);
+    int result = providers ? tl_selection_parse(selection, providers, TL_SYNTAX_TAPLINE, error) : 0;
+    return result == 0 && profiles ? tl_attachment_add_profiles(attachment, profiles, error)
+                                   : result;
 }
 
 /* Returns how many of the catalog's providers the rule names. If it has a keyword that none of
@@ -166,16 +136,17 @@ static int check_against_catalog(const struct tl_attachment *attachment,
 }
 
 static int select_for_target(struct tl_attachment *attachment, const struct tl_arguments *arguments,
-                             const char *profiles, struct tapline_error *error)
+                             const struct tl_wish *wish, const char *profiles,
+                             struct tapline_error *error)
 {
     struct tl_target *target = &attachment->target;
     bool may_switch = tl_target_has_both(target) && !tl_option_value(arguments, "tracer");
-    int result = select_events(attachment, arguments, profiles, error);
+    int result = select_events(attachment, wish, profiles, error);
     if (result == 0 && target->kind == TL_TRACER_TAPLINE)
         result = check_against_catalog(attachment, error);
     if (result == 0 && may_switch) {
         target->kind = TL_TRACER_DOTNET;
-        result = select_events(attachment, arguments, profiles, error);
+        result = select_events(attachment, wish, profiles, error);
     }
     if (result >= 0 && target->kind == TL_TRACER_DOTNET) {
         struct tl_selection joined = {0};
@@ -188,50 +159,34 @@ static int select_for_target(struct tl_attachment *attachment, const struct tl_a
     return result;
 }
 
-static int read_switch(const struct tl_arguments *arguments, const char *name,
-                       enum tapline_switch *value)
+int tl_attachment_read_duration(struct tl_attachment *attachment,
+                                const struct tl_arguments *arguments)
 {
-    const char *text = tl_option_value(arguments, name);
-    bool is_on;
-    if (!text)
-        return TL_EXIT_SUCCESS;
-    if (!tl_text_to_bool(text, &is_on))
-        return tl_cli_misuse(arguments, "--%s is on or off, not '%s'", name, text);
-    *value = is_on ? TAPLINE_SWITCH_ON : TAPLINE_SWITCH_OFF;
-    return TL_EXIT_SUCCESS;
-}
-
-static int read_limits(struct tl_attachment *attachment, const struct tl_arguments *arguments)
-{
-    uint64_t bytes = DEFAULT_BUFFER_MB * MEGABYTE;
-    enum tapline_switch rundown = TAPLINE_SWITCH_ON;
-    if (tl_option_duration(arguments, "duration", &attachment->duration_ns) ||
-        tl_option_size(arguments, "buffersize", MEGABYTE, &bytes) ||
-        read_switch(arguments, "stacks", &attachment->collect.stacks) ||
-        read_switch(arguments, "rundown", &rundown))
-        return TL_EXIT_USAGE;
-    if (bytes < MEGABYTE || bytes > MEGABYTE * MEGABYTE)
-        return tl_cli_misuse(arguments, "--buffersize is from 1 MB to 1 TB");
-    if (tl_option_value(arguments, "duration") && !attachment->duration_ns)
+    int status = tl_option_duration(arguments, "duration", &attachment->duration_ns);
+    if (!status && tl_option_value(arguments, "duration") && !attachment->duration_ns)
         return tl_cli_misuse(arguments, "--duration must be above 0");
-    attachment->collect.buffer_mb = (uint32_t)(bytes / MEGABYTE);
-    attachment->collect.rundown = rundown == TAPLINE_SWITCH_ON;
-    if (tl_option_value(arguments, "lossless"))
-        attachment->collect.when_full = TAPLINE_WHEN_FULL_BLOCK;
-    return TL_EXIT_SUCCESS;
+    return status;
 }
 
 int tl_attachment_choose(struct tl_attachment *attachment, const struct tl_arguments *arguments,
-                         const char *profiles)
+                         const struct tl_wish *wish, const char *profiles)
 {
-    int status = read_limits(attachment, arguments);
-    if (status)
-        return status;
+    if (wish->when_full == TAPLINE_WHEN_FULL_OVERWRITE && !tl_option_value(arguments, "detach"))
+        return tl_cli_misuse(arguments, "--when-full overwrite goes with run or collect --detach");
     struct tapline_error error;
-    int result = select_for_target(attachment, arguments, profiles, &error);
+    int result = select_for_target(attachment, arguments, wish, profiles, &error);
     if (result == -EINVAL)
         return tl_cli_misuse(arguments, "%s", error.message);
-    return result < 0 ? tl_cli_fail("%s", error.message) : TL_EXIT_SUCCESS;
+    if (result < 0)
+        return tl_cli_fail("%s", error.message);
+    if (wish->when_full == TAPLINE_WHEN_FULL_WAIT && attachment->target.kind == TL_TRACER_DOTNET)
+        return tl_cli_misuse(arguments, "for .NET, --when-full is drop or block");
+    attachment->collect = (struct tl_ipc_collect){
+        .buffer_mb = wish->buffer_mb ? wish->buffer_mb : TL_IPC_USUAL_BUFFER_MB,
+        .when_full = wish->when_full,
+        .stacks = wish->stacks,
+        .rundown = wish->rundown != TAPLINE_SWITCH_OFF};
+    return TL_EXIT_SUCCESS;
 }
 
 int tl_attachment_start(struct tl_attachment *attachment)
@@ -243,9 +198,9 @@ int tl_attachment_start(struct tl_attachment *attachment)
         tl_remote_start(remote, &attachment->target, &collect, &attachment->selection, &error);
     if (result == -ENOSYS && collect.when_full == TAPLINE_WHEN_FULL_BLOCK) {
         collect.when_full = TAPLINE_WHEN_FULL_DROP;
-        collect.buffer_mb = TL_MAX(collect.buffer_mb, LOSSLESS_STAND_IN_MB);
+        collect.buffer_mb = TL_MAX(collect.buffer_mb, BLOCKING_STAND_IN_MB);
         tl_cli_note("before .NET 11 the runtime cannot wait for room; it gets a buffer of %" PRIu32
-                    " MB instead, and any loss is a failure",
+                    " MB instead",
                     collect.buffer_mb);
         result =
             tl_remote_start(remote, &attachment->target, &collect, &attachment->selection, &error);

@@ -3,11 +3,11 @@
 #ifndef TL_CLI_ATTACH_H
 #define TL_CLI_ATTACH_H
 
-#include "cli/command.h"
+#include "cli/session_options.h"
 #include "client/live.h"
 
-extern const struct tl_option tl_target_options[];  /* -p, -n, --tracer */
-extern const struct tl_option tl_session_options[]; /* --providers, --profile, --duration, ... */
+extern const struct tl_option tl_target_options[];   /* -p, -n, --tracer */
+extern const struct tl_option tl_duration_options[]; /* --duration */
 
 /* Zero it. It must not move while it is open. */
 struct tl_attachment {
@@ -19,6 +19,10 @@ struct tl_attachment {
     struct tl_source *source;
 };
 
+/* Sets `duration_ns` as tl_duration_options ask. */
+int tl_attachment_read_duration(struct tl_attachment *attachment,
+                                const struct tl_arguments *arguments);
+
 /* Finds the process that tl_target_options name. */
 int tl_attachment_find(struct tl_attachment *attachment, const struct tl_arguments *arguments);
 
@@ -26,10 +30,10 @@ int tl_attachment_find(struct tl_attachment *attachment, const struct tl_argumen
 int tl_attachment_find_by_id(struct tl_attachment *attachment, const struct tl_arguments *arguments,
                              uint32_t pid);
 
-/* Then sets `selection`, `collect` and `duration_ns` as tl_session_options ask. Where those select
- * nothing, it takes `profiles` or, if that is NULL, the default for the target. */
+/* Then sets `selection` and `collect` after the wish. Where that selects nothing, it takes
+ * `profiles` or, if that is NULL, the default for the target. */
 int tl_attachment_choose(struct tl_attachment *attachment, const struct tl_arguments *arguments,
-                         const char *profiles);
+                         const struct tl_wish *wish, const char *profiles);
 
 /* May then add the providers of more profiles. This one returns 0 or a negative errno value. */
 int tl_attachment_add_profiles(struct tl_attachment *attachment, const char *names,

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <errno.h>
 #include <getopt.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -62,6 +63,23 @@ int tl_cli_misuse(const struct tl_arguments *arguments, const char *format, ...)
     va_end(values);
     fprintf(stderr, "Try 'tapline %s --help'.\n", arguments->command->name);
     return TL_EXIT_USAGE;
+}
+
+int tl_cli_flush(struct tl_bytes *out)
+{
+    if (out->failed)
+        return -ENOMEM;
+    if ((out->size && fwrite(out->data, out->size, 1, stdout) != 1) || fflush(stdout) != 0)
+        return -errno;
+    out->size = 0;
+    return ferror(stdout) ? -EIO : 0;
+}
+
+int tl_cli_write(struct tl_bytes *out)
+{
+    int result = tl_cli_flush(out);
+    return result < 0 ? tl_cli_fail("cannot write the output: %s", strerror(-result))
+                      : TL_EXIT_SUCCESS;
 }
 
 int tl_cli_refuse_existing(const char *path)

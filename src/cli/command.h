@@ -1,4 +1,4 @@
-/* What a subcommand declares, and how it reads its arguments. */
+/* What a subcommand declares, how it reads its arguments, and how it speaks. */
 #ifndef TL_CLI_COMMAND_H
 #define TL_CLI_COMMAND_H
 
@@ -58,6 +58,13 @@ const char *tl_option_value_at(const struct tl_arguments *arguments, const char 
 TL_PRINTF(1, 2) void tl_cli_note(const char *format, ...);
 TL_PRINTF(1, 2) int tl_cli_fail(const char *format, ...);
 TL_PRINTF(2, 3) int tl_cli_misuse(const struct tl_arguments *arguments, const char *format, ...);
+
+/* Writes the bytes to stdout and empties them. Returns 0 or a negative errno value, which is
+ * -ENOMEM if they had failed. */
+int tl_cli_flush(struct tl_bytes *out);
+
+/* The same, but it returns an exit status, having explained any failure. */
+int tl_cli_write(struct tl_bytes *out);
 
 /* Fails because an output exists and --force was not given. */
 int tl_cli_refuse_existing(const char *path);

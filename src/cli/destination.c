@@ -5,16 +5,16 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-static int name_file(struct tl_destination *destination, bool replace)
+static int name_file(struct tl_destination *destination)
 {
     struct tapline_error error;
     tl_recording_close(&destination->recording);
     int result = tl_recording_open(&destination->recording, destination->wanted, destination->stem,
-                                   replace, &error);
+                                   destination->may_replace, &error);
     destination->name = destination->recording.name;
-    if (result == -EEXIST && !destination->may_replace)
+    if (result == -EEXIST)
         return tl_cli_refuse_existing(destination->name);
-    return result < 0 && result != -EEXIST ? tl_cli_fail("%s", error.message) : TL_EXIT_SUCCESS;
+    return result < 0 ? tl_cli_fail("%s", error.message) : TL_EXIT_SUCCESS;
 }
 
 int tl_destination_choose(struct tl_destination *destination, const struct tl_arguments *arguments,
@@ -23,8 +23,10 @@ int tl_destination_choose(struct tl_destination *destination, const struct tl_ar
     destination->wanted = wanted;
     destination->stem = stem;
     destination->may_replace = tl_option_value(arguments, "force");
+    if (wanted && !wanted[0])
+        return tl_cli_misuse(arguments, "-o needs a name");
     if (!wanted || strcmp(wanted, "-") != 0)
-        return name_file(destination, false);
+        return name_file(destination);
     destination->name = "standard output";
     if (tl_option_value(arguments, "print") || isatty(STDOUT_FILENO))
         return tl_cli_misuse(arguments, "-o - needs a pipe or a file to itself");
@@ -33,7 +35,10 @@ int tl_destination_choose(struct tl_destination *destination, const struct tl_ar
 
 int tl_destination_make_way(struct tl_destination *destination)
 {
-    return name_file(destination, destination->may_replace);
+    struct tapline_error error;
+    if (tl_recording_make_way(&destination->recording, &error) < 0)
+        return tl_cli_fail("%s", error.message);
+    return TL_EXIT_SUCCESS;
 }
 
 static int fail_to_write(const struct tl_destination *destination)
@@ -47,7 +52,8 @@ int tl_destination_open(struct tl_destination *destination, int *fd)
         *fd = destination->name ? STDOUT_FILENO : -1;
         return TL_EXIT_SUCCESS;
     }
-    int status = tl_destination_make_way(destination);
+    int status = name_file(destination); /* a default name may have been taken meanwhile */
+    status = status ? status : tl_destination_make_way(destination);
     if (status)
         return status;
     int creation = destination->recording.is_stream ? 0 : O_CREAT | O_EXCL;

@@ -1,4 +1,4 @@
-/* Where a command that attaches saves its trace: -o FILE, -o -, or a name of its own choosing. Each
+/* Where a command saves its trace: -o FILE, -o -, or a name of its own choosing. Each
  * function returns an exit status, having explained any failure. */
 #ifndef TL_CLI_DESTINATION_H
 #define TL_CLI_DESTINATION_H

@@ -8,7 +8,6 @@
 
 #define FIRST_DRAW_NS (500 * TL_MILLISECOND)
 #define REDRAW_NS (100 * TL_MILLISECOND)
-#define ERASE_LINE "\r\033[K"
 
 void tl_progress_start(struct tl_progress *progress)
 {
@@ -23,9 +22,9 @@ static void draw(const struct tl_progress *progress)
     uint64_t total = TL_MAX(progress->total_bytes, done); /* a file can grow */
     int width = (int)sizeof bar - 1;
     if (progress->is_unbounded || total == 0)
-        fprintf(stderr, ERASE_LINE "%s read", tl_format_size(done).text);
+        fprintf(stderr, TL_ERASE_LINE "%s read", tl_format_size(done).text);
     else
-        fprintf(stderr, ERASE_LINE "[%-*.*s] %s of %s", width,
+        fprintf(stderr, TL_ERASE_LINE "[%-*.*s] %s of %s", width,
                 (int)((uint64_t)width * done / total), bar, tl_format_share(done, total).text,
                 tl_format_size(total).text);
 }
@@ -43,6 +42,6 @@ void tl_progress_add(struct tl_progress *progress, uint64_t bytes)
 void tl_progress_clear(struct tl_progress *progress)
 {
     if (progress->is_drawn)
-        fputs(ERASE_LINE, stderr);
+        fputs(TL_ERASE_LINE, stderr);
     progress->is_drawn = false;
 }

@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define TL_ERASE_LINE "\r\033[K"
+
 /* Zeroed, it never appears. */
 struct tl_progress {
     uint64_t total_bytes;

@@ -5,7 +5,6 @@
 #include "manifest/manifest.h"
 #include "reader/open.h"
 
-#include <errno.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -24,27 +23,11 @@ const struct tl_option tl_filter_options[] = {
     {0},
 };
 
-static bool flush(struct tl_bytes *out)
-{
-    if ((out->size && fwrite(out->data, out->size, 1, stdout) != 1) || fflush(stdout) != 0)
-        return false;
-    out->size = 0;
-    return !ferror(stdout);
-}
-
-int tl_cli_write(struct tl_bytes *out)
-{
-    if (out->failed)
-        return tl_cli_fail("out of memory");
-    return flush(out) ? TL_EXIT_SUCCESS
-                      : tl_cli_fail("cannot write the output: %s", strerror(errno));
-}
-
 /* A failure here is met again, and reported, by the command's own next write. */
 static void flush_live_output(struct tl_reading *reading)
 {
-    if (reading->live_output && !reading->live_output->failed)
-        flush(reading->live_output);
+    if (reading->live_output)
+        tl_cli_flush(reading->live_output);
 }
 
 static void on_open(void *context, uint64_t file_size)
@@ -167,10 +150,9 @@ static void allow_open_files(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
-int tl_reading_open(struct tl_reading *reading, const struct tl_arguments *arguments,
-                    char *const *paths, size_t count)
+int tl_reading_open(struct tl_reading *reading, const struct tl_arguments *arguments)
 {
-    if (count == 0)
+    if (arguments->operand_count == 0)
         return tl_cli_misuse(arguments, "name a trace file, or - for standard input");
     int status = read_options(reading, arguments);
     if (status)
@@ -186,8 +168,9 @@ int tl_reading_open(struct tl_reading *reading, const struct tl_arguments *argum
                                       .on_cut = on_cut,
                                       .on_leftover = on_leftover,
                                       .context = reading};
+    const char *const *paths = (const char *const *)arguments->operands;
     struct tapline_error error;
-    if (tl_trace_open((const char *const *)paths, count, &options, &reading->source, &error) == 0 &&
+    if (tl_trace_open(paths, arguments->operand_count, &options, &reading->source, &error) == 0 &&
         (!reading->symbols || tl_symbols_watch(reading->symbols, &reading->source, &error) == 0) &&
         (reading->is_unfiltered ||
          tl_filter_apply(&reading->filter, &reading->source, &error) == 0))

@@ -29,14 +29,9 @@ struct tl_reading {
     struct tl_arena words;
 };
 
-/* Opens the files as one trace. Returns an exit status, having explained any failure; the caller
+/* Opens the operands as one trace. Returns an exit status, having explained any failure; the caller
  * closes it either way. A file that turns out to be cut gets a note on stderr. */
-int tl_reading_open(struct tl_reading *reading, const struct tl_arguments *arguments,
-                    char *const *paths, size_t count);
+int tl_reading_open(struct tl_reading *reading, const struct tl_arguments *arguments);
 void tl_reading_close(struct tl_reading *reading);
-
-/* Writes the bytes to stdout and empties them. Returns an exit status, having explained any
- * failure, theirs included. */
-int tl_cli_write(struct tl_bytes *out);
 
 #endif

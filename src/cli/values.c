@@ -12,16 +12,6 @@ int tl_option_duration(const struct tl_arguments *arguments, const char *name, u
                          name, text);
 }
 
-int tl_option_size(const struct tl_arguments *arguments, const char *name, uint64_t bare_unit,
-                   uint64_t *bytes)
-{
-    const char *text = tl_option_value(arguments, name);
-    if (!text || tl_size_parse(text, bare_unit, bytes))
-        return TL_EXIT_SUCCESS;
-    return tl_cli_misuse(arguments, "--%s takes a size such as 512KB, 64MB or 2GB, not '%s'", name,
-                         text);
-}
-
 int tl_option_event_format(const struct tl_arguments *arguments, enum tl_event_format *format)
 {
     static const char *const names[] = {

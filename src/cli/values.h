@@ -8,10 +8,6 @@
 
 int tl_option_duration(const struct tl_arguments *arguments, const char *name, uint64_t *ns);
 
-/* A number without a unit counts in `bare_unit` bytes. */
-int tl_option_size(const struct tl_arguments *arguments, const char *name, uint64_t bare_unit,
-                   uint64_t *bytes);
-
 /* --format, which is text unless it is given. */
 int tl_option_event_format(const struct tl_arguments *arguments, enum tl_event_format *format);
 

@@ -93,7 +93,7 @@ static void *run_fetch(void *context)
     struct fetch *fetch = context;
     struct tl_live live = {.copy_fd = -1, .any_order = true};
     struct tl_selection nothing = {0};
-    struct tl_ipc_collect collect = {.buffer_mb = 256, .rundown = true};
+    struct tl_ipc_collect collect = {.buffer_mb = TL_IPC_USUAL_BUFFER_MB, .rundown = true};
     fetch->result = tl_selection_parse(&nothing, NO_PROVIDER, TL_SYNTAX_TAPLINE, fetch->error);
     if (fetch->result == 0)
         fetch->result =

@@ -2,9 +2,7 @@
 
 #include "base/error.h"
 
-#include <errno.h>
 #include <spawn.h>
-#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -19,14 +17,8 @@ static sigset_t held_signals(void)
     return set;
 }
 
-int tl_launch_start(struct tl_launch *launch, char *const *command,
-                    const struct tl_launch_setting *settings, size_t setting_count,
-                    struct tapline_error *error)
+int tl_launch_start(struct tl_launch *launch, char *const *command, struct tapline_error *error)
 {
-    for (size_t i = 0; i < setting_count; i++)
-        if (settings[i].value && setenv(settings[i].name, settings[i].value, 1) != 0)
-            return tl_fail_memory(error);
-
     /* If it stayed ignored, the kernel would discard the command's status. */
     signal(SIGCHLD, SIG_DFL);
     sigset_t held = held_signals();

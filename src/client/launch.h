@@ -1,4 +1,4 @@
-/* Running a command with tracing settings, and standing in for it until it ends. */
+/* Running a command, and standing in for it until it ends. */
 #ifndef TL_CLIENT_LAUNCH_H
 #define TL_CLIENT_LAUNCH_H
 
@@ -7,22 +7,14 @@
 #include <signal.h>
 #include <sys/types.h>
 
-struct tl_launch_setting {
-    const char *name;
-    const char *value; /* NULL leaves the inherited one */
-};
-
 struct tl_launch {
     pid_t pid;
     sigset_t former_mask;
 };
 
-/* Starts command[0], looked up in PATH, after putting the settings into this process's
- * environment. From now on, signals that would end this process are held for tl_launch_wait().
- * Threads that exist already must have them blocked. */
-int tl_launch_start(struct tl_launch *launch, char *const *command,
-                    const struct tl_launch_setting *settings, size_t setting_count,
-                    struct tapline_error *error);
+/* Starts command[0], looked up in PATH. From now on, signals that would end this process are held
+ * for tl_launch_wait(). Threads that exist already must have them blocked. */
+int tl_launch_start(struct tl_launch *launch, char *const *command, struct tapline_error *error);
 
 /* Passes signals on to the command until it ends, and returns its status as waitpid() gives it. */
 int tl_launch_wait(struct tl_launch *launch);

@@ -144,12 +144,13 @@ static void close_feed(struct tl_source *source)
 
 int tl_live_open(struct tl_live *live, struct tl_source **out, struct tapline_error *error)
 {
+    static const struct tl_layouts no_layouts;
     struct feed *feed = calloc(1, sizeof *feed);
     if (!feed)
         return tl_fail_memory(error);
     feed->live = live;
     feed->blocks.input = (struct tl_nettrace_input){.read = receive, .context = feed};
-    struct tl_nettrace_input input = {supply, feed, tl_layouts_with_dotnet(&live->layouts),
+    struct tl_nettrace_input input = {supply, feed, tl_layouts_with_dotnet(&no_layouts),
                                       live->any_order, is_quiet};
     int result = tl_nettrace_open(&input, &feed->decoder, error);
     if (result < 0) {

@@ -6,15 +6,13 @@
 #define TL_CLIENT_LIVE_H
 
 #include "client/remote.h"
-#include "model/layouts.h"
 #include "model/source.h"
 
 struct tl_live {
     /* Set by the caller. */
-    struct tl_remote remote;   /* started; the caller also closes it */
-    int copy_fd;               /* borrowed, or -1 */
-    bool any_order;            /* faster, and .NET's latest events do not wait for later ones */
-    struct tl_layouts layouts; /* asked before the built-in ones; may stay zero */
+    struct tl_remote remote; /* started; the caller also closes it */
+    int copy_fd;             /* borrowed, or -1 */
+    bool any_order;          /* faster, and .NET's latest events do not wait for later ones */
 
     /* Kept up to date while the source is read. */
     uint64_t bytes;

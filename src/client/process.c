@@ -14,7 +14,6 @@
 #include <unistd.h>
 
 #define LISTENING_FLAGS "00010000"
-#define LONGEST_SOCKET_NAME "/dotnet-diagnostic-4194304-1234567890-socket"
 
 struct listener {
     uint64_t network; /* tells its network namespace from others */
@@ -209,12 +208,12 @@ int tl_processes_list(struct tl_processes *processes, struct tapline_error *erro
 static int explain_silence(struct search *search, uint32_t pid, struct tapline_error *error)
 {
     const char *tmpdir = find_item(search, "environ", '\0', "TMPDIR=");
-    if (tmpdir && strlen(tmpdir) + sizeof LONGEST_SOCKET_NAME > TL_IPC_PATH_BYTES)
+    if (tmpdir && strlen(tmpdir) > TL_IPC_MOST_FOLDER_BYTES)
         return tl_fail(error, -ENAMETOOLONG,
                        "process %" PRIu32
                        " is not attachable: its TMPDIR makes the socket path too "
                        "long; restart it with one of at most %zu bytes",
-                       pid, TL_IPC_PATH_BYTES - sizeof LONGEST_SOCKET_NAME);
+                       pid, TL_IPC_MOST_FOLDER_BYTES);
     return tl_fail(error, -ENOTCONN,
                    "process %" PRIu32 " is not attachable: it has no diagnostics socket; start a "
                    "Tapline program with TAPLINE_ATTACH=1, and a .NET one without "

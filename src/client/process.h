@@ -13,8 +13,7 @@ struct tl_process {
     uint32_t pid;
     const char *name; /* the program's; for `dotnet App.dll`, App */
     const char *command_line;
-    const char
-        *sockets[TL_TRACER_KINDS]; /* paths as seen from here, or NULL; at least one is set */
+    const char *sockets[TL_TRACER_KINDS]; /* paths from here, or NULL; at least one is set */
 };
 
 /* Zeroed, it is empty. */

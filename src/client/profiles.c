@@ -28,7 +28,7 @@
 
 /* Keywords are numbers, since a program that speaks the runtime's events need not name them.
  * dotnet.c has the names. */
-const struct tl_profile tl_profiles[] = {
+static const struct tl_profile profiles[] = {
     {"gc", {"gc-collect"}, RUNTIME("0x1", "4"), NULL},
     {"locks", {0}, RUNTIME("0x4000+0x40000000000", "5"), NULL},
     {"cpu",
@@ -46,7 +46,7 @@ const struct tl_profile tl_profiles[] = {
 
 const struct tl_profile *tl_profile_find(const char *name)
 {
-    for (const struct tl_profile *profile = tl_profiles; profile->name; profile++) {
+    for (const struct tl_profile *profile = profiles; profile->name; profile++) {
         if (tl_text_same(name, profile->name))
             return profile;
         for (size_t i = 0; i < TL_COUNT_OF(profile->aliases) && profile->aliases[i]; i++)
@@ -59,7 +59,7 @@ const struct tl_profile *tl_profile_find(const char *name)
 static int fail_unknown(const char *name, struct tapline_error *error)
 {
     struct tl_bytes known = {0};
-    for (const struct tl_profile *profile = tl_profiles; profile->name; profile++)
+    for (const struct tl_profile *profile = profiles; profile->name; profile++)
         tl_bytes_printf(&known, "%s%s", known.size ? ", " : "", profile->name);
     tl_fail(error, -EINVAL, "'%s' is not a profile; use %s", name, tl_bytes_string(&known));
     tl_bytes_free(&known);

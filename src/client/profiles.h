@@ -15,8 +15,6 @@ struct tl_profile {
     const char *in_tapline; /* what a Tapline program needs instead, or NULL */
 };
 
-extern const struct tl_profile tl_profiles[];
-
 /* By name or alias, in any letter case; NULL if there is none. */
 const struct tl_profile *tl_profile_find(const char *name);
 

@@ -2,13 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "client/recovery.h"
-#include "format/nettrace/layout.h"
-#include "model/runtime.h"
 #include "reader/leftover.h"
-#include "reader/open.h"
-#include "stream/buffer_file.h"
-#include "stream/numbered_files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -19,40 +13,6 @@
 #include <unistd.h>
 
 static const char suffix[] = ".nettrace";
-static const char pid_marker[] = "{pid}";
-
-/* Appends a glob pattern for the first `length` bytes of an output path. */
-static void append_pattern(struct tl_bytes *pattern, const char *path, size_t length)
-{
-    for (const char *at = path; at < path + length; at++) {
-        if (strncmp(at, pid_marker, strlen(pid_marker)) == 0) {
-            tl_bytes_text(pattern, "[0-9]*");
-            at += strlen(pid_marker) - 1;
-        } else {
-            tl_bytes_printf(pattern, strchr("*?[\\", *at) ? "\\%c" : "%c", *at);
-        }
-    }
-}
-
-static const char *extension_of(const char *name)
-{
-    return name + tl_path_stem_length(name);
-}
-
-static void find_files(const char *name, glob_t *files)
-{
-    struct tl_bytes pattern = {0};
-    append_pattern(&pattern, name, strlen(name));
-    glob(tl_bytes_string(&pattern), 0, NULL, files);
-
-    const char *extension = extension_of(name);
-    pattern.size = 0;
-    append_pattern(&pattern, name, (size_t)(extension - name));
-    tl_bytes_text(&pattern, ".[0-9]*");
-    append_pattern(&pattern, extension, strlen(extension));
-    glob(tl_bytes_string(&pattern), GLOB_APPEND, NULL, files);
-    tl_bytes_free(&pattern);
-}
 
 static const char *choose_name(struct tl_bytes *name, const char *program)
 {
@@ -94,9 +54,10 @@ bool tl_recording_is_running(const char *path)
     return is_locked;
 }
 
-static int make_way(struct tl_recording *recording, bool replace)
+static int check(struct tl_recording *recording, bool replace)
 {
     struct stat status;
+    recording->has_old = false;
     if (stat(recording->path, &status) != 0)
         return errno == ENOENT ? check_directory(recording->path) : -errno;
     if (S_ISDIR(status.st_mode))
@@ -109,10 +70,17 @@ static int make_way(struct tl_recording *recording, bool replace)
     /* Removing a link such as /dev/stdout would harm more than the old trace. */
     if (lstat(recording->path, &status) == 0 && S_ISLNK(status.st_mode))
         return -ELOOP;
-    if (tl_recording_is_running(recording->path))
-        return -EBUSY;
-    tl_leftover_remove(recording->path);
-    return unlink(recording->path) == 0 ? 0 : -errno;
+    recording->has_old = true;
+    return tl_recording_is_running(recording->path) ? -EBUSY : 0;
+}
+
+static int explain(const char *name, int result, struct tapline_error *error)
+{
+    if (result == -EBUSY)
+        return tl_fail(error, result, TL_STILL_RECORDING, name);
+    if (result == -ELOOP)
+        return tl_fail(error, result, "%s is a symbolic link; name the file itself", name);
+    return result < 0 ? tl_fail_system(error, result, "cannot write %s", name) : 0;
 }
 
 int tl_recording_open(struct tl_recording *recording, const char *name, const char *program,
@@ -121,192 +89,31 @@ int tl_recording_open(struct tl_recording *recording, const char *name, const ch
     *recording = (struct tl_recording){0};
     recording->name = name ? name : choose_name(&recording->default_name, program);
     recording->path = absolute_path(recording->name);
-    int result = recording->path ? make_way(recording, replace) : -errno;
-    if (result == -EBUSY)
-        return tl_fail(error, result, TL_STILL_RECORDING, recording->name);
-    if (result == -ELOOP)
-        return tl_fail(error, result, "%s is a symbolic link; name the file itself", name);
-    if (result < 0)
-        return tl_fail_system(error, result, "cannot write %s", recording->name);
-    find_files(recording->name, &recording->earlier);
-    return 0;
+    return explain(recording->name, recording->path ? check(recording, replace) : -errno, error);
+}
+
+int tl_recording_make_way(struct tl_recording *recording, struct tapline_error *error)
+{
+    /* Another recording may have taken the name meanwhile. */
+    int result = recording->has_old ? check(recording, true) : 0;
+    if (result == 0 && recording->has_old) {
+        tl_leftover_remove(recording->path);
+        result = unlink(recording->path) == 0 ? 0 : -errno;
+    }
+    return explain(recording->name, result, error);
 }
 
 void tl_recording_path_with_pid(const struct tl_recording *recording, struct tl_bytes *path)
 {
-    const char *extension = extension_of(recording->path);
-    tl_bytes_append(path, recording->path, (size_t)(extension - recording->path));
-    if (!recording->is_stream && !strstr(recording->path, pid_marker))
-        tl_bytes_printf(path, ".%s", pid_marker);
-    tl_bytes_text(path, extension);
-}
-
-static bool is_among(const char *file, char *const *files, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (strcmp(file, files[i]) == 0)
-            return true;
-    return false;
-}
-
-struct file {
-    const char *name;
-    struct tl_trace_info info;
-    uint64_t events;
-    uint64_t own_events;
-    uint64_t lost;
-    bool is_idle;
-    bool is_in_series; /* of a rotation, which is left as it is */
-};
-
-static bool is_programs_own(const char *provider)
-{
-    return strncmp(provider, TL_DOTNET_RUNTIME, strlen(TL_DOTNET_RUNTIME)) != 0 &&
-           strcmp(provider, TL_DOTNET_SAMPLER) != 0 && strcmp(provider, TL_DOTNET_EVENTPIPE) != 0 &&
-           strcmp(provider, TL_NETTRACE_OWN_PROVIDER) != 0;
-}
-
-/* Threads, modules, and what names the frames of their stacks. */
-static bool is_routine(const struct tapline_schema *schema)
-{
-    if (strcmp(schema->provider, TL_DOTNET_RUNTIME) != 0)
-        return strcmp(schema->provider, TL_DOTNET_SAMPLER) != 0;
-    switch (schema->id) {
-    case TL_RUNTIME_THREAD_CREATING:
-    case TL_RUNTIME_THREAD_CREATED:
-    case TL_RUNTIME_THREAD_TERMINATED:
-    case TL_RUNTIME_METHOD_LOAD:
-    case TL_RUNTIME_METHOD_UNLOAD:
-    case TL_RUNTIME_MODULE_LOAD:
-    case TL_RUNTIME_MODULE_UNLOAD:
-        return true;
-    default:
-        return false;
-    }
-}
-
-static int read_file(struct file *file, struct tapline_error *error)
-{
-    struct tl_source *source;
-    int result =
-        tl_trace_open(&file->name, 1, &(struct tl_read_options){.any_order = true}, &source, error);
-    if (result < 0)
-        return result;
-    file->is_idle = true;
-    const struct tapline_event *event;
-    while ((result = source->next(source, &event, error)) > 0) {
-        if (result == TAPLINE_READ_LOSS) {
-            file->lost += event->lost;
-            continue;
-        }
-        bool is_own = is_programs_own(event->schema->provider);
-        file->events++;
-        file->own_events += is_own;
-        file->is_idle = file->is_idle && !is_own && is_routine(event->schema);
-    }
-    file->info = source->info;
-    file->is_idle = file->is_idle && file->info.complete && !file->lost;
-    source->close(source);
-    return result;
-}
-
-/* A process that has given up root may not remove its own. */
-static void remove_spent_buffer(const char *trace)
-{
-    char path[PATH_MAX];
-    if (snprintf(path, sizeof path, "%s" TL_BUFFER_FILE_SUFFIX, trace) < PATH_MAX)
-        unlink(path);
-}
-
-static int read_new_files(struct tl_recording *recording, struct tl_bytes *files,
-                          struct tapline_error *error)
-{
-    find_files(recording->name, &recording->files);
-    char *const *names = recording->files.gl_pathv;
-    for (size_t i = 0; i < recording->files.gl_pathc; i++) {
-        if (is_among(names[i], recording->earlier.gl_pathv, recording->earlier.gl_pathc) ||
-            is_among(names[i], names, i) || tl_text_ends_with(names[i], TL_BUFFER_FILE_SUFFIX))
-            continue;
-        struct file file = {.name = names[i]};
-        int result = tl_recover_in_place(file.name, error);
-        if (result >= 0)
-            result = read_file(&file, error);
-        if (result < 0)
-            return result;
-        if (file.info.complete)
-            remove_spent_buffer(file.name);
-        tl_bytes_append(files, &file, sizeof file);
-    }
-    return files->failed ? tl_fail_memory(error) : 0;
-}
-
-static void find_series(struct file *files, size_t count)
-{
-    for (const struct file *numbered = files; numbered < files + count; numbered++) {
-        if (numbered->is_in_series || !tl_numbered_files_include(numbered->name))
-            continue;
-        for (struct file *file = files; file < files + count; file++)
-            file->is_in_series |= file->info.pid == numbered->info.pid;
-    }
-}
-
-static bool outranks(const struct file *file, const struct file *other, uint32_t pid)
-{
-    if (file->is_idle != other->is_idle)
-        return other->is_idle;
-    if ((file->info.pid == pid) != (other->info.pid == pid))
-        return file->info.pid == pid;
-    return file->events > other->events;
-}
-
-static void add_to_totals(struct tl_recording_totals *totals, const struct file *file)
-{
-    totals->file_count++;
-    totals->events += file->events;
-    totals->own_events += file->own_events;
-    totals->lost += file->lost;
-    totals->shortened += file->info.shortened;
-    totals->waited_ns += file->info.waited_ns;
-    totals->complete &= file->info.complete;
-    totals->is_rotated |= file->is_in_series;
-}
-
-static void tidy(const struct tl_recording *recording, uint32_t pid, struct file *files,
-                 size_t count, struct tl_recording_totals *totals)
-{
-    find_series(files, count);
-    const struct file *chief = files;
-    for (const struct file *file = files; file < files + count; file++)
-        chief = outranks(file, chief, pid) ? file : chief;
-    for (const struct file *file = files; file < files + count; file++)
-        if (file != chief && file->is_idle && !file->is_in_series && unlink(file->name) == 0)
-            totals->idle_count++;
-        else
-            add_to_totals(totals, file);
-
-    /* An unfinished trace of ours may still be growing, and its buffer goes by its name. */
-    if (chief->info.complete && !chief->is_in_series && !strstr(recording->name, pid_marker))
-        renameat2(AT_FDCWD, chief->name, AT_FDCWD, recording->name, RENAME_NOREPLACE);
-    totals->first_file = access(recording->name, F_OK) == 0 ? recording->name : chief->name;
-}
-
-int tl_recording_count(struct tl_recording *recording, uint32_t pid,
-                       struct tl_recording_totals *totals, struct tapline_error *error)
-{
-    *totals = (struct tl_recording_totals){.complete = true};
-    struct tl_bytes files = {0};
-    int result = read_new_files(recording, &files, error);
-    if (result == 0 && files.size)
-        tidy(recording, pid, TL_BYTES_ITEMS(&files, struct file),
-             TL_BYTES_COUNT(&files, struct file), totals);
-    tl_bytes_free(&files);
-    return result;
+    size_t stem = tl_path_stem_length(recording->path);
+    tl_bytes_append(path, recording->path, stem);
+    if (!recording->is_stream && !strstr(recording->path, TL_PID_MARKER))
+        tl_bytes_text(path, "." TL_PID_MARKER);
+    tl_bytes_text(path, recording->path + stem);
 }
 
 void tl_recording_close(struct tl_recording *recording)
 {
     free(recording->path);
-    globfree(&recording->earlier);
-    globfree(&recording->files);
     tl_bytes_free(&recording->default_name);
 }

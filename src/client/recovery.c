@@ -27,9 +27,9 @@ static void note_cut(void *context, const char *name)
     ((struct tl_recovery *)context)->was_cut = true;
 }
 
-static int copy_events(struct tl_source *source, struct tl_output *output,
-                       struct tl_recovery *recovery)
+static int copy_events(struct tl_recovery *recovery, struct tl_output *output)
 {
+    struct tl_source *source = recovery->source;
     uint64_t time_ns = source->info.start_ns;
     const struct tapline_event *event;
     int result = 0;
@@ -57,8 +57,7 @@ static int find_leftover(const char *path, struct tapline_error *error)
     return result;
 }
 
-int tl_recover(const char *path, struct tl_sink *sink, struct tl_recovery *recovery,
-               struct tapline_error *error)
+int tl_recovery_open(struct tl_recovery *recovery, const char *path, struct tapline_error *error)
 {
     *recovery = (struct tl_recovery){0};
     char trace[PATH_MAX];
@@ -67,16 +66,42 @@ int tl_recover(const char *path, struct tl_sink *sink, struct tl_recovery *recov
         return -EBUSY;
     struct tl_read_options options = {
         .on_cut = note_cut, .on_leftover = note_buffer, .context = recovery};
-    struct tl_source *source;
-    int result = tl_trace_open(&path, 1, &options, &source, error);
-    if (result < 0)
-        return result;
-    struct tl_output *output = tl_trace_output_open(sink, &source->info);
-    result = output ? copy_events(source, output, recovery) : -ENOMEM;
+    return tl_trace_open(&path, 1, &options, &recovery->source, error);
+}
+
+int tl_recovery_write(struct tl_recovery *recovery, struct tl_sink *sink)
+{
+    struct tl_output *output = tl_trace_output_open(sink, &recovery->source->info);
+    int result = output ? copy_events(recovery, output) : -ENOMEM;
     if (output)
         output->close(output);
-    source->close(source);
-    return result < 0 ? tl_fail_system(error, result, "cannot write the complete trace") : 0;
+    int closed = tl_sink_close(sink);
+    return result < 0 ? result : closed;
+}
+
+void tl_recovery_close(struct tl_recovery *recovery)
+{
+    recovery->source->close(recovery->source);
+}
+
+static int replace_trace(struct tl_recovery *recovery, const char *path,
+                         struct tapline_error *error)
+{
+    char temporary[PATH_MAX + sizeof ".XXXXXX"];
+    snprintf(temporary, sizeof temporary, "%s.XXXXXX", path);
+    int descriptor = mkostemp(temporary, O_CLOEXEC);
+    if (descriptor < 0)
+        return tl_fail_system(error, -errno, "cannot finish %s", path);
+    struct tl_sink sink = {0};
+    tl_sink_adopt(&sink, descriptor);
+    int result = tl_recovery_write(recovery, &sink);
+    if (result == 0 && recovery->damage.message[0])
+        result = tl_fail(error, -EBADMSG, "%s", recovery->damage.message);
+    else if (result < 0 || rename(temporary, path) < 0)
+        result = tl_fail_system(error, result < 0 ? result : -errno, "cannot finish %s", path);
+    if (result < 0)
+        unlink(temporary);
+    return result;
 }
 
 int tl_recover_in_place(const char *path, struct tapline_error *error)
@@ -84,23 +109,13 @@ int tl_recover_in_place(const char *path, struct tapline_error *error)
     int result = find_leftover(path, error);
     if (result < 0)
         return result == -ENOENT || result == -EBUSY ? 0 : result;
-    char temporary[PATH_MAX + 8];
-    snprintf(temporary, sizeof temporary, "%s.XXXXXX", path);
-    struct tl_sink sink = {0};
-    tl_sink_adopt(&sink, mkostemp(temporary, O_CLOEXEC));
-    if (sink.descriptor < 0)
-        return tl_fail_system(error, -errno, "cannot finish %s", path);
-
     struct tl_recovery recovery;
-    result = tl_recover(path, &sink, &recovery, error);
-    if (result == 0 && recovery.damage.message[0])
-        result = tl_fail(error, -EBADMSG, "%s", recovery.damage.message);
-    if ((tl_sink_close(&sink) < 0 || (result == 0 && rename(temporary, path) < 0)) && result == 0)
-        result = tl_fail_system(error, -errno, "cannot finish %s", path);
-    if (result < 0) {
-        unlink(temporary);
+    result = tl_recovery_open(&recovery, path, error);
+    if (result < 0)
         return result;
-    }
-    tl_leftover_remove(path);
-    return 1;
+    result = replace_trace(&recovery, path, error);
+    tl_recovery_close(&recovery);
+    if (result == 0)
+        tl_leftover_remove(path);
+    return result;
 }

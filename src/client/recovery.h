@@ -2,9 +2,14 @@
 #ifndef TL_CLIENT_RECOVERY_H
 #define TL_CLIENT_RECOVERY_H
 
+#include "model/source.h"
 #include "stream/sink.h"
 
+/* It must not move while it is open. */
 struct tl_recovery {
+    struct tl_source *source;
+
+    /* Final once it is written. */
     uint64_t events;
     uint64_t lost;
     bool had_buffer;
@@ -13,11 +18,14 @@ struct tl_recovery {
 };
 
 /* Changes neither the trace nor its buffer. Fails with -EBUSY while the process lives. */
-int tl_recover(const char *path, struct tl_sink *sink, struct tl_recovery *recovery,
-               struct tapline_error *error);
+int tl_recovery_open(struct tl_recovery *recovery, const char *path, struct tapline_error *error);
 
-/* If a dead process has left a buffer beside the trace, replaces the two by the complete trace.
- * Returns 1 if so, and 0 if there was nothing to do. */
+/* Writes the complete trace, and closes the sink. */
+int tl_recovery_write(struct tl_recovery *recovery, struct tl_sink *sink);
+
+void tl_recovery_close(struct tl_recovery *recovery);
+
+/* If a dead process has left a buffer beside the trace, replaces the two by the complete trace. */
 int tl_recover_in_place(const char *path, struct tapline_error *error);
 
 #endif

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "client/dotnet.h"
 #include "client/profiles.h"
+#include "model/when_full.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -25,18 +26,24 @@
 #define HAS_HOOKS true
 #endif
 
+/* NULL leaves the inherited value. */
 static void set(struct tl_setup *setup, const char *name, const char *value)
 {
-    setup->settings[setup->setting_count++] = (struct tl_launch_setting){name, value};
+    setup->failed |= value && setenv(name, value, 1) != 0;
 }
 
 /* Takes the text, and leaves it empty for the next. */
-static int set_text(struct tl_setup *setup, const char *name, struct tl_bytes *text)
+static void set_text(struct tl_setup *setup, const char *name, struct tl_bytes *text)
 {
-    const char *value = tl_arena_string(&setup->arena, tl_bytes_string(text));
-    set(setup, name, value);
+    set(setup, name, tl_bytes_string(text));
+    setup->failed |= text->failed;
     text->size = 0;
-    return value && !text->failed ? 0 : -ENOMEM;
+}
+
+static void set_switch(struct tl_setup *setup, const char *name, enum tapline_switch value)
+{
+    if (value != TAPLINE_SWITCH_DEFAULT)
+        set(setup, name, value == TAPLINE_SWITCH_ON ? "1" : "0");
 }
 
 static int list_providers(const char *providers, const char *profiles, enum tl_tracer_kind kind,
@@ -67,7 +74,7 @@ static int format_for_dotnet(const struct tl_selection *selection, struct tl_byt
     return 0;
 }
 
-static int select_in_dotnet(const struct tl_setup_wish *wish, struct tl_bytes *text,
+static int select_in_dotnet(const struct tl_wish *wish, struct tl_bytes *text,
                             struct tapline_error *error)
 {
     bool is_default = !wish->providers && !wish->profiles;
@@ -88,32 +95,33 @@ static int select_in_dotnet(const struct tl_setup_wish *wish, struct tl_bytes *t
     return result;
 }
 
-static int set_up_dotnet(struct tl_setup *setup, const struct tl_setup_wish *wish,
-                         struct tl_bytes *text, struct tapline_error *error)
+static int set_up_dotnet(struct tl_setup *setup, struct tl_bytes *text, struct tapline_error *error)
 {
-    if (wish->when_full && strcasecmp(wish->when_full, "drop") != 0)
+    const struct tl_wish *wish = &setup->wish;
+    if (wish->when_full && wish->when_full != TAPLINE_WHEN_FULL_DROP)
         return tl_fail(error, -EINVAL,
-                       ".NET always drops when its buffer is full; try --buffer-mb");
+                       ".NET always drops when its buffer is full; try --buffersize");
     for (size_t part = 0; part < TL_RETENTION_PARTS; part++)
-        if (wish->retention[part])
+        if (setup->retention[part])
             return tl_fail(error, -EINVAL,
                            ".NET's settings have no rotation or triggers; start the program and "
                            "use tapline collect");
     int result = select_in_dotnet(wish, text, error);
     if (result < 0)
         return result;
+    set_text(setup, "DOTNET_EventPipeConfig", text);
     set(setup, "DOTNET_EnableEventPipe", "1");
     set(setup, "DOTNET_EventPipeOutputStreaming", "1");
-    result = set_text(setup, "DOTNET_EventPipeConfig", text);
-    /* The runtime replaces a file that exists, and the program's children have these settings too.
-     */
-    tl_recording_path_with_pid(wish->recording, text);
-    result |= set_text(setup, "DOTNET_EventPipeOutputPath", text);
+    set_switch(setup, "DOTNET_EventPipeEnableStackwalk", wish->stacks);
+    set_switch(setup, "DOTNET_EventPipeRundown", wish->rundown);
+    /* The runtime replaces a file that exists, and the program's children inherit the path. */
+    tl_recording_path_with_pid(setup->recording, text);
+    set_text(setup, "DOTNET_EventPipeOutputPath", text);
     if (wish->buffer_mb) {
-        tl_bytes_printf(text, "%" PRIx64, wish->buffer_mb);
-        result |= set_text(setup, "DOTNET_EventPipeCircularMB", text);
+        tl_bytes_printf(text, "%" PRIx32, wish->buffer_mb);
+        set_text(setup, "DOTNET_EventPipeCircularMB", text);
     }
-    return result < 0 ? tl_fail_memory(error) : 0;
+    return 0;
 }
 
 /* Looks where the installation puts libraries, and then where the build does. */
@@ -153,7 +161,8 @@ static int preload(struct tl_setup *setup, bool with_allocations, struct tl_byte
         return result;
     if (getenv("LD_PRELOAD"))
         tl_bytes_printf(list, ":%s", getenv("LD_PRELOAD"));
-    return set_text(setup, "LD_PRELOAD", list) < 0 ? tl_fail_memory(error) : 0;
+    set_text(setup, "LD_PRELOAD", list);
+    return 0;
 }
 
 static const char *obstacle_of(enum tl_program_kind kind)
@@ -186,28 +195,27 @@ static bool selects_allocations(const struct tl_selection *selection)
 }
 
 /* With the hooks, each of the command's processes writes a trace. A pipe has room for only one. */
-static int add_hooks(struct tl_setup *setup, const struct tl_setup_wish *wish,
-                     enum tl_program_kind kind, const struct tl_selection *selection,
+static int add_hooks(struct tl_setup *setup, const struct tl_selection *selection,
                      struct tl_bytes *text, struct tapline_error *error)
 {
     if (!tl_selection_next_rule(selection, TL_DOTNET_RUNTIME, NULL) &&
         !tl_selection_next_rule(selection, TL_DOTNET_SAMPLER, NULL))
         return 0;
-    if (wish->recording->is_stream && wish->profiles)
+    if (setup->recording->is_stream && setup->wish.profiles)
         return tl_fail(error, -EINVAL,
                        "--profile needs -o to name a file, as each process writes its own trace");
-    setup->obstacle = obstacle_of(kind);
+    setup->obstacle = obstacle_of(setup->kind);
     /* A static program's children may well be dynamic. */
-    if (!HAS_HOOKS || wish->recording->is_stream || kind == TL_PROGRAM_FOREIGN ||
-        kind == TL_PROGRAM_MUSL)
+    if (!HAS_HOOKS || setup->recording->is_stream || setup->kind == TL_PROGRAM_FOREIGN ||
+        setup->kind == TL_PROGRAM_MUSL)
         return 0;
     return preload(setup, selects_allocations(selection), text, error);
 }
 
-static int set_up_tapline(struct tl_setup *setup, const struct tl_setup_wish *wish,
-                          enum tl_program_kind kind, struct tl_bytes *text,
-                          struct tapline_error *error)
+static int select_in_tapline(struct tl_setup *setup, struct tl_bytes *text,
+                             struct tapline_error *error)
 {
+    const struct tl_wish *wish = &setup->wish;
     const char *providers = wish->providers;
     if (!providers && !wish->profiles && !(providers = getenv("TAPLINE_PROVIDERS")))
         providers = "*," TL_DOTNET_SAMPLER;
@@ -215,37 +223,40 @@ static int set_up_tapline(struct tl_setup *setup, const struct tl_setup_wish *wi
     int result = list_providers(providers, wish->profiles, TL_TRACER_TAPLINE, text, error);
     if (result == 0)
         result = tl_selection_parse(&selection, tl_bytes_string(text), TL_SYNTAX_TAPLINE, error);
-    if (result == 0 && set_text(setup, "TAPLINE_PROVIDERS", text) < 0)
-        result = tl_fail_memory(error);
-    if (result == 0)
-        result = add_hooks(setup, wish, kind, &selection, text, error);
-    tl_selection_free(&selection);
-
-    set(setup, "TAPLINE_OUTPUT", wish->recording->path);
-    set(setup, "TAPLINE_WHEN_FULL", wish->when_full);
-    for (size_t part = 0; part < TL_RETENTION_PARTS; part++)
-        set(setup, tl_retention_settings[part], wish->retention[part]);
-    set(setup, "TAPLINE_ATTACH", getenv("TAPLINE_ATTACH") ? NULL : "1");
-    if (result == 0 && wish->buffer_mb) {
-        tl_bytes_printf(text, "%" PRIu64, wish->buffer_mb);
-        result = set_text(setup, "TAPLINE_BUFFER_MB", text) < 0 ? tl_fail_memory(error) : 0;
+    if (result == 0) {
+        set_text(setup, "TAPLINE_PROVIDERS", text);
+        result = add_hooks(setup, &selection, text, error);
     }
+    tl_selection_free(&selection);
     return result;
 }
 
-int tl_setup_make(struct tl_setup *setup, const struct tl_setup_wish *wish,
-                  struct tapline_error *error)
+static int set_up_tapline(struct tl_setup *setup, struct tl_bytes *text,
+                          struct tapline_error *error)
 {
-    *setup = (struct tl_setup){0};
+    const struct tl_wish *wish = &setup->wish;
+    int result = select_in_tapline(setup, text, error);
+    if (result < 0)
+        return result;
+    set(setup, "TAPLINE_OUTPUT", setup->recording->path);
+    set(setup, "TAPLINE_WHEN_FULL", wish->when_full ? tl_when_full_name(wish->when_full) : NULL);
+    set_switch(setup, "TAPLINE_STACKS", wish->stacks);
+    set_switch(setup, "TAPLINE_RUNDOWN", wish->rundown);
+    for (size_t part = 0; part < TL_RETENTION_PARTS; part++)
+        set(setup, tl_retention_settings[part], setup->retention[part]);
+    set(setup, "TAPLINE_ATTACH", getenv("TAPLINE_ATTACH") ? NULL : "1");
+    if (wish->buffer_mb) {
+        tl_bytes_printf(text, "%" PRIu32, wish->buffer_mb);
+        set_text(setup, "TAPLINE_BUFFER_MB", text);
+    }
+    return 0;
+}
+
+int tl_setup_apply(struct tl_setup *setup, struct tapline_error *error)
+{
     struct tl_bytes text = {0};
-    enum tl_program_kind kind = tl_program_kind_of(wish->program);
-    int result = kind == TL_PROGRAM_DOTNET ? set_up_dotnet(setup, wish, &text, error)
-                                           : set_up_tapline(setup, wish, kind, &text, error);
+    int result = setup->kind == TL_PROGRAM_DOTNET ? set_up_dotnet(setup, &text, error)
+                                                  : set_up_tapline(setup, &text, error);
     tl_bytes_free(&text);
-    return result;
-}
-
-void tl_setup_free(struct tl_setup *setup)
-{
-    tl_arena_free(&setup->arena);
+    return result == 0 && setup->failed ? tl_fail_memory(error) : result;
 }

@@ -30,7 +30,7 @@ class Recording:
         words = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
         words = [word.replace("buffer-mb", "buffersize") for word in words] + ["-o", TRACE]
         if way == "collect":
-            self.client = start_collect(start, self.service, "--lossless", *words)
+            self.client = start_collect(start, self.service, "--when-full=block", *words)
         else:
             tapline("collect", "-p", self.service.pid, "--detach", *words)
 

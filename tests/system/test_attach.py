@@ -77,7 +77,9 @@ def test_printing_ends_when_its_reader_leaves(start, shop):
 
 @pytest.mark.parametrize("lossless", [False, True])
 def test_a_stalled_client_loses_counted_events_unless_it_asked_to_block(start, shop, lossless):
-    options = ["--providers", "Shop", "--buffersize", 1, "-o", "t"] + ["--lossless"] * lossless
+    options = ["--providers", "Shop", "--buffersize", 1, "-o", "t"] + [
+        "--when-full=block"
+    ] * lossless
     client = start_collect(start, shop, *options)
     client.send_signal(signal.SIGSTOP)
     print("fire 100000", file=shop.stdin, flush=True)
@@ -92,6 +94,17 @@ def test_a_stalled_client_loses_counted_events_unless_it_asked_to_block(start, s
     recorded = sum(kind["count"] for kind in totals["types"] if kind["provider"] == "Shop")
     assert recorded + totals["lost"] == 300000 and (totals["lost"] == 0) == lossless
     assert f" {totals['lost']:,} lost" in messages
+
+
+@pytest.mark.parametrize("mode", ["wait", "drop", "block"])
+def test_a_client_chooses_what_a_full_buffer_does(start, shop, mode):
+    start_collect(start, shop, "--when-full", mode)
+    assert f" {mode} " in tapline("list", shop.pid).stdout
+
+
+@pytest.mark.parametrize("setting", ["TAPLINE_USER_EVENTS", "COMPlus_EnableUserEvents"])
+def test_doctor_reads_a_setting_as_the_library_does(setting):
+    assert f"{setting}=0 turns it off" in tapline("doctor", env={setting: " 0\r"}).stdout
 
 
 def test_a_terminal_shows_progress(start, shop):
@@ -171,6 +184,9 @@ def test_each_failure_names_its_cause(start, shop):
 
     assert "no keyword 'oders'" in failure(shop.pid, "--providers", "Shop:oders", status=2)
     assert "not a profile" in failure(shop.pid, "--profile", "speed", status=2)
+    assert "to 64GB" in failure(shop.pid, "--buffersize", "65GB", status=2)
+    assert "--detach" in failure(shop.pid, "--when-full", "overwrite", status=2)
+    assert "goes with --clrevents" in failure(shop.pid, "--clreventlevel", "5", status=2)
     assert "TAPLINE_ATTACH=1" in failure(start_shop(start, env={}).pid)
     assert "no such process" in failure(uuid.uuid4().hex)
     assert "is not a socket" in failure("./notices")
@@ -180,6 +196,7 @@ def test_each_failure_names_its_cause(start, shop):
     cramped = start_shop(start, env={"TAPLINE_ATTACH": 1, "TMPDIR": long_folder})
     assert "socket path is too long" in cramped.stderr.readline()
     assert "socket path too long" in failure(cramped.pid)
+    assert "shorter path" in tapline("doctor", env={"TMPDIR": long_folder}).stdout
 
     socket = next(Path().resolve().glob("tapline-*"))
     socket.unlink()

@@ -19,7 +19,13 @@ def runtime(start):
 
 
 def test_every_event_of_a_burst_reaches_trace_event(start, runtime):
-    options = ["--providers", "Workload-Shop,Workload-Absent", "-o", "t.nettrace", "--lossless"]
+    options = [
+        "--providers",
+        "Workload-Shop,Workload-Absent",
+        "-o",
+        "t.nettrace",
+        "--when-full=block",
+    ]
     client = start_collect(start, runtime, *options)
     tell(runtime, "burst 20000")
     messages = finish(client)
@@ -122,3 +128,12 @@ def test_a_programs_own_meters_show_without_being_named(start, runtime):
     assert readings_until(client, lambda reading: reading["name"] == "float")[-1]["value"] == 42.5
     readings_until(client, lambda reading: reading["provider"] == "System.Runtime")
     finish(client)
+
+
+def test_run_gives_the_session_options_to_the_runtime():
+    options = ["--providers", "Workload-Shop", "--clrevents", "exception", "--buffersize", "1GB"]
+    options += ["--stacks", "off", "--rundown", "off"]
+    tapline("run", "-o", "t.nettrace", *options, *dotnet.workload("tour"))
+    events = dump("t.nettrace")
+    assert any(event["event"].startswith("ExceptionThrown") for event in events)
+    assert not any("stack" in event or "Rundown" in event["provider"] for event in events)

@@ -101,6 +101,12 @@ def test_recover_never_replaces_its_input_and_names_a_damaged_buffer():
     assert f"{BUFFER} is damaged" in tapline("dump", TRACE, status=1).stderr
 
 
+def test_recover_spares_its_old_output_if_there_is_nothing_to_read():
+    Path("whole").write_text("precious")
+    assert "absent" in tapline("recover", "absent", "-o", "whole", "--force", status=1).stderr
+    assert Path("whole").read_text() == "precious"
+
+
 def kill_at_random(start, seed):
     """Returns what each of the four threads had acknowledged."""
     chance = random.Random(seed)

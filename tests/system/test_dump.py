@@ -60,7 +60,7 @@ def test_each_format_shows_the_whole_event():
         **{"time_ns": 3_500_000_000, "pid": 77, "tid": 9, "provider": "Test", "event": "Event"},
         **{"id": 1, "version": 2, "activity": activity, "related_activity": related},
     }
-    assert dump("--no-stacks", trace) == [{**expected, "fields": {"n": -4, "s": "é"}}]
+    assert dump("--stacks=off", trace) == [{**expected, "fields": {"n": -4, "s": "é"}}]
     assert dump(trace)[0]["stack"] == ["0xab", "0xcd"]
     expected = {name: str(value) for name, value in expected.items()}
     assert rows_of(trace) == [{**expected, "fields": 'n=-4 s="é"', "stack": "0xab < 0xcd"}]

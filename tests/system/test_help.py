@@ -98,7 +98,7 @@ def complete_in_zsh(line):
 @pytest.mark.parametrize("complete", [complete_in_bash, complete_in_fish, complete_in_zsh])
 def test_shells_complete_commands_options_and_values(complete):
     assert complete("tapline sna") == ["snapshot"]
-    assert complete("tapline dump --no-s") == ["--no-stacks"]
+    assert complete("tapline report --wa") == ["--wall"]
     assert complete("tapline report thre") == ["threadpool"]
     assert complete("tapline convert --format spe") == ["speedscope"]
 

@@ -103,7 +103,7 @@ def test_a_trace_cut_at_any_byte_yields_every_whole_event(version):
     assert len(lines) == len(whole)
 
     cut = stream.row_ends[4] + 1
-    result = tapline("dump", "--no-stacks", cut)
+    result = tapline("dump", "--stacks=off", cut)
     assert result.stdout.count("Test/Event") == 5 and f"{cut} is incomplete" in result.stderr
     assert stats(cut)["complete"] is False
 

@@ -99,7 +99,7 @@ def test_trace_event_opens_each_file_and_names_its_frames(start, way):
 @plain_build_only
 def test_a_dotnet_process_is_rotated_with_its_methods_in_every_file(start):
     runtime = ready(start(*dotnet.workload("obey")))
-    options = ["--providers", "Workload-Shop", "--rotate", "64KB", "--lossless", "-o", TRACE]
+    options = ["--providers", "Workload-Shop", "--rotate", "64KB", "--when-full=block", "-o", TRACE]
     client = start_collect(start, runtime, *options)
     tell(runtime, "burst 20000")
     wait_until(numbered)

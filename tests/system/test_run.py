@@ -42,6 +42,22 @@ def test_existing_output_needs_force():
     assert steps("t.nettrace") == ["Detail"]
 
 
+@pytest.mark.parametrize(
+    "mistake, status",
+    [(["./absent"], 127), (["--providers", "A:1:loud", "--providers", "B", SUBJECT], 2)],
+)
+def test_force_spares_the_old_trace_if_nothing_is_run(mistake, status):
+    Path("t.nettrace").write_text("precious")
+    tapline("run", "-o", "t.nettrace", "--force", *mistake, status=status)
+    assert Path("t.nettrace").read_text() == "precious"
+
+
+def test_runtime_events_add_to_the_providers():
+    options = ("--clrevents", "gc+exception", "--clreventlevel", "verbose", *ONLY_SUBJECT)
+    result = tapline("run", *options, "printenv", "TAPLINE_PROVIDERS")
+    assert result.stdout == "Subject,Microsoft-Windows-DotNETRuntime:0x8001:5\n"
+
+
 def test_force_leaves_a_link_and_its_target_alone():
     Path("target").write_text("precious")
     os.symlink("target", "link")
@@ -55,12 +71,16 @@ def test_providers_select():
 
 
 def test_settings_reach_the_command():
-    options = ("-o", "t.nettrace", "--buffer-mb", "8", "--when-full", "drop")
-    lines = tapline("run", *options, "env").stdout.splitlines()
+    options = ("-o", "t.nettrace", "--buffersize", "2GB", "--when-full", "Drop")
+    lines = tapline(
+        "run", *options, "--stacks", "on", "--rundown", "off", "env"
+    ).stdout.splitlines()
     assert {line for line in lines if line.startswith("TAPLINE_")} == {
         f"TAPLINE_OUTPUT={Path.cwd()}/t.nettrace",
         "TAPLINE_PROVIDERS=*,Microsoft-DotNETCore-SampleProfiler",
-        "TAPLINE_BUFFER_MB=8",
+        "TAPLINE_BUFFER_MB=2048",
+        "TAPLINE_STACKS=1",
+        "TAPLINE_RUNDOWN=0",
         "TAPLINE_WHEN_FULL=drop",
         "TAPLINE_ATTACH=1",
     }
@@ -71,9 +91,9 @@ def test_settings_reach_the_command():
     "option, value, status",
     [
         ("--providers", "Subject:1:loud", 2),
-        ("--buffer-mb", "lots", 2),
-        ("--buffer-mb", "0", 2),
-        ("--buffer-mb", "65537", 2),
+        ("--buffersize", "lots", 2),
+        ("--buffersize", "0", 2),
+        ("--buffersize", "65537", 2),
         ("--when-full", "panic", 2),
         ("-o", "absent/t.nettrace", 1),
         ("-o", ".", 1),

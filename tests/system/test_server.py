@@ -133,7 +133,7 @@ def test_silent_garbled_and_dying_clients_cost_others_nothing(start, shop):
         garbled[dice.randrange(20, len(garbled))] = dice.randrange(256)
         with connect() as connection:
             exchange(garbled, connection)
-    doomed = start_collect(start, shop, "--lossless", "--buffersize", 1)
+    doomed = start_collect(start, shop, "--when-full=block", "--buffersize", 1)
     doomed.kill()
 
     wait_until(lambda: "No session" in tapline("list", shop.pid).stdout)

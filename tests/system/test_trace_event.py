@@ -59,7 +59,7 @@ def is_stackless(event):
 
 def assert_agreement(trace):
     """Returns our events. Our reader does not list Tapline/Totals."""
-    theirs, ours = dotnet.trace_event(trace), dump("--addresses", trace)
+    theirs, ours = dotnet.trace_event(trace), dump("--stacks=addresses", trace)
     theirs.events = [e for e in theirs.events if (e["provider"], e["id"]) != ("Tapline", 1)]
     times = [event["time_ns"] for event in ours]
     assert times == sorted(times)

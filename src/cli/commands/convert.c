@@ -155,6 +155,7 @@ const struct tl_command tl_command_convert = {
     .operands = "--format FORMAT FILE... | -p PROCESS",
     .summary = "Write a timeline for Perfetto, or a profile for speedscope, pprof or flamegraph.pl",
     .example = "tapline convert shop.nettrace --format pprof --weight alloc -o shop.pb.gz",
-    .options = {options, tl_input_options, tl_target_options, tl_session_options},
+    .options = {options, tl_input_options, tl_target_options, tl_duration_options,
+                tl_session_options},
     .run = run,
 };

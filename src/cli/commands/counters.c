@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "cli/attach.h"
 #include "cli/counter_table.h"
-#include "cli/reading.h"
 #include "cli/values.h"
 #include "export/escape.h"
 #include "export/numbers.h"
@@ -25,7 +24,6 @@ enum {
 static const struct tl_option options[] = {
     {"counters", 0, "LIST", "which to show: Provider,Provider[counter,counter] (default: all)"},
     {"refresh-interval", 0, "TIME", "how often (default: 1s)"},
-    {"duration", 0, "TIME", "stop after 10s, 00:01:30 or the like (default: at Ctrl-C)"},
     {"json", 0, NULL, "JSON Lines, as when the output is not a terminal"},
     {0}};
 
@@ -103,12 +101,11 @@ static int read_options(struct watch *watch, const struct tl_arguments *argument
 {
     struct tl_counters *counters = &watch->counters;
     if (tl_option_duration(arguments, "refresh-interval", &counters->interval_ns) ||
-        tl_option_duration(arguments, "duration", &watch->attachment.duration_ns))
+        tl_attachment_read_duration(&watch->attachment, arguments))
         return TL_EXIT_USAGE;
     if (counters->interval_ns < LEAST_INTERVAL_NS || counters->interval_ns > MOST_INTERVAL_NS)
         return tl_cli_misuse(arguments, "--refresh-interval is from 100ms to a day");
-    if (tl_option_value(arguments, "duration") &&
-        watch->attachment.duration_ns < counters->interval_ns)
+    if (watch->attachment.duration_ns && watch->attachment.duration_ns < counters->interval_ns)
         return tl_cli_misuse(arguments, "--duration must be at least one --refresh-interval");
     /* The reading that is due just as the time is up should still arrive. */
     if (watch->attachment.duration_ns)
@@ -134,7 +131,8 @@ static int start(struct watch *watch, const struct tl_arguments *arguments)
     if (tl_counters_select(&watch->counters, attachment->target.kind, &attachment->selection,
                            &error) < 0)
         return tl_cli_fail("%s", error.message);
-    attachment->collect.stacks = TAPLINE_SWITCH_OFF;
+    attachment->collect =
+        (struct tl_ipc_collect){.buffer_mb = TL_IPC_USUAL_BUFFER_MB, .stacks = TAPLINE_SWITCH_OFF};
     int status = tl_attachment_start(attachment);
     signal(SIGPIPE, SIG_DFL); /* there is no file to finish */
     attachment->live.any_order = true;
@@ -188,6 +186,6 @@ const struct tl_command tl_command_counters = {
     .operands = "-p PROCESS",
     .summary = "Watch the counters of a running Tapline program or .NET process",
     .example = "tapline counters -p shop --counters 'Shop,System.Runtime[cpu-usage]'",
-    .options = {tl_target_options, options},
+    .options = {tl_target_options, tl_duration_options, options},
     .run = run,
 };

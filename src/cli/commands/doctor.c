@@ -1,9 +1,10 @@
-/* Says which destinations a program started from here could use. It only looks: it changes nothing
+/* tapline doctor: says which destinations a program started from here could use. It changes nothing
  * and talks to no daemon. */
 #include "cli/command.h"
 
 #include "base/text.h"
 #include "format/eventheader/tracefs.h"
+#include "format/ipc/address.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -32,24 +33,34 @@ static const char *setting_or(const char *name, const char *fallback)
     return value && value[0] ? value : fallback;
 }
 
-static bool is_turned_off(const char *destination, const char *setting)
+/* Of the settings, which end with NULL, the first that has a value counts. */
+static bool is_turned_off(const char *destination, const char *const *settings)
 {
-    const char *value = setting_or(setting, "");
-    bool is_off = tl_text_same(value, "0") || tl_text_same(value, "off") ||
-                  tl_text_same(value, "false") || tl_text_same(value, "no");
-    if (is_off)
-        report(destination, false, "Unset it.", "%s=%s turns it off.", setting, value);
-    return is_off;
+    for (; *settings; settings++) {
+        char text[32];
+        snprintf(text, sizeof text, "%s", setting_or(*settings, ""));
+        const char *value = tl_text_trim(text);
+        bool is_on = true;
+        if (tl_text_to_bool(value, &is_on) && !is_on)
+            report(destination, false, "Unset it.", "%s=%s turns it off.", *settings, value);
+        if (value[0])
+            return !is_on;
+    }
+    return false;
 }
 
 static void check_sessions(void)
 {
     report("sessions", true, "Record with: tapline run -- PROGRAM",
            "They need nothing from the system.");
-    const char *folder = setting_or("TMPDIR", "/tmp");
-    if (is_turned_off("attach", "TAPLINE_ATTACH"))
+    const char *folder = tl_ipc_folder(getenv("TMPDIR"));
+    if (is_turned_off("attach", (const char *[]){"TAPLINE_ATTACH", NULL}))
         return;
-    if (access(folder, W_OK | X_OK) == 0)
+    if (strlen(folder) > TL_IPC_MOST_FOLDER_BYTES)
+        report("attach", false, "Set TMPDIR to a shorter path, for both program and tool.",
+               "A socket's path may not fit, as TMPDIR has more than %zu bytes.",
+               TL_IPC_MOST_FOLDER_BYTES);
+    else if (access(folder, W_OK | X_OK) == 0)
         report("attach", true, "Start the program with TAPLINE_ATTACH=1, then: tapline ps",
                "Sockets go in %s.", folder);
     else
@@ -74,7 +85,7 @@ static bool is_lttng_daemon_running(const char *folder, const char *subfolder)
 
 static void check_lttng(void)
 {
-    if (is_turned_off("lttng", "TAPLINE_LTTNG"))
+    if (is_turned_off("lttng", (const char *[]){"TAPLINE_LTTNG", NULL}))
         return;
     bool has_loader = getauxval(AT_BASE) != 0;
     /* This part of LTTng-UST starts no thread, unlike the tracer that comes with it. */
@@ -98,8 +109,8 @@ static void check_lttng(void)
 static void check_user_events(void)
 {
     const char *name = "user_events";
-    if (is_turned_off(name, getenv("TAPLINE_USER_EVENTS") ? "TAPLINE_USER_EVENTS"
-                                                          : "DOTNET_EnableUserEvents"))
+    if (is_turned_off(name, (const char *[]){"TAPLINE_USER_EVENTS", "DOTNET_EnableUserEvents",
+                                             "COMPlus_EnableUserEvents", NULL}))
         return;
     char path[PATH_MAX];
     int fd = tl_user_events_open(path);

@@ -1,3 +1,5 @@
+/* tapline dump: prints the events of traces. */
+#include "base/text.h"
 #include "cli/reading.h"
 #include "cli/values.h"
 #include "export/events.h"
@@ -13,8 +15,7 @@ enum {
 
 static const struct tl_option options[] = {
     {"format", 'f', "text|jsonl|csv", "how to print them (default: text)"},
-    {"no-stacks", 0, NULL, "leave out stacks"},
-    {"addresses", 0, NULL, "show stacks as addresses, not names"},
+    {"stacks", 0, "on|off|addresses", "show them with names, not at all, or bare (default: on)"},
     {0},
 };
 
@@ -118,21 +119,28 @@ static int print_all(struct dump *dump)
     return result < 0 ? tl_cli_fail("%s", error.message) : status;
 }
 
+static int choose_stacks(struct dump *dump)
+{
+    const char *text = tl_option_value(dump->arguments, "stacks");
+    bool is_on = true;
+    dump->printer.shows_addresses = text && tl_text_same(text, "addresses");
+    if (text && !dump->printer.shows_addresses && !tl_text_to_bool(text, &is_on))
+        return tl_cli_misuse(dump->arguments, "--stacks is on, off or addresses, not '%s'", text);
+    if (is_on && !(dump->printer.symbols = dump->reading.symbols = tl_symbols_open()))
+        return tl_cli_fail("out of memory");
+    return TL_EXIT_SUCCESS;
+}
+
 static int run(const struct tl_arguments *arguments)
 {
     struct dump dump = {.arguments = arguments};
-    dump.printer.shows_addresses = tl_option_value(arguments, "addresses") != NULL;
-    if (!tl_option_value(arguments, "no-stacks")) {
-        dump.printer.symbols = dump.reading.symbols = tl_symbols_open();
-        if (!dump.printer.symbols)
-            return tl_cli_fail("out of memory");
-    }
     dump.reading.live_output = &dump.printer.out;
     setbuf(stdout, NULL); /* the printer has its own buffer */
     int status = tl_option_event_format(arguments, &dump.printer.format);
     if (!status)
-        status = tl_reading_open(&dump.reading, arguments, arguments->operands,
-                                 arguments->operand_count);
+        status = choose_stacks(&dump);
+    if (!status)
+        status = tl_reading_open(&dump.reading, arguments);
     if (!status)
         status = print_all(&dump);
     tl_reading_close(&dump.reading);

@@ -1,3 +1,4 @@
+/* tapline gen: turns a manifest into C. */
 #include "cli/command.h"
 
 #include "gen/generate.h"

@@ -1,6 +1,5 @@
 /* tapline list: shows a running Tapline program's providers, keywords, events and sessions. */
 #include "cli/attach.h"
-#include "cli/reading.h"
 #include "export/columns.h"
 #include "export/units.h"
 #include "model/when_full.h"

@@ -1,5 +1,5 @@
 /* tapline ps: lists the processes that can be attached to, without connecting to any. */
-#include "cli/reading.h"
+#include "cli/command.h"
 #include "client/process.h"
 #include "export/columns.h"
 #include "export/escape.h"

@@ -1,5 +1,5 @@
-#include "cli/command.h"
-#include "client/recording.h"
+/* tapline recover: makes one complete trace of what a crash left. */
+#include "cli/destination.h"
 #include "client/recovery.h"
 #include "export/units.h"
 #include "reader/leftover.h"
@@ -43,27 +43,38 @@ static void report(const struct tl_recovery *recovery, const char *input, const 
                 recovery->lost ? tl_format_count(recovery->lost).text : "none");
 }
 
-static int recover(const char *input, const struct tl_recording *output)
+static int save(struct tl_recovery *recovery, const char *input, struct tl_destination *output)
 {
     struct tl_sink sink = {0};
-    struct tl_recovery recovery;
     struct tapline_error error;
-    if (tl_sink_open(&sink, output->path, &error) < 0)
+    if (tl_destination_make_way(output))
+        return TL_EXIT_FAILURE;
+    if (tl_sink_open(&sink, output->recording.path, &error) < 0)
         return tl_cli_fail("%s", error.message);
-    int result = tl_recover(input, &sink, &recovery, &error);
-    int closed = tl_sink_close(&sink);
-    if (result == 0 && closed == 0) {
-        report(&recovery, input, output->name);
+    int result = tl_recovery_write(recovery, &sink);
+    if (result == 0) {
+        report(recovery, input, output->name);
         return TL_EXIT_SUCCESS;
     }
     if (sink.is_file)
         unlink(sink.path);
+    return tl_cli_fail("cannot write %s: %s", output->name, strerror(-result));
+}
+
+static int recover(const char *input, struct tl_destination *output)
+{
+    struct tl_recovery recovery;
+    struct tapline_error error;
+    int result = tl_recovery_open(&recovery, input, &error);
     if (result == -EBUSY)
         return tl_cli_fail(
             "%s; 'tapline dump' reads it so far, and 'tapline snapshot' a flight recorder",
             error.message);
-    return result < 0 ? tl_cli_fail("%s", error.message)
-                      : tl_cli_fail("cannot write %s: %s", output->name, strerror(-closed));
+    if (result < 0)
+        return tl_cli_fail("%s", error.message);
+    int status = save(&recovery, input, output);
+    tl_recovery_close(&recovery);
+    return status;
 }
 
 static int run(const struct tl_arguments *arguments)
@@ -71,22 +82,17 @@ static int run(const struct tl_arguments *arguments)
     const char *name = tl_option_value(arguments, "output");
     if (arguments->operand_count != 1)
         return tl_cli_misuse(arguments, "name one trace");
-    if (!name || !name[0] || strcmp(name, "-") == 0)
+    if (!name || strcmp(name, "-") == 0)
         return tl_cli_misuse(arguments, "name the file to write with -o");
     const char *input = arguments->operands[0];
     if (is_part_of(name, input))
         return tl_cli_misuse(arguments, "-o names the input, which is never changed");
 
-    struct tl_recording output;
-    struct tapline_error error;
-    int result =
-        tl_recording_open(&output, name, NULL, tl_option_value(arguments, "force"), &error);
-    int status;
-    if (result == -EEXIST)
-        status = tl_cli_refuse_existing(name);
-    else
-        status = result < 0 ? tl_cli_fail("%s", error.message) : recover(input, &output);
-    tl_recording_close(&output);
+    struct tl_destination output = {0};
+    int status = tl_destination_choose(&output, arguments, name, NULL);
+    if (!status)
+        status = recover(input, &output);
+    tl_destination_free(&output);
     return status;
 }
 

@@ -31,8 +31,7 @@ static int take_topic(struct tl_arguments *arguments, int *topic)
     if (found >= 0) {
         arguments->operands++;
         arguments->operand_count--;
-    } else if (word && arguments->operand_count > 1 && !strpbrk(word, "./-") &&
-               access(word, F_OK) != 0) {
+    } else if (arguments->operand_count > 1 && !strpbrk(word, "./-") && access(word, F_OK) != 0) {
         return tl_cli_misuse(arguments,
                              "'%s' is not a topic; use gc, locks, cpu, alloc, exceptions, jit, "
                              "threadpool or spans",
@@ -114,6 +113,7 @@ const struct tl_command tl_command_report = {
     .operands = "[gc|locks|cpu|alloc|exceptions|jit|threadpool|spans] FILE... | -p PROCESS",
     .summary = "Say where the time and memory went, in traces or in a running process",
     .example = "tapline report gc -p shop --duration 10s",
-    .options = {options, tl_input_options, tl_target_options, tl_session_options},
+    .options = {options, tl_input_options, tl_target_options, tl_duration_options,
+                tl_session_options},
     .run = run,
 };

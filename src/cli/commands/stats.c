@@ -1,3 +1,4 @@
+/* tapline stats: counts the events of traces. */
 #include "export/stats.h"
 #include "cli/reading.h"
 
@@ -24,8 +25,7 @@ static int print_stats(struct tl_reading *reading, bool as_json)
 static int run(const struct tl_arguments *arguments)
 {
     struct tl_reading reading = {.any_order = true};
-    int status =
-        tl_reading_open(&reading, arguments, arguments->operands, arguments->operand_count);
+    int status = tl_reading_open(&reading, arguments);
     if (!status)
         status = print_stats(&reading, tl_option_value(arguments, "json") != NULL);
     tl_reading_close(&reading);

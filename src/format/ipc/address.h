@@ -14,6 +14,10 @@
 
 #define TL_IPC_PATH_BYTES sizeof((struct sockaddr_un){0}.sun_path)
 
+/* The longest folder in which every socket's name fits. */
+#define TL_IPC_MOST_FOLDER_BYTES \
+    (TL_IPC_PATH_BYTES - sizeof "/dotnet-diagnostic-4194304-1234567890-socket")
+
 enum tl_tracer_kind {
     TL_TRACER_TAPLINE,
     TL_TRACER_DOTNET,

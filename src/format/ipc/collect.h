@@ -15,6 +15,8 @@
 #include "format/ipc/message.h"
 #include "model/selection.h"
 
+#define TL_IPC_USUAL_BUFFER_MB 256
+
 struct tl_ipc_collect {
     uint32_t buffer_mb;
     enum tapline_when_full when_full;

@@ -37,8 +37,7 @@ enum tl_ipc_command {
     TL_IPC_SNAPSHOT = 0x5405,
 
     TL_IPC_OK = 0xff00,
-    TL_IPC_ERROR =
-        0xffff /* u32 status; in reply to our own commands, then a string that says why */
+    TL_IPC_ERROR = 0xffff /* u32 status; for our own commands, then a string that says why */
 };
 
 #define TL_IPC_BAD_ENCODING 0x80131384U
