@@ -51,6 +51,16 @@ struct tl_date tl_date_of(uint64_t utc_ns)
     return date;
 }
 
+bool tl_bytes_date(struct tl_bytes *bytes, int64_t seconds)
+{
+    struct tm date;
+    if (!gmtime_r(&(time_t){seconds}, &date))
+        return false;
+    tl_bytes_printf(bytes, "%04ld-%02d-%02dT%02d:%02d:%02d", date.tm_year + 1900L, date.tm_mon + 1,
+                    date.tm_mday, date.tm_hour, date.tm_min, date.tm_sec);
+    return true;
+}
+
 bool tl_clock_has_cycles(void)
 {
     char name[32] = "";

@@ -3,9 +3,7 @@
 #ifndef TL_BASE_CLOCK_H
 #define TL_BASE_CLOCK_H
 
-#include "base/compiler.h"
-
-#include <stdbool.h>
+#include "base/bytes.h"
 
 #define TL_MILLISECOND UINT64_C(1000000)
 #define TL_SECOND UINT64_C(1000000000)
@@ -28,6 +26,10 @@ struct tl_date {
 
 /* Unlike gmtime_r(), this takes no lock that a fork could leave held. */
 struct tl_date tl_date_of(uint64_t utc_ns);
+
+/* Appends seconds since 1970 as 2024-02-29T12:30:15, in UTC. False if no year is that far. This
+ * does take that lock. */
+bool tl_bytes_date(struct tl_bytes *bytes, int64_t seconds);
 
 /* Does the kernel itself trust the cycle counter? Where it does not, ticks are nanoseconds. */
 bool tl_clock_has_cycles(void);

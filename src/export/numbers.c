@@ -1,10 +1,10 @@
 #include "export/numbers.h"
 
+#include "base/clock.h"
 #include "base/decimal.h"
 #include "base/hex.h"
 
 #include <math.h>
-#include <time.h>
 
 enum {
     MOST_DIGITS = 20
@@ -113,9 +113,6 @@ void tl_put_real(struct tl_bytes *out, double value, bool is_float)
 
 void tl_put_utc(struct tl_bytes *out, int64_t seconds, uint32_t fraction, int decimals)
 {
-    struct tm date = {0};
-    gmtime_r(&(time_t){seconds}, &date);
-    tl_bytes_printf(out, "%04d-%02d-%02dT%02d:%02d:%02d.%0*uZ", date.tm_year + 1900,
-                    date.tm_mon + 1, date.tm_mday, date.tm_hour, date.tm_min, date.tm_sec, decimals,
-                    fraction);
+    tl_bytes_date(out, seconds);
+    tl_bytes_printf(out, ".%0*uZ", decimals, fraction);
 }

@@ -1,15 +1,13 @@
 #include "export/stats.h"
 
-#include "base/clock.h"
 #include "export/columns.h"
 #include "export/escape.h"
-#include "export/numbers.h"
 #include "export/units.h"
+#include "export/wording.h"
 
 static void put_start(struct tl_bytes *out, const struct tl_trace_info *info)
 {
-    tl_put_utc(out, (int64_t)(info->start_utc_ns / TL_SECOND),
-               (uint32_t)(info->start_utc_ns % TL_SECOND / TL_MILLISECOND), 3);
+    tl_put_value(out, &(struct tl_value){.kind = TL_VALUE_UTC, .number = info->start_utc_ns});
 }
 
 static void put_summary(struct tl_bytes *out, const struct tl_stats *stats)

@@ -1,11 +1,11 @@
 #include "format/eventheader/fields.h"
 
+#include "base/clock.h"
 #include "base/unicode.h"
 #include "model/schema.h"
 
 #include <arpa/inet.h>
 #include <inttypes.h>
-#include <time.h>
 
 enum conversion {
     COPY,
@@ -187,14 +187,10 @@ static void write_text(const struct tl_eh_field *field, struct tl_scan value, st
     }
 }
 
-static void write_time(time_t seconds, struct tl_bytes *out)
+static void write_time(int64_t seconds, struct tl_bytes *out)
 {
-    struct tm date;
-    char text[40];
-    if (gmtime_r(&seconds, &date) && strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%S", &date))
-        tl_bytes_text(out, text);
-    else
-        tl_bytes_printf(out, "TIME(%" PRId64 ")", (int64_t)seconds);
+    if (!tl_bytes_date(out, seconds))
+        tl_bytes_printf(out, "TIME(%" PRId64 ")", seconds);
 }
 
 static void write_address(const uint8_t *address, size_t size, struct tl_bytes *out)
