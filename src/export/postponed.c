@@ -3,37 +3,14 @@
 #include "analysis/frames.h"
 #include "analysis/topic.h"
 #include "base/error.h"
+#include "reader/temporary.h"
 
 #include <errno.h>
-#include <limits.h>
-#include <stdlib.h>
-#include <unistd.h>
-
-static const char *temporary_folder(void)
-{
-    const char *folder = getenv("TMPDIR");
-    return folder && folder[0] ? folder : P_tmpdir;
-}
-
-/* tmpfile() would ignore TMPDIR. */
-static int open_temporary(FILE **file)
-{
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/tapline-XXXXXX", temporary_folder());
-    int descriptor = mkstemp(path);
-    if (descriptor < 0)
-        return -errno;
-    unlink(path);
-    if ((*file = fdopen(descriptor, "w+")))
-        return 0;
-    close(descriptor);
-    return -ENOMEM;
-}
 
 static void store(struct tl_postponed *postponed, const struct tl_interval *interval)
 {
-    if (!postponed->result && !postponed->file)
-        postponed->result = open_temporary(&postponed->file);
+    if (!postponed->result && !postponed->file && !(postponed->file = tl_temporary_open()))
+        postponed->result = -errno;
     if (!postponed->result && fwrite(interval, sizeof *interval, 1, postponed->file) != 1)
         postponed->result = -errno;
 }
@@ -103,10 +80,10 @@ int tl_postponed_replay(struct tl_postponed *postponed, struct tl_analysis *anal
     TL_EACH_ITEM (const struct tl_interval, run, &postponed->runs.items)
         explain(&replay, *run);
     tl_records_free(&replay.verdicts);
-    if (postponed->result || (file && ferror(file)))
-        return tl_fail_system(error, postponed->result ? postponed->result : -EIO,
-                              "cannot keep a temporary file in %s, which TMPDIR can change",
-                              temporary_folder());
+    if (!postponed->result && file && ferror(file))
+        postponed->result = -EIO;
+    if (postponed->result)
+        return tl_temporary_fail(error, postponed->result);
     return analysis->failed || analysis->stacks.failed ? tl_fail_memory(error) : 0;
 }
 

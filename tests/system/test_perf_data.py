@@ -67,6 +67,8 @@ def test_a_file_reads_the_same_gzipped_or_through_a_pipe(recording):
     Path("perf.data.gz").write_bytes(gzip.compress(recording.read_bytes()))
     assert tapline("dump", "perf.data.gz", encoding=None).stdout == expected
     assert tapline("dump", "-", input=recording.read_bytes(), encoding=None).stdout == expected
+    refused = tapline("dump", "perf.data.gz", env={"TMPDIR": "absent"}, status=1)
+    assert "temporary file in absent" in refused.stderr
 
 
 def test_a_file_cut_before_its_descriptions_is_explained(recording):

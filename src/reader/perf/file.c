@@ -1,6 +1,7 @@
 #include "reader/perf/file.h"
 
 #include "base/error.h"
+#include "reader/temporary.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -148,23 +149,28 @@ static int read_counters(struct tl_perf_file *file, const struct header *header,
     return 0;
 }
 
+static int copy_to_temporary(struct tl_perf_file *file, FILE *sequential, struct tl_scan start,
+                             struct tapline_error *error)
+{
+    FILE *copy = file->stream = tl_temporary_open();
+    bool is_written = copy && fwrite(start.at, tl_scan_left(&start), 1, copy) == 1;
+    for (bool has_more = true; is_written && has_more;) {
+        has_more = !read_next(file, sequential, PIECE_BYTES).failed;
+        is_written = fwrite(file->buffer.data, 1, file->buffer.size, copy) == file->buffer.size;
+    }
+    return is_written && fflush(copy) == 0 ? 0 : tl_temporary_fail(error, -errno);
+}
+
 /* Swaps the stream, which has given `start`, for one that can seek. */
 static int make_seekable(struct tl_perf_file *file, struct tl_scan start,
                          struct tapline_error *error)
 {
     FILE *sequential = file->stream;
-    if (!file->input->gzip && lseek(file->input->fd, 0, SEEK_CUR) >= 0) {
-        file->stream = fdopen(fcntl(file->input->fd, F_DUPFD_CLOEXEC, 0), "r");
-    } else if ((file->stream = tmpfile())) {
-        fwrite(start.at, 1, tl_scan_left(&start), file->stream);
-        for (bool has_more = true; has_more;) {
-            has_more = !read_next(file, sequential, PIECE_BYTES).failed;
-            fwrite(file->buffer.data, 1, file->buffer.size, file->stream);
-        }
-    }
-    int result = !file->stream || fflush(file->stream) || ferror(file->stream)
-                     ? tl_fail_system(error, -errno, "cannot make a temporary copy of it")
-                     : 0;
+    int result = 0;
+    if (file->input->gzip || lseek(file->input->fd, 0, SEEK_CUR) < 0)
+        result = copy_to_temporary(file, sequential, start, error);
+    else if (!(file->stream = fdopen(fcntl(file->input->fd, F_DUPFD_CLOEXEC, 0), "r")))
+        result = tl_fail_system(error, -errno, "cannot read it");
     fclose(sequential);
     return result;
 }

@@ -1,0 +1,14 @@
+/* A file without a name, for what must be read again and may be too large for memory. */
+#ifndef TL_READER_TEMPORARY_H
+#define TL_READER_TEMPORARY_H
+
+#include <stdio.h>
+#include <tapline/api.h>
+
+/* As tmpfile(), which ignores TMPDIR. */
+FILE *tl_temporary_open(void);
+
+/* Explains a failure to open, write or read one, and returns `code`. */
+int tl_temporary_fail(struct tapline_error *error, int code);
+
+#endif
