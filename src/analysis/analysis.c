@@ -78,6 +78,15 @@ const char *tl_analysis_printf(struct tl_analysis *analysis, const char *format,
     return keep_name(analysis, text);
 }
 
+const char *tl_analysis_label(struct tl_analysis *analysis, const struct tapline_item *item)
+{
+    const struct tapline_map *map = item->field ? item->field->map : NULL;
+    for (uint32_t i = 0; map && i < map->entry_count; i++)
+        if (map->entries[i].value == item->value.u64)
+            return map->entries[i].name;
+    return tl_analysis_printf(analysis, "%lu", item->value.u64);
+}
+
 struct tl_value tl_analysis_moment(const struct tl_analysis *analysis, uint64_t time_ns)
 {
     return tl_number(TL_VALUE_MOMENT, time_ns - TL_MIN(time_ns, analysis->stats.info.start_ns));
@@ -121,8 +130,10 @@ void tl_analysis_tell_level(struct tl_analysis *analysis, enum tl_topic_id topic
 static void take_process_info(void *state, const struct tl_picked *picked)
 {
     struct tl_analysis *analysis = state;
-    if (!analysis->command_line && picked->items[0].size)
-        analysis->command_line = tl_analysis_text(analysis, &picked->items[0]);
+    if (analysis->command_line || !picked->items[0].size)
+        return;
+    analysis->command_line = tl_analysis_text(analysis, &picked->items[0]);
+    analysis->command_pid = picked->event->pid;
 }
 
 static void offer_route(struct route *route, const struct tapline_schema *schema,

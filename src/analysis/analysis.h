@@ -56,6 +56,7 @@ struct tl_analysis {
     uint64_t from_ns;      /* the time that it covers, on the events' clock */
     uint64_t to_ns;
     const char *command_line; /* of the first process that states one, or NULL */
+    uint32_t command_pid;
     struct tl_result results[TL_TOPIC_COUNT];
     struct tl_stacks stacks;
 

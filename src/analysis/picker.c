@@ -50,12 +50,3 @@ void tl_pick(const struct tl_picker *picker, const struct tapline_event *event,
             return;
     }
 }
-
-const char *tl_item_label(const struct tapline_item *item)
-{
-    const struct tapline_map *map = item->field ? item->field->map : NULL;
-    for (uint32_t i = 0; map && i < map->entry_count; i++)
-        if (map->entries[i].value == item->value.u64)
-            return map->entries[i].name;
-    return NULL;
-}

@@ -31,7 +31,4 @@ static inline uint64_t tl_picked_number(const struct tl_picked *picked, size_t i
     return picked->items[index].value.u64;
 }
 
-/* What the field's map calls its value, or NULL. */
-const char *tl_item_label(const struct tapline_item *item);
-
 #endif

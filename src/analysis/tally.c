@@ -20,6 +20,15 @@ bool tl_tally_add(struct tl_tally *tally, const void *key, size_t size, struct t
     return true;
 }
 
+bool tl_tally_add_all(struct tl_tally *tally, const struct tl_tally *more)
+{
+    TL_EACH_SUM (sum, more)
+        if (!tl_tally_add(tally, sum->key, tl_intern_at(&more->keys, sum->number).size,
+                          sum->amount))
+            return false;
+    return true;
+}
+
 static int by_weight(const void *left, const void *right)
 {
     const struct tl_sum *a = left;

@@ -38,8 +38,9 @@ struct tl_tally {
 
 void tl_tally_free(struct tl_tally *tally);
 
-/* The key must have no padding. False if memory ran out. */
+/* A key must have no padding. False if memory ran out. */
 bool tl_tally_add(struct tl_tally *tally, const void *key, size_t size, struct tl_amount amount);
+bool tl_tally_add_all(struct tl_tally *tally, const struct tl_tally *more);
 
 /* Puts the heaviest first, and equals in order of appearance. Nothing may be added after that. */
 void tl_tally_sort(struct tl_tally *tally);

@@ -26,6 +26,8 @@ struct tl_interval {
     const char *name; /* lasts as long as the analysis; equal names of one kind are one pointer */
     uint32_t stack;   /* for tl_stacks_name(), once the analysis has ended */
     bool is_async;    /* a span that need not stay on its thread, nor nest within it */
+    bool is_interleaved; /* a span that began within another of its thread, and outlasted it */
+    bool is_cpu_time;    /* a sample of time on a processor, used then or, in pieces, earlier */
     const struct tapline_guid *activity; /* or NULL */
     const struct tapline_event *start;   /* a span's two events, or NULL; the first has no stack */
     const struct tapline_event *stop;

@@ -97,6 +97,9 @@ const char *tl_analysis_text(struct tl_analysis *analysis, const struct tapline_
 TL_PRINTF(2, 3)
 const char *tl_analysis_printf(struct tl_analysis *analysis, const char *format, ...);
 
+/* What the field's map calls its value, or else the number. */
+const char *tl_analysis_label(struct tl_analysis *analysis, const struct tapline_item *item);
+
 /* Tell whoever listens, whether or not it lies within the chosen time. */
 void tl_analysis_tell(struct tl_analysis *analysis, enum tl_topic_id topic,
                       const struct tl_interval *interval);

@@ -1,7 +1,7 @@
 /* Bytes allocated, by type and by stack, estimated from samples.
  *
  * AllocationSampled picks bytes at random, so its estimate has no bias. The older AllocationTick
- * charges each 100 KB to whichever object crossed the line; it counts only in a trace that has
+ * charges each 100 KB to whichever object crossed the line; it counts only for a process that has
  * nothing better. */
 #include "analysis/frames.h"
 #include "analysis/stack_profile.h"
@@ -11,10 +11,15 @@
 
 #define MEAN_GAP_BYTES 102400.0 /* between two picked bytes */
 
+struct process {
+    bool is_sampled;
+    struct tl_tally ticked;
+};
+
 struct alloc {
     struct tl_analysis *analysis;
-    struct tl_tally sampled;
-    struct tl_tally ticked;
+    struct tl_records processes;
+    struct tl_tally numbered;
     struct tl_stack_profile profile;
     struct tl_tally types;
 };
@@ -31,19 +36,28 @@ static void weigh(struct alloc *alloc, struct tl_tally *numbered, const struct t
                             (struct tl_amount){1, bytes, tl_picked_number(picked, 1)});
 }
 
+static struct process *process_of(struct alloc *alloc, const struct tl_picked *picked)
+{
+    return tl_analysis_record(alloc->analysis, &alloc->processes, picked->event->pid,
+                              sizeof(struct process));
+}
+
 /* An object stands for as many as it takes for one of its size to be picked. */
 static void take_sampled(void *state, const struct tl_picked *picked)
 {
     struct alloc *alloc = state;
+    struct process *process = process_of(alloc, picked);
+    if (process)
+        process->is_sampled = true;
     double size = (double)TL_MAX(tl_picked_number(picked, 1), 1);
-    weigh(alloc, &alloc->sampled, picked, tl_whole_number(size / -expm1(-size / MEAN_GAP_BYTES)));
+    weigh(alloc, &alloc->numbered, picked, tl_whole_number(size / -expm1(-size / MEAN_GAP_BYTES)));
 }
 
 static void take_tick(void *state, const struct tl_picked *picked)
 {
-    struct alloc *alloc = state;
-    if (!alloc->sampled.total.count)
-        weigh(alloc, &alloc->ticked, picked,
+    struct process *process = process_of(state, picked);
+    if (process && !process->is_sampled)
+        weigh(state, &process->ticked, picked,
               tl_picked_number(picked, picked->items[2].field ? 2 : 3));
 }
 
@@ -75,7 +89,9 @@ static void finish(void *state, struct tl_result *result)
 {
     struct alloc *alloc = state;
     struct tl_analysis *analysis = alloc->analysis;
-    const struct tl_tally *numbered = alloc->sampled.total.count ? &alloc->sampled : &alloc->ticked;
+    struct tl_tally *numbered = &alloc->numbered;
+    TL_EACH_ITEM (const struct process, process, &alloc->processes.items)
+        analysis->failed |= !process->is_sampled && !tl_tally_add_all(numbered, &process->ticked);
     alloc->profile.kind = TL_VALUE_SIZE;
     analysis->failed |=
         !tl_stack_profile_fill(&alloc->profile, numbered, &analysis->stacks, NULL) ||
@@ -99,8 +115,10 @@ static void finish(void *state, struct tl_result *result)
 static void free_state(void *state)
 {
     struct alloc *alloc = state;
-    tl_tally_free(&alloc->sampled);
-    tl_tally_free(&alloc->ticked);
+    TL_EACH_ITEM (struct process, process, &alloc->processes.items)
+        tl_tally_free(&process->ticked);
+    tl_records_free(&alloc->processes);
+    tl_tally_free(&alloc->numbered);
     tl_tally_free(&alloc->profile.stacks);
     tl_tally_free(&alloc->types);
 }

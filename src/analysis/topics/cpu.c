@@ -1,9 +1,9 @@
 /* Time by function, from stack samples.
  *
- * Our sampler states the CPU time that a sample stands for. .NET's takes every thread in rounds,
- * whatever it is doing, so its sample lasts until the thread's next, and names have to tell waiting
- * from running. A thread with no managed frames is left out of a round; that time counts as
- * waiting, under the stack that it last had. */
+ * Our sampler states the CPU time that its thread used before the sample. .NET's takes every thread
+ * in rounds, whatever it is doing, so its sample lasts until the thread's next, and names have to
+ * tell waiting from running. A thread with no managed frames is left out of a round; that time
+ * counts as waiting, under the stack that it last had. */
 #include "analysis/frames.h"
 #include "analysis/stack_profile.h"
 #include "analysis/topic.h"
@@ -44,12 +44,13 @@ struct cpu {
     struct tl_bytes functions; /* by the symbol's index, until they are sorted */
 };
 
-static void weigh(struct cpu *cpu, struct thread *thread, uint64_t end_ns)
+/* `extra_ns` is time that the sample stands for besides its length. */
+static void weigh(struct cpu *cpu, struct thread *thread, uint64_t end_ns, uint64_t extra_ns)
 {
     struct tl_analysis *analysis = cpu->analysis;
     struct tl_interval *sample = &thread->held;
     sample->end_ns = TL_MAX(end_ns, sample->start_ns);
-    uint64_t weight = tl_analysis_clip(analysis, sample->start_ns, sample->end_ns);
+    uint64_t weight = tl_analysis_clip(analysis, sample->start_ns, sample->end_ns) + extra_ns;
     if (weight) {
         analysis->failed |=
             !tl_weigh_stack(&cpu->numbered, sample->name, sample->stack, tl_amount_of(weight));
@@ -70,48 +71,62 @@ static void end_if_left_out(struct cpu *cpu, struct thread *thread,
         *rounds = (struct rounds){rounds->number + 1, event->time_ns,
                                   rounds->number ? event->time_ns - rounds->start_ns : 0};
     if (thread->held.name && thread->round + 1 < rounds->number) {
-        weigh(cpu, thread, TL_MIN(thread->held.start_ns + rounds->period_ns, event->time_ns));
+        weigh(cpu, thread, TL_MIN(thread->held.start_ns + rounds->period_ns, event->time_ns), 0);
         thread->held.name = tl_state_waiting;
     }
     thread->round = rounds->number;
 }
 
-static struct thread *thread_of(struct cpu *cpu, const struct tapline_event *event)
+static void hold(struct cpu *cpu, struct thread *thread, const struct tapline_event *event,
+                 uint64_t start_ns, const char *state)
 {
-    return tl_analysis_record(cpu->analysis, &cpu->threads, tl_thread_key(event->pid, event->tid),
-                              sizeof(struct thread));
+    thread->held = (struct tl_interval){
+        .kind = TL_INTERVAL_SAMPLE,
+        .pid = event->pid,
+        .tid = event->tid,
+        .start_ns = TL_MAX(start_ns, thread->held.end_ns),
+        .name = state,
+        .stack = tl_stacks_number(&cpu->analysis->stacks, event),
+    };
+    cpu->samples += tl_analysis_covers(cpu->analysis, event->time_ns);
+}
+
+static void take_dotnet_sample(struct cpu *cpu, struct thread *thread,
+                               const struct tapline_event *event, bool is_managed)
+{
+    cpu->sees_waiting = true;
+    end_if_left_out(cpu, thread, event);
+    if (thread->held.name)
+        weigh(cpu, thread, event->time_ns, 0);
+    hold(cpu, thread, event, event->time_ns, is_managed ? tl_state_running : tl_state_native);
+}
+
+/* The time comes in whole periods, so it can be a little more than has passed since the last. */
+static void take_own_sample(struct cpu *cpu, struct thread *thread,
+                            const struct tapline_event *event, uint64_t cpu_ns)
+{
+    uint64_t end_ns = event->time_ns;
+    hold(cpu, thread, event, end_ns - TL_MIN(cpu_ns, end_ns), tl_state_running);
+    thread->held.is_cpu_time = true;
+    uint64_t length_ns = end_ns - TL_MIN(thread->held.start_ns, end_ns);
+    weigh(cpu, thread, end_ns, tl_analysis_covers(cpu->analysis, end_ns) ? cpu_ns - length_ns : 0);
 }
 
 static void take_sample(void *state, const struct tl_picked *picked)
 {
     struct cpu *cpu = state;
     const struct tapline_event *event = picked->event;
-    struct thread *thread = thread_of(cpu, event);
+    struct thread *thread = tl_analysis_record(
+        cpu->analysis, &cpu->threads, tl_thread_key(event->pid, event->tid), sizeof *thread);
     if (!thread)
         return;
     struct tl_scan payload = tl_scan_of(event->payload, event->payload_size);
-    bool is_running = tl_scan_u32(&payload) == TL_SAMPLE_RUNNING;
+    bool says_running = tl_scan_u32(&payload) == TL_SAMPLE_RUNNING;
     uint64_t cpu_ns = tl_scan_u64(&payload);
-    bool is_ours = !payload.failed;
-    if (is_ours && !is_running) /* only there to end the sample before it, for other tools */
-        return;
-    cpu->sees_waiting |= !is_ours;
-    cpu->samples += tl_analysis_covers(cpu->analysis, event->time_ns);
-    if (!is_ours)
-        end_if_left_out(cpu, thread, event);
-    if (thread->held.name)
-        weigh(cpu, thread, event->time_ns);
-
-    thread->held = (struct tl_interval){
-        .kind = TL_INTERVAL_SAMPLE,
-        .pid = event->pid,
-        .tid = event->tid,
-        .start_ns = TL_MAX(event->time_ns, thread->held.end_ns),
-        .name = is_running ? tl_state_running : tl_state_native,
-        .stack = tl_stacks_number(&cpu->analysis->stacks, event),
-    };
-    if (is_ours)
-        weigh(cpu, thread, thread->held.start_ns + cpu_ns);
+    if (payload.failed)
+        take_dotnet_sample(cpu, thread, event, says_running);
+    else if (says_running) /* our idle samples only end the one before, for other tools */
+        take_own_sample(cpu, thread, event, cpu_ns);
 }
 
 static bool is_any(struct tl_stacks *stacks, struct tl_labelled_stack *entry)

@@ -132,16 +132,13 @@ static void take_start(void *state, const struct tl_picked *picked)
     process->payer = kind == TL_GC_BACKGROUND ? BACKGROUND_PAYS : BLOCKING_PAYS;
     struct tl_collection *collection = payer_of(process);
     conclude(tracker, collection);
-    const char *reason = tl_item_label(&picked->items[2]);
     *collection = (struct tl_collection){
         .stage = TL_GC_RUNNING,
         .kind = kind,
         .pid = event->pid,
         .number = tl_picked_number(picked, 0),
         .generation = (uint32_t)TL_MIN(tl_picked_number(picked, 1), TL_GC_GENERATIONS - 1),
-        .reason = reason
-                      ? reason
-                      : tl_analysis_printf(tracker->analysis, "%lu", tl_picked_number(picked, 2)),
+        .reason = tl_analysis_label(tracker->analysis, &picked->items[2]),
         .start_ns = TL_MAX(suspension->uncharged_ns, process->charged_ns),
     };
 }

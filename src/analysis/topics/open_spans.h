@@ -10,16 +10,26 @@
 #include <sys/queue.h>
 #include <tapline/event.h>
 
+/* Open Starts are linked, in the order in which they came, to those with which they share these. */
+enum tl_chain {
+    TL_CHAIN_KEY, /* the hash of what a Stop must match */
+    TL_CHAIN_THREAD,
+    TL_CHAINS
+};
+
 /* An event that owns what it points to, and has no stack. */
 struct tl_kept_event {
     struct tapline_event event;
     uint32_t type;
+    bool is_interleaved; /* an earlier span of its thread has stopped there since */
     struct tapline_guid activity;
 
     /* While it is open. */
-    uint64_t hash;
-    struct tl_kept_event *older; /* with the same hash */
-    struct tl_kept_event *newer;
+    struct tl_link {
+        uint64_t shared;
+        struct tl_kept_event *older;
+        struct tl_kept_event *newer;
+    } links[TL_CHAINS];
     TAILQ_ENTRY(tl_kept_event) by_age;
 
     uint8_t payload[];
@@ -30,7 +40,7 @@ struct tl_kept_event *tl_event_keep(const struct tapline_event *event, uint32_t 
 
 /* Zeroed, it is empty. It must not move. */
 struct tl_open_spans {
-    struct tl_table newest; /* by hash */
+    struct tl_table newest[TL_CHAINS];
     TAILQ_HEAD(, tl_kept_event) by_age;
     size_t bytes;
 };

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "model/schema.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 
 enum {
@@ -48,16 +49,24 @@ static bool wants(const struct tapline_schema *schema)
            (schema->task && tl_text_matches("*Load*", schema->task));
 }
 
-/* Where no task is stated, the name without its last word is what both events have in common. */
+/* The length of a name without its last word: Order, for OrderEnd, ORDER_END and order.end. */
+static size_t stem_length(const char *name)
+{
+    size_t at = strlen(name);
+    while (at && !strchr("_./ ", name[--at]))
+        if (isupper((uint8_t)name[at]) &&
+            (islower((uint8_t)name[at + 1]) || (at && islower((uint8_t)name[at - 1]))))
+            break;
+    return at;
+}
+
+/* Where no task is stated, the stem is what both events have in common. */
 static const char *name_type(struct tl_analysis *analysis, const struct tapline_schema *schema)
 {
     if (schema->task)
         return tl_analysis_printf(analysis, "%s/%s", schema->provider, schema->task);
-    const char *name = schema->name;
-    size_t length = strlen(name);
-    while (length && !strchr("ABCDEFGHIJKLMNOPQRSTUVWXYZ_./ ", name[--length]))
-        continue;
-    return tl_analysis_printf(analysis, "%s/%.*s", schema->provider, (int)length, name);
+    return tl_analysis_printf(analysis, "%s/%.*s", schema->provider, (int)stem_length(schema->name),
+                              schema->name);
 }
 
 /* Returns its index, or -1. */
@@ -107,6 +116,7 @@ static void count(struct spans *spans, struct type *type, struct tl_kept_event *
     span.name = type->name;
     span.is_async = start->tid != stop->tid ||
                     (start->activity && tl_activity_is_path(start->activity, start->pid));
+    span.is_interleaved = (*kept)->is_interleaved;
     span.start = start;
     span.stop = stop;
     tl_analysis_tell(analysis, TL_TOPIC_SPANS, &span);

@@ -29,9 +29,15 @@ struct period {
     uint64_t added_for_blocking;
 };
 
+struct process {
+    bool has_workers;
+    uint64_t workers;
+    uint64_t aim; /* how many it last wanted */
+};
+
 struct threadpool {
     struct tl_analysis *analysis;
-    struct tl_table aims;    /* by process: how many workers it last wanted */
+    struct tl_records processes;
     struct tl_bytes periods; /* of equal length; pairs merge whenever there would be too many */
     unsigned doublings;      /* of that length */
     struct period whole;
@@ -79,17 +85,25 @@ static void note(struct threadpool *pool, uint64_t time_ns, const struct period 
     merge(&pool->whole, news);
 }
 
+static struct process *process_of(struct threadpool *pool, const struct tapline_event *event)
+{
+    return tl_analysis_record(pool->analysis, &pool->processes, event->pid, sizeof(struct process));
+}
+
 static void take_workers(void *state, const struct tl_picked *picked)
 {
     struct threadpool *pool = state;
     const struct tapline_event *event = picked->event;
     uint64_t workers = tl_picked_number(picked, 0);
-    if (!tl_analysis_covers(pool->analysis, event->time_ns))
+    struct process *process = process_of(pool, event);
+    if (!process || !tl_analysis_covers(pool->analysis, event->time_ns))
         return;
-    if (!pool->whole.has_workers || workers != pool->whole.last_workers)
+    if (!process->has_workers || workers != process->workers)
         tl_analysis_tell_level(
             pool->analysis, TL_TOPIC_THREADPOOL,
             &(struct tl_level){TL_LEVEL_POOL_WORKERS, event->pid, event->time_ns, workers});
+    process->has_workers = true;
+    process->workers = workers;
     pool->least_workers = pool->whole.has_workers ? TL_MIN(pool->least_workers, workers) : workers;
     note(pool, event->time_ns,
          &(struct period){.has_workers = true, .most_workers = workers, .last_workers = workers});
@@ -102,14 +116,13 @@ static void take_adjustment(void *state, const struct tl_picked *picked)
     const struct tapline_event *event = picked->event;
     uint64_t aim = tl_picked_number(picked, 0);
     uint64_t reason = tl_picked_number(picked, 1);
-    uint64_t *last_aim = tl_table_put(&pool->aims, event->pid);
-    analysis->failed |= !last_aim;
-    if (!last_aim)
+    struct process *process = process_of(pool, event);
+    if (!process)
         return;
     struct period news = {.adjustments = 1,
                           .starvations = reason == REASON_STARVATION,
-                          .added_for_blocking = reason == REASON_BLOCKING && aim > *last_aim};
-    *last_aim = aim;
+                          .added_for_blocking = reason == REASON_BLOCKING && aim > process->aim};
+    process->aim = aim;
     bool is_distress = news.starvations || news.added_for_blocking;
     if (is_distress) {
         struct tl_interval instant = tl_interval_at(TL_INTERVAL_STARVATION, event);
@@ -124,8 +137,7 @@ static void take_adjustment(void *state, const struct tl_picked *picked)
     if (is_distress)
         pool->last_distress_ns = event->time_ns;
     note(pool, event->time_ns, &news);
-    const char *label = tl_item_label(&picked->items[1]);
-    label = label ? label : tl_analysis_printf(analysis, "%lu", reason);
+    const char *label = tl_analysis_label(analysis, &picked->items[1]);
     analysis->failed |=
         !tl_tally_add(&pool->reasons, label, strlen(label), (struct tl_amount){1, 1, aim});
 }
@@ -203,7 +215,7 @@ static void finish(void *state, struct tl_result *result)
 static void free_state(void *state)
 {
     struct threadpool *pool = state;
-    tl_table_free(&pool->aims);
+    tl_records_free(&pool->processes);
     tl_bytes_free(&pool->periods);
     tl_tally_free(&pool->reasons);
 }
