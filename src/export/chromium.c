@@ -1,5 +1,6 @@
-/* Slices on one track must nest. Spans, waits and compilations of a thread do, and share its track;
- * its samples and the collector get tracks of their own, as made-up threads.
+/* Slices on one track must nest, or Perfetto drops them. A thread's waits, compilations and most of
+ * its spans do, and share its track; the other spans are async. Its samples and the collector get
+ * tracks of their own, as made-up threads.
  * The format does not ask for time order, so what needs a stack comes last. */
 #include "export/chromium.h"
 
@@ -7,10 +8,11 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "export/escape.h"
+#include "export/fields.h"
 #include "export/numbers.h"
 #include "export/postponed.h"
+#include "export/report.h"
 #include "export/series.h"
-#include "export/wording.h"
 #include "format/nettrace/layout.h"
 #include "model/schema.h"
 
@@ -115,7 +117,7 @@ static uint64_t collector_track(struct tl_chromium *chromium, const struct tl_in
 }
 
 /* What only describes code or the trace itself, or what the topics already show. */
-static bool is_background(const struct tapline_schema *schema)
+static bool is_left_out(const struct tapline_schema *schema)
 {
     return tl_text_matches(TL_DOTNET_RUNTIME "*", schema->provider) ||
            tl_text_same(schema->provider, TL_DOTNET_SAMPLER) ||
@@ -133,7 +135,7 @@ static const struct event_type *type_of(struct tl_chromium *chromium,
     if (type && !type->is_known) {
         type->is_known = tl_fields_prepare(&type->form, schema, TL_FIELDS_JSON, &chromium->arena);
         type->is_counter = tl_counters_may_be_in(schema);
-        type->is_instant = !type->is_counter && !is_background(schema);
+        type->is_instant = !type->is_counter && !is_left_out(schema);
     }
     chromium->arena.failed |= !type || !type->is_known;
     return chromium->arena.failed ? NULL : type;
@@ -184,15 +186,16 @@ static void start_async(struct tl_chromium *chromium, const char *phase,
 
 static void put_span(struct tl_chromium *chromium, const struct tl_interval *span)
 {
-    chromium->async_spans += span->is_async;
-    if (span->is_async)
+    bool is_async = span->is_async || span->is_interleaved;
+    chromium->async_spans += is_async;
+    if (is_async)
         start_async(chromium, "b", span, span->start_ns);
     else
         start_slice(chromium, span);
     put_fields(chromium, ",\"args\":{\"start\":", span->start);
     put_fields(chromium, ",\"stop\":", span->stop);
     tl_bytes_text(&chromium->out, "}}");
-    if (span->is_async) {
+    if (is_async) {
         start_async(chromium, "e", span, span->end_ns);
         tl_bytes_u8(&chromium->out, '}');
     }
@@ -259,10 +262,9 @@ static void put_with_stack(struct tl_chromium *chromium, struct tl_interval inte
     if (interval.kind == TL_INTERVAL_WAIT)
         interval.name = tl_analysis_printf(chromium->analysis, "%s wait", interval.name);
     struct tl_bytes *out = start_slice(chromium, &interval);
-    tl_bytes_text(out, ",\"args\":{\"stack\":[");
-    for (uint32_t i = 0; i < stack->depth; i++)
-        put_text(out, i ? "," : "", stack->frames[i]->name);
-    tl_bytes_text(out, "]}}");
+    tl_bytes_text(out, ",\"args\":{\"stack\":");
+    tl_put_value_json(out, &(struct tl_value){.kind = TL_VALUE_STACK, .stack = stack});
+    tl_bytes_text(out, "}}");
 }
 
 static const struct tl_symbol *from_root(const struct tl_stack *stack, uint32_t level)
@@ -359,16 +361,15 @@ int tl_chromium_finish(struct tl_chromium *chromium, struct tapline_error *error
     TL_EACH_ITEM (struct chart, chart, &chromium->charts.items)
         change_stack(chromium, chart, &empty_stack);
     if (analysis->command_line)
-        name_track(chromium, "process_name", stats->info.pid, stats->info.pid,
+        name_track(chromium, "process_name", analysis->command_pid, analysis->command_pid,
                    analysis->command_line);
     tl_bytes_printf(out,
                     "\n],\"displayTimeUnit\":\"ns\",\"otherData\":{\"lost\":%lu,\"complete\":%s",
                     stats->lost, stats->info.complete ? "true" : "false");
     struct tl_value utc = tl_analysis_utc(analysis, stats->info.start_ns);
     if (utc.kind != TL_VALUE_UNKNOWN) {
-        tl_bytes_text(out, ",\"start_utc\":\"");
-        tl_put_value(out, &utc);
-        tl_bytes_u8(out, '"');
+        tl_bytes_text(out, ",\"start_utc\":");
+        tl_put_value_json(out, &utc);
     }
     tl_bytes_text(out, "}}\n");
     if (chromium->arena.failed || chromium->series.failed)

@@ -127,6 +127,15 @@ static TL_ALWAYS_INLINE void put_activity(struct tl_bytes *out, const char *befo
     tl_bytes_text(out, after);
 }
 
+static TL_ALWAYS_INLINE void put_thread(struct tl_bytes *out, const char *before,
+                                        const char *between, const struct tapline_event *event)
+{
+    tl_bytes_text(out, before);
+    tl_put_unsigned(out, event->pid);
+    tl_bytes_text(out, between);
+    tl_put_unsigned(out, event->tid);
+}
+
 static void put_text_origin(struct tl_event_printer *printer, const struct tapline_event *event)
 {
     struct tl_bytes *out = &printer->out;
@@ -136,10 +145,7 @@ static void put_text_origin(struct tl_event_printer *printer, const struct tapli
         offset = -offset;
     }
     tl_put_fixed(out, offset, 9);
-    tl_bytes_u8(out, ' ');
-    tl_put_unsigned(out, event->pid);
-    tl_bytes_u8(out, '/');
-    tl_put_unsigned(out, event->tid);
+    put_thread(out, " ", "/", event);
     tl_bytes_u8(out, ' ');
 }
 
@@ -178,10 +184,7 @@ static void print_json(struct tl_event_printer *printer, const struct form *form
     struct tl_bytes *out = &printer->out;
     tl_bytes_text(out, "{\"time_ns\":");
     tl_put_unsigned(out, event->time_ns);
-    tl_bytes_text(out, ",\"pid\":");
-    tl_put_unsigned(out, event->pid);
-    tl_bytes_text(out, ",\"tid\":");
-    tl_put_unsigned(out, event->tid);
+    put_thread(out, ",\"pid\":", ",\"tid\":", event);
     tl_bytes_append(out, form->title, form->title_size);
     const char *fault = tl_put_fields(out, &form->fields, event);
     if (!form->labels.is_empty) {
@@ -207,10 +210,7 @@ static void print_csv(struct tl_event_printer *printer, const struct form *form,
 {
     struct tl_bytes *out = &printer->out;
     tl_put_unsigned(out, event->time_ns);
-    tl_bytes_u8(out, ',');
-    tl_put_unsigned(out, event->pid);
-    tl_bytes_u8(out, ',');
-    tl_put_unsigned(out, event->tid);
+    put_thread(out, ",", ",", event);
     tl_bytes_append(out, form->title, form->title_size);
     put_text_payload(&printer->cell, form, event);
     end_cell(printer, out);

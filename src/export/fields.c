@@ -262,3 +262,26 @@ const char *tl_put_fields(struct tl_bytes *out, const struct tl_fields_form *for
         return "no layout";
     return result == -EMSGSIZE ? "longer than its layout" : "shorter than its layout";
 }
+
+void tl_put_event_fields(struct tl_bytes *out, const struct tapline_event *event,
+                         enum tl_fields_style style)
+{
+    struct tl_arena arena = {0};
+    struct tl_fields_form form;
+    if (tl_fields_prepare(&form, event->schema, style, &arena))
+        tl_put_fields(out, &form, event);
+    else
+        out->failed = true;
+    tl_arena_free(&arena);
+}
+
+void tl_put_short_fields(struct tl_bytes *out, const struct tapline_event *event, size_t most_bytes)
+{
+    size_t limit = out->size + most_bytes;
+    tl_put_event_fields(out, event, TL_FIELDS_TEXT);
+    if (out->size <= limit)
+        return;
+    for (out->size = limit; (out->data[out->size] & 0xc0) == 0x80;) /* within a character */
+        out->size--;
+    tl_bytes_text(out, "...");
+}

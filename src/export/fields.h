@@ -30,4 +30,12 @@ bool tl_fields_prepare(struct tl_fields_form *form, const struct tapline_schema 
 const char *tl_put_fields(struct tl_bytes *out, const struct tl_fields_form *form,
                           const struct tapline_event *event);
 
+/* For the odd event, where keeping a form for its schema is not worth it. */
+void tl_put_event_fields(struct tl_bytes *out, const struct tapline_event *event,
+                         enum tl_fields_style style);
+
+/* The same as text, with "..." in place of what follows the first `most_bytes`. */
+void tl_put_short_fields(struct tl_bytes *out, const struct tapline_event *event,
+                         size_t most_bytes);
+
 #endif

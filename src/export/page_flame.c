@@ -51,14 +51,12 @@ static uint64_t find_cut(const struct tl_bytes *nodes, bool *failed)
 static void put_node(struct tl_page_data *data, uint32_t parent, struct tl_symbol frame,
                      uint64_t weight)
 {
-    const struct tl_symbol *frames[] = {&frame};
-    bool is_own = tl_stack_next_own(&(struct tl_stack){.frames = frames, .depth = 1}, 0) == 0;
     tl_page_open(data, "[");
     tl_page_number(data, parent);
     tl_page_index(data, frame.name);
     tl_page_index(data, frame.module);
     tl_page_number(data, weight);
-    tl_page_number(data, is_own);
+    tl_page_number(data, tl_symbol_is_own(&frame));
     tl_page_close(data, "]");
 }
 

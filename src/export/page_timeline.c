@@ -4,8 +4,8 @@
 #include "analysis/frames.h"
 #include "analysis/topics/open_spans.h"
 #include "export/escape.h"
+#include "export/fields.h"
 #include "export/numbers.h"
-#include "export/wording.h"
 
 enum {
     LONGEST_FIELDS = 200 /* bytes of one event's text in a mark */
@@ -20,21 +20,7 @@ static const char *const kind_names[TL_LANE_KINDS] = {[TL_LANE_EVENTS] = "events
                                                       [TL_LANE_STARVATION] = "starvation",
                                                       [TL_LANE_ASYNC_SPANS] = "async",
                                                       [TL_LANE_SPANS] = "spans",
-
                                                       [TL_LANE_WAITS] = "waits"};
-
-static void put_fields(struct tl_bytes *text, const struct tapline_event *event)
-{
-    if (text->size && event->payload_size)
-        tl_bytes_u8(text, ' ');
-    size_t limit = text->size + LONGEST_FIELDS;
-    tl_put_event_fields(text, event, TL_FIELDS_TEXT);
-    if (text->size <= limit)
-        return;
-    for (text->size = limit; (text->data[text->size] & 0xc0) == 0x80;) /* within a character */
-        text->size--;
-    tl_bytes_text(text, "...");
-}
 
 static void put_mark(struct tl_page_data *data, enum tl_lane_kind kind, const struct tl_mark *mark)
 {
@@ -44,8 +30,11 @@ static void put_mark(struct tl_page_data *data, enum tl_lane_kind kind, const st
     tl_put_printable(&data->text, mark->name);
     tl_bytes_text(&data->text, kind == TL_LANE_WAITS ? " wait" : "");
     tl_page_move_index(data);
-    for (size_t i = 0; i < TL_COUNT_OF(mark->events) && mark->events[i]; i++)
-        put_fields(&data->text, &mark->events[i]->event);
+    for (size_t i = 0; i < TL_COUNT_OF(mark->events) && mark->events[i]; i++) {
+        const struct tapline_event *event = &mark->events[i]->event;
+        tl_bytes_text(&data->text, data->text.size && event->payload_size ? " " : "");
+        tl_put_short_fields(&data->text, event, LONGEST_FIELDS);
+    }
     if (mark->stack && mark->stack->depth)
         tl_put_printable(&data->text, tl_stack_site(mark->stack));
     tl_page_move_index(data);

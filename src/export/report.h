@@ -9,4 +9,6 @@
 void tl_put_report_text(struct tl_bytes *out, const struct tl_analysis *analysis, int topic);
 void tl_put_report_json(struct tl_bytes *out, const struct tl_analysis *analysis, int topic);
 
+void tl_put_value_json(struct tl_bytes *out, const struct tl_value *value);
+
 #endif

@@ -2,6 +2,7 @@
 #include "export/report.h"
 
 #include "export/escape.h"
+#include "export/fields.h"
 #include "export/numbers.h"
 #include "export/wording.h"
 
@@ -35,7 +36,7 @@ static void put_stack(struct tl_bytes *out, const struct tl_stack *stack)
 
 static void put_listing(struct tl_bytes *out, const struct tl_listing *listing);
 
-static void put_value(struct tl_bytes *out, const struct tl_value *value)
+void tl_put_value_json(struct tl_bytes *out, const struct tl_value *value)
 {
     switch (value->kind) {
     case TL_VALUE_UNKNOWN:
@@ -79,7 +80,7 @@ static void put_cells(struct tl_bytes *out, const struct tl_cell *cells, size_t 
 {
     for (size_t i = 0; i < count; i++) {
         put_key(out, cells[i].key);
-        put_value(out, &cells[i].value);
+        tl_put_value_json(out, &cells[i].value);
     }
 }
 

@@ -43,6 +43,21 @@ static void add_to_bins(struct tl_lane *lane, uint64_t start_ns, uint64_t end_ns
     }
 }
 
+/* CPU time that a bin has no room for must have been used earlier. Any other surplus is of threads
+ * that .NET calls running while they queue for a processor. */
+static void fit_to_processors(struct tl_lane *lane, uint32_t processors)
+{
+    uint64_t room_ns;
+    if (processors == 0 || __builtin_mul_overflow(TL_BIT(lane->shift), processors, &room_ns))
+        return;
+    uint64_t earlier_ns = 0;
+    for (size_t i = TL_SKETCH_BINS; i--;) {
+        uint64_t busy_ns = lane->bins[i].busy_ns + earlier_ns;
+        lane->bins[i].busy_ns = TL_MIN(busy_ns, room_ns);
+        earlier_ns = lane->is_cpu_time ? busy_ns - lane->bins[i].busy_ns : 0;
+    }
+}
+
 static struct tl_lane_key key_of(const struct tl_interval *interval)
 {
     static const enum tl_lane_kind kinds[] = {[TL_INTERVAL_GC_PAUSE] = TL_LANE_GC_PAUSES,
@@ -89,6 +104,7 @@ static void add_interval(void *context, const struct tl_interval *interval,
     struct tl_lane *lane = lane_of(sketch, key_of(interval));
     if (!lane)
         return;
+    lane->is_cpu_time = interval->is_cpu_time;
     struct tl_lane *lanes = TL_BYTES_ITEMS(&sketch->lanes.items, struct tl_lane);
     struct tl_greatest *marks = &sketch->marks[lane->key.kind];
     uint64_t end_ns = since_origin(sketch, interval->end_ns);
@@ -203,8 +219,13 @@ void tl_sketch_start(struct tl_sketch *sketch, struct tl_analysis *analysis)
 
 int tl_sketch_finish(struct tl_sketch *sketch, struct tapline_error *error)
 {
-    sketch->analysis->failed |= sketch->series.failed;
-    return tl_postponed_replay(&sketch->postponed, sketch->analysis, add_interval, sketch, error);
+    struct tl_analysis *analysis = sketch->analysis;
+    analysis->failed |= sketch->series.failed;
+    int result = tl_postponed_replay(&sketch->postponed, analysis, add_interval, sketch, error);
+    TL_EACH_ITEM (struct tl_lane, lane, &sketch->lanes.items)
+        if (lane->key.kind == TL_LANE_CPU)
+            fit_to_processors(lane, analysis->stats.info.processors);
+    return result;
 }
 
 void tl_sketch_free(struct tl_sketch *sketch)

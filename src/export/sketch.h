@@ -48,7 +48,8 @@ struct tl_lane_key {
 struct tl_lane {
     struct tl_lane_key key; /* only its kind, in the lane for all the rest */
     bool is_rest;
-    unsigned shift; /* a bin is 2^shift ns wide */
+    bool is_cpu_time; /* as its intervals are */
+    unsigned shift;   /* a bin is 2^shift ns wide */
     struct tl_bin bins[TL_SKETCH_BINS];
 };
 
@@ -92,7 +93,8 @@ struct tl_sketch {
 /* Makes a zeroed sketch the timeline of an analysis that has yet to run. It must not move. */
 void tl_sketch_start(struct tl_sketch *sketch, struct tl_analysis *analysis);
 
-/* Completes it, once the analysis has run. Time that threads spent idle is left out. */
+/* Completes it, once the analysis has run. Time that threads spent idle is left out, and no
+ * process uses more processors than there are. */
 int tl_sketch_finish(struct tl_sketch *sketch, struct tapline_error *error);
 
 void tl_sketch_free(struct tl_sketch *sketch);

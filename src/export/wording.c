@@ -3,36 +3,13 @@
 #include "base/clock.h"
 #include "client/profiles.h"
 #include "export/escape.h"
+#include "export/fields.h"
 #include "export/numbers.h"
 #include "export/units.h"
 
 enum {
     LONGEST_FIELDS = 300 /* bytes of text */
 };
-
-void tl_put_event_fields(struct tl_bytes *out, const struct tapline_event *event,
-                         enum tl_fields_style style)
-{
-    struct tl_arena arena = {0};
-    struct tl_fields_form form;
-    if (tl_fields_prepare(&form, event->schema, style, &arena))
-        tl_put_fields(out, &form, event);
-    else
-        out->failed = true;
-    tl_arena_free(&arena);
-}
-
-static void put_short_fields(struct tl_bytes *out, const struct tapline_event *event)
-{
-    size_t start = out->size;
-    tl_put_event_fields(out, event, TL_FIELDS_TEXT);
-    if (out->size - start <= LONGEST_FIELDS)
-        return;
-    out->size = start + LONGEST_FIELDS;
-    while ((out->data[out->size] & 0xc0) == 0x80) /* within a character */
-        out->size--;
-    tl_bytes_text(out, "...");
-}
 
 void tl_put_value(struct tl_bytes *out, const struct tl_value *value)
 {
@@ -67,7 +44,7 @@ void tl_put_value(struct tl_bytes *out, const struct tl_value *value)
         tl_put_printable(out, value->text);
         break;
     case TL_VALUE_FIELDS:
-        put_short_fields(out, value->event);
+        tl_put_short_fields(out, value->event, LONGEST_FIELDS);
         break;
     case TL_VALUE_STACK:
     case TL_VALUE_LISTING:
@@ -109,20 +86,29 @@ void tl_put_scope(struct tl_bytes *out, const struct tl_analysis *analysis)
 void tl_put_losses(struct tl_bytes *out, const struct tl_analysis *analysis)
 {
     const struct tl_stats *stats = &analysis->stats;
+    const struct tl_trace_info *info = &stats->info;
     size_t start = out->size;
     if (stats->lost)
-        put_sentence(out,
-                     "The trace LOST {} event{}, so counts and totals may be too low. Record fewer "
-                     "events, or with a larger buffer.",
+        put_sentence(out, "The trace LOST {} event{}, so counts and totals may be too low. ",
                      (struct tl_value[]){tl_count(stats->lost), tl_plural(stats->lost)});
-    if (!stats->info.complete)
-        tl_bytes_printf(out, "%sThe trace has no end, so its last events and names may be missing.",
-                        out->size > start ? " " : "");
+    if (info->complete_from_ns > analysis->from_ns) {
+        struct tl_value whole =
+            tl_analysis_moment(analysis, info->complete_from_ns + TL_MILLISECOND - 1);
+        put_sentence(out,
+                     "Its flight recorder overwrote the oldest; for true rates and shares, "
+                     "use --from '{}'. ",
+                     &whole);
+    } else if (stats->lost && !info->complete_from_ns) {
+        tl_bytes_text(out, "Record fewer events, or with a larger buffer. ");
+    }
+    if (info->ran_out_of_space)
+        tl_bytes_text(out, "The recording stopped early, because its disk was nearly full. ");
+    if (!info->complete)
+        tl_bytes_text(out, "The trace has no end, so its last events and names may be missing. ");
     if (analysis->stacks.frames_unknown > analysis->stacks.frames_named / 2)
-        tl_bytes_printf(out,
-                        "%sMost frames have no name, so waiting cannot be told from work. "
-                        "The names come with the rundown, when a session is stopped.",
-                        out->size > start ? " " : "");
+        tl_bytes_text(out, "Most frames have no name, so waiting cannot be told from work. "
+                           "The names come with the rundown, when a session is stopped. ");
+    out->size -= out->size > start; /* the last space */
 }
 
 void tl_put_absence(struct tl_bytes *out, const struct tl_analysis *analysis,

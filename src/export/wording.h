@@ -4,7 +4,6 @@
 #define TL_EXPORT_WORDING_H
 
 #include "analysis/analysis.h"
-#include "export/fields.h"
 
 /* With its unit. Of the large values, only fields give any text. */
 void tl_put_value(struct tl_bytes *out, const struct tl_value *value);
@@ -20,9 +19,5 @@ void tl_put_losses(struct tl_bytes *out, const struct tl_analysis *analysis);
 /* That the trace lacks the topic, and what would have recorded it. */
 void tl_put_absence(struct tl_bytes *out, const struct tl_analysis *analysis,
                     enum tl_topic_id topic);
-
-/* For the odd event, where preparing a form for its schema is not worth it. */
-void tl_put_event_fields(struct tl_bytes *out, const struct tapline_event *event,
-                         enum tl_fields_style style);
 
 #endif

@@ -1,8 +1,10 @@
 """tapline convert, on traces whose every figure is known, and in the viewers that it writes for."""
 
 import gzip
+import itertools
 import json
 import os
+import random
 import re
 import stat
 import uuid
@@ -12,7 +14,7 @@ import pytest
 
 from exporting import HOSTILE, HOSTILE_SHOWN, SLEEP, CountedShop, shop
 from harness import need_tool, outside_data, plain_build_only, run, tapline
-from nettrace import PID
+from nettrace import PID, STRING, Stream, utf16
 from reporting import MS, POOL, TASK_WAIT, Shop, columns, everything, report, row
 
 pytest_plugins = ["browser"]
@@ -165,6 +167,28 @@ def test_spans_that_move_between_threads_are_paired_by_id():
     for event in having(timeline(script.save()), cat="span"):
         pairs.setdefault(event["id2"]["local"], []).append((event["ph"], event["ts"]))
     assert list(pairs.values()) == [[("b", 1000), ("e", 3000)], [("b", 2000), ("e", 4000)]]
+
+
+def test_the_slices_of_a_thread_nest_however_its_spans_interleave():
+    dice, script = random.Random(1), Shop()
+    for number in range(1, 301):
+        start = dice.uniform(0, 1000)
+        activity = str(uuid.UUID(int=number))
+        script.order(start, start + dice.expovariate(0.1), thread=1 + number % 2, activity=activity)
+    spans = having(timeline(script.save()), cat="span")
+    slices = columns(having(spans, ph="X"), "tid", "ts", "dur")
+    assert len(slices) + len(having(spans, ph="b")) == 300 and len(slices) > 100
+    for (tid, start, length), (other_tid, other, other_length) in itertools.permutations(slices, 2):
+        assert tid != other_tid or not start < other < start + length < other + other_length
+
+
+def test_among_several_processes_the_name_goes_to_its_own():
+    other = Shop()
+    other.stream = Stream(pid=2)
+    unnamed = Path(other.order(1, 2).save()).rename("other")
+    info = ("Microsoft-DotNETCore-EventPipe", 1, 1, utf16("shop"))
+    named = Shop().event(*info, name="ProcessInfo", fields=[("CommandLine", STRING)]).save()
+    assert row(timeline(named, unnamed), name="process_name")["pid"] == PID
 
 
 def test_counters_are_finite_and_a_meters_rate_follows_from_its_readings_times():

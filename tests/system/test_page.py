@@ -9,7 +9,8 @@ from pytest import approx
 
 from exporting import HOSTILE, HOSTILE_SHOWN, CountedShop, shop
 from harness import plain_build_only, tapline
-from reporting import MS, Shop, everything, report, row
+from nettrace import Stream, pack
+from reporting import MS, SAMPLER, Shop, everything, report, row
 
 pytest_plugins = ["browser"]
 
@@ -41,6 +42,26 @@ def test_the_timeline_leaves_out_idle_threads_and_counts_native_code_that_ran():
         [30 * MS, 10 * MS],
         [70 * MS, 5 * MS],
     ]
+
+
+def test_no_more_processors_are_busy_than_there_are():
+    ours, dotnets = Shop(), Shop()
+    for thread in range(1, 5):
+        ours.event(SAMPLER, 0, 30, pack("IQ", 2, 10 * MS), ["Spin"], thread=thread)
+        dotnets.sample(20, ["Spin"], thread=thread).sample(30, ["Spin"], thread=thread)
+    for script, busy_ms in (ours, 40), (dotnets, 20):
+        lane = row(data_of(script.save(end=50))["timeline"]["lanes"], kind="cpu")
+        assert max(lane["busy"]) == 2 * lane["binWidth"]
+        assert sum(lane["busy"]) == approx(busy_ms * MS, rel=0.01)
+        assert len(lane["busy"]) * lane["binWidth"] == approx(30 * MS, rel=0.01)
+
+
+def test_each_process_has_its_own_count_of_workers():
+    for pid in 1, 2:
+        script = Shop()
+        script.stream = Stream(pid=pid)
+        Path(script.runtime(50, pid, pack("IIH", 3, 0, 0)).save()).rename(f"pid{pid}")
+    assert [curve["pid"] for curve in data_of("pid1", "pid2")["timeline"]["curves"]] == [1, 2]
 
 
 def test_a_part_of_the_trace_is_cut_out_of_the_timeline():

@@ -155,6 +155,14 @@ def test_our_own_samples_weigh_the_cpu_time_that_they_state():
     assert (cpu["samples"], cpu["running_ms"], cpu["waiting_ms"]) == (2, 7, None)
 
 
+def test_our_own_sample_stands_for_the_time_before_it():
+    script = Shop().order(10, 20).event(SAMPLER, 0, 20, pack("IQ", 2, 8 * MS), ["Spin"])
+    trace = script.save(end=40)
+    (span,) = report("spans", trace)["slowest"]
+    assert columns(span["overlaps"], "site", "overlap_ms") == [("Spin", 8)]
+    assert report("cpu", trace, "--to", "15ms")["running_ms"] == 3
+
+
 def test_an_allocation_sample_stands_for_all_that_it_takes_to_draw_one():
     script = Shop().tick(1, "Ticked", 10**6).sampled(2, "Small", 24).sampled(3, "Huge", 10**8)
     alloc = report("alloc", script.sampled(4, "Even", 102400).save())
@@ -169,6 +177,15 @@ def test_an_allocation_sample_stands_for_all_that_it_takes_to_draw_one():
 def test_allocation_ticks_count_where_there_is_nothing_better():
     assert (
         report("alloc", Shop().tick(1, "A", 2**33).tick(2, "A", 5).save())["bytes"] == 2**33 + 5
+    )
+
+
+def test_one_processs_allocation_samples_do_not_hide_anothers_ticks():
+    older = Shop()
+    older.stream = Stream(pid=2)
+    ticked = Path(older.tick(5, "Ticked", 7).save()).rename("older")
+    assert (
+        report("alloc", ticked, Shop().sampled(1, "Huge", 10**8).save())["bytes"] == 10**8 + 7
     )
 
 
@@ -237,6 +254,19 @@ def test_two_events_named_start_and_stop_make_a_span():
     assert columns(report("spans", "job.nettrace")["by_span"], "span", "count") == [("P/Job", 1)]
 
 
+@pytest.mark.parametrize("begin, end", [("JOB_BEGIN", "JOB_END"), ("JOBOpened", "JOBShut")])
+def test_a_start_and_a_stop_without_a_task_pair_by_all_but_their_last_word(begin, end):
+    Path("job.man").write_text(
+        '<instrumentationManifest><instrumentation><events><provider name="P"><events>'
+        f'<event value="1" version="2" symbol="{begin}" opcode="win:Start"/>'
+        f'<event value="2" version="2" symbol="{end}" opcode="win:Stop"/>'
+        "</events></provider></events></instrumentation></instrumentationManifest>"
+    )
+    trace = Stream().describe(name="", provider="P").describe(name="", provider="P", type=2)
+    spans = report("spans", "--manifest", "job.man", trace.events(Row(1), Row(2, type=2)).save())
+    assert columns(spans["by_span"], "span", "count") == [("P/JOB", 1)]
+
+
 def test_percentiles_are_within_their_stated_precision():
     rng, script, now, durations = random.Random(7), Shop(), 0, []
     for _ in range(2000):
@@ -295,6 +325,14 @@ def test_losses_come_first_and_nothing_is_paired_across_them():
         overview["gc"]["collections"],
         overview["trace"]["lost"],
     ) == (0, 0, 5)
+
+
+def test_a_flight_recording_says_from_when_it_is_whole_and_a_full_disk_is_told():
+    totals = pack("4Q", 0, 0, 1500 * MS + 1, 1)
+    trace = Script().event("Tapline", 1, 2000, totals, name="Totals").save()
+    text = " ".join(tapline("report", trace).stdout.split())
+    assert "use --from '1.501 s'" in text and "disk was nearly full" in text
+    assert "flight recorder" not in tapline("report", trace, "--from", "1.501 s").stdout
 
 
 def test_a_chosen_time_cuts_waits_and_keeps_whole_spans_and_collections():
