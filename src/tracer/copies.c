@@ -1,7 +1,7 @@
 #include "tracer/copies.h"
 
-#include "base/scan.h"
 #include "tracer/process.h"
+#include "unwind/elf.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -24,20 +24,11 @@ __asm__(".pushsection .note.tapline, \"a\", %note\n"
         ".long tl_this_copy - .\n"
         ".popsection");
 
-static const struct tl_copy *copy_in_notes(struct tl_scan notes, size_t alignment)
+static const struct tl_copy *copy_in_notes(const Elf64_Phdr *segment, const void *notes)
 {
-    while (tl_scan_left(&notes)) {
-        uint32_t name_size = tl_scan_u32(&notes);
-        uint32_t size = tl_scan_u32(&notes);
-        uint32_t type = tl_scan_u32(&notes);
-        const uint8_t *name =
-            tl_scan_take(&notes, tl_round_up(12 + (uint64_t)name_size, alignment) - 12);
-        const uint8_t *contents = tl_scan_take(&notes, tl_round_up(size, alignment));
-        if (contents && name && type == 1 && size == 4 && name_size == sizeof NOTE_NAME &&
-            memcmp(name, NOTE_NAME, name_size) == 0)
-            return (const void *)(contents + tl_load_signed(contents, 4));
-    }
-    return NULL;
+    struct tl_scan note =
+        tl_elf_note_find(segment, tl_scan_of(notes, segment->p_memsz), NOTE_NAME, 1);
+    return tl_scan_left(&note) == 4 ? (const void *)(note.at + tl_load_signed(note.at, 4)) : NULL;
 }
 
 struct search {
@@ -68,9 +59,7 @@ static int search_module(struct dl_phdr_info *module, size_t size, void *context
         if (segment->p_type == PT_DYNAMIC)
             search->is_permanent |= is_marked_permanent(start);
         const struct tl_copy *copy =
-            segment->p_type == PT_NOTE
-                ? copy_in_notes(tl_scan_of(start, segment->p_memsz), segment->p_align == 8 ? 8 : 4)
-                : NULL;
+            segment->p_type == PT_NOTE ? copy_in_notes(segment, start) : NULL;
         if (copy && (search->wants_own ? copy == &tl_this_copy : copy->size >= sizeof *copy))
             search->copy = copy;
     }

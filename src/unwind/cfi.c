@@ -66,27 +66,34 @@ struct program {
     size_t remembered_count;
 };
 
+/* The record's next bytes, or as many as it has. */
+static struct tl_scan look_ahead(struct program *program, size_t most)
+{
+    size_t size = TL_MIN(most, program->end - program->at);
+    const uint8_t *bytes =
+        program->failed ? NULL : tl_window_at(&program->window, program->at, size);
+    return tl_scan_of(bytes, bytes ? size : 0);
+}
+
 static uint64_t read_fixed(struct program *program, size_t size)
 {
-    const uint8_t *bytes = program->failed || program->at + size > program->end
-                               ? NULL
-                               : tl_window_at(&program->window, program->at, size);
+    struct tl_scan scan = look_ahead(program, size);
+    uint64_t value = tl_scan_unsigned(&scan, size);
     program->at += size;
-    program->failed = !bytes;
-    return bytes ? tl_load_unsigned(bytes, size) : 0;
+    program->failed = scan.failed;
+    return value;
 }
 
 static uint64_t read_leb128(struct program *program, bool is_signed)
 {
-    uint64_t value = 0;
-    for (unsigned shift = 0; shift < 64; shift += 7) {
-        uint64_t byte = read_fixed(program, 1);
-        value |= (byte & 0x7f) << shift;
-        if (byte < 0x80)
-            return is_signed && byte & 0x40 ? value | UINT64_MAX << shift << 7 : value;
-    }
-    program->failed = true;
-    return 0;
+    struct tl_scan scan = look_ahead(program, TL_VARINT_MAX_BYTES);
+    const uint8_t *start = scan.at;
+    uint64_t value = tl_scan_varint(&scan);
+    size_t size = (size_t)(scan.at - start);
+    program->at += size;
+    program->failed = scan.failed;
+    uint64_t sign = is_signed && !scan.failed ? TL_BIT(TL_MIN(7 * size, 64) - 1) : 0;
+    return (value ^ sign) - sign;
 }
 
 static uint64_t read_unsigned(struct program *program)
@@ -355,10 +362,11 @@ static void run_fde(struct program *program, uint64_t address, uint64_t function
 
 /* Finds the last function that starts at or before the address. */
 static bool search_table(struct tl_window *window, uint64_t table, uint64_t address,
-                         struct tl_eh_entry *found)
+                         struct tl_frame_table_entry *found)
 {
-    struct tl_eh_header header;
-    if (!table || !tl_peek_all(&header, table, sizeof header) || !tl_eh_header_is_usable(&header))
+    struct tl_frame_table header;
+    if (!table || !tl_window_read(window, &header, table, sizeof header) ||
+        !tl_frame_table_is_usable(&header))
         return false;
     uint64_t entries = table + sizeof header;
     uint64_t low = 0;
@@ -370,7 +378,7 @@ static bool search_table(struct tl_window *window, uint64_t table, uint64_t addr
                                             (middle - first + 1) * sizeof *found);
         if (!bytes)
             return false;
-        struct tl_eh_entry entry;
+        struct tl_frame_table_entry entry;
         memcpy(&entry, bytes + (middle - first) * sizeof entry, sizeof entry);
         if (table + (uint64_t)entry.function <= address) {
             *found = entry;
@@ -397,7 +405,7 @@ static enum tl_step_kind classify(const struct tl_step *step)
 struct tl_step tl_cfi_step(uint64_t eh_frame_hdr, uint64_t address)
 {
     struct program program = {.target = address, .row.cfa_register = TL_REGISTER_COUNT};
-    struct tl_eh_entry entry = {0};
+    struct tl_frame_table_entry entry = {0};
     if (!search_table(&program.window, eh_frame_hdr, address, &entry))
         return (struct tl_step){.kind = TL_STEP_UNKNOWN};
     run_fde(&program, eh_frame_hdr + (uint64_t)entry.description,

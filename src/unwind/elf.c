@@ -2,8 +2,6 @@
 #include "unwind/elf.h"
 
 #include "base/heap.h"
-#include "base/memory.h"
-#include "base/scan.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,31 +15,40 @@ bool tl_elf_header_is_usable(const Elf64_Ehdr *header)
            header->e_phentsize == sizeof(Elf64_Phdr);
 }
 
-bool tl_eh_header_is_usable(const struct tl_eh_header *header)
+bool tl_frame_table_is_usable(const struct tl_frame_table *header)
 {
     /* Four bytes each: relative to the field, unsigned, and relative to the header. */
     return header->version == 1 && memcmp(header->encodings, "\x1b\x03\x3b", 3) == 0;
 }
 
-const uint8_t *tl_build_id_find(const void *notes, size_t size, uint64_t alignment,
+struct tl_scan tl_elf_note_find(const Elf64_Phdr *segment, struct tl_scan notes, const char *owner,
+                                uint32_t type)
+{
+    uint64_t unit = segment->p_align == 8 ? 8 : 4;
+    while (tl_scan_left(&notes)) {
+        uint32_t name_size = tl_scan_u32(&notes);
+        uint32_t size = tl_scan_u32(&notes);
+        bool has_type = tl_scan_u32(&notes) == type;
+        const uint8_t *name = tl_scan_take(
+            &notes, tl_round_up(sizeof(Elf64_Nhdr) + name_size, unit) - sizeof(Elf64_Nhdr));
+        struct tl_scan padded = tl_scan_part(&notes, tl_round_up(size, unit));
+        if (name && has_type && name_size == strlen(owner) + 1 &&
+            memcmp(name, owner, name_size) == 0)
+            return tl_scan_part(&padded, size);
+    }
+    tl_scan_fail(&notes);
+    return notes;
+}
+
+const uint8_t *tl_build_id_find(const Elf64_Phdr *segment, struct tl_scan notes,
                                 struct tl_build_id *id)
 {
-    uint64_t unit = alignment == 8 ? 8 : 4;
-    for (struct tl_scan scan = tl_scan_of(notes, size); tl_scan_left(&scan);) {
-        uint32_t name_size = tl_scan_u32(&scan);
-        uint32_t data_size = tl_scan_u32(&scan);
-        uint32_t type = tl_scan_u32(&scan);
-        const uint8_t *name = tl_scan_take(
-            &scan, tl_round_up(sizeof(Elf64_Nhdr) + name_size, unit) - sizeof(Elf64_Nhdr));
-        const uint8_t *data = tl_scan_take(&scan, tl_round_up(data_size, unit));
-        if (name && data && type == NT_GNU_BUILD_ID && name_size == sizeof "GNU" &&
-            memcmp(name, "GNU", name_size) == 0 && data_size <= sizeof id->bytes) {
-            id->size = (uint8_t)data_size;
-            memcpy(id->bytes, data, data_size);
-            return data;
-        }
-    }
-    return NULL;
+    struct tl_scan note = tl_elf_note_find(segment, notes, "GNU", NT_GNU_BUILD_ID);
+    if (note.failed || tl_scan_left(&note) > sizeof id->bytes)
+        return NULL;
+    id->size = (uint8_t)tl_scan_left(&note);
+    memcpy(id->bytes, note.at, id->size);
+    return note.at;
 }
 
 struct reading {
@@ -54,19 +61,13 @@ struct reading {
     struct tl_heap by_start; /* of `found`; among equal starts, the best name comes first */
 };
 
-/* Keeps a container off malloc's heap. */
-static bool start_paged(struct tl_bytes *bytes)
-{
-    return tl_bytes_reserve(bytes, TL_MEMORY_PAGED_BYTES);
-}
-
 /* Leaves `to` empty unless the file has all of the part. */
 static void read_part(const struct reading *reading, uint64_t offset, uint64_t size,
                       struct tl_bytes *to)
 {
     to->size = 0;
-    if (offset <= reading->file_size && size <= reading->file_size - offset && start_paged(to) &&
-        tl_bytes_reserve(to, size) &&
+    if (offset <= reading->file_size && size <= reading->file_size - offset &&
+        tl_bytes_keep_off_heap(to) && tl_bytes_reserve(to, size) &&
         pread(reading->file, to->data, size, (off_t)offset) == (ssize_t)size)
         to->size = size;
 }
@@ -83,11 +84,12 @@ static void add(struct reading *reading, struct tl_elf_function function, uint64
 static void add_unwind_table(struct reading *reading, const Elf64_Phdr *segment, uint64_t code_end)
 {
     read_part(reading, segment->p_offset, segment->p_filesz, &reading->part);
-    const struct tl_eh_header *header = TL_BYTES_ITEMS(&reading->part, struct tl_eh_header);
-    if (reading->part.size < sizeof *header || !tl_eh_header_is_usable(header) ||
-        header->entry_count > (reading->part.size - sizeof *header) / sizeof(struct tl_eh_entry))
+    const struct tl_frame_table *header = TL_BYTES_ITEMS(&reading->part, struct tl_frame_table);
+    if (reading->part.size < sizeof *header || !tl_frame_table_is_usable(header) ||
+        header->entry_count >
+            (reading->part.size - sizeof *header) / sizeof(struct tl_frame_table_entry))
         return;
-    const struct tl_eh_entry *entries = (const void *)(header + 1);
+    const struct tl_frame_table_entry *entries = (const void *)(header + 1);
     for (size_t i = 0; i < header->entry_count; i++) {
         uint64_t start = segment->p_vaddr + (uint64_t)entries[i].function;
         if (start < code_end)
@@ -111,7 +113,7 @@ static int read_segments(struct reading *reading, const struct tl_build_id *want
             add_unwind_table(reading, segment, code_end);
         } else if (segment->p_type == PT_NOTE && !id.size) {
             read_part(reading, segment->p_offset, segment->p_filesz, &reading->part);
-            tl_build_id_find(reading->part.data, reading->part.size, segment->p_align, &id);
+            tl_build_id_find(segment, tl_scan_of(reading->part.data, reading->part.size), &id);
         }
     }
     return id.size == wanted->size && memcmp(id.bytes, wanted->bytes, id.size) == 0 ? 0 : -ESTALE;
@@ -179,8 +181,9 @@ static int read_file(struct reading *reading, const struct tl_build_id *id,
         !tl_elf_header_is_usable(&reading->header))
         return -ENOEXEC;
     reading->file_size = (uint64_t)status.st_size;
-    if (!start_paged(&reading->found) || !start_paged(&reading->by_start.entries) ||
-        !start_paged(&functions->sorted))
+    if (!tl_bytes_keep_off_heap(&reading->found) ||
+        !tl_bytes_keep_off_heap(&reading->by_start.entries) ||
+        !tl_bytes_keep_off_heap(&functions->sorted))
         return -ENOMEM;
     int result = read_segments(reading, id);
     if (result < 0)

@@ -1,9 +1,10 @@
-/* What the library reads of ELF: build ids, and the functions in a file. It cannot use elfutils,
+/* What the library reads of ELF: notes, and the functions in a file. It cannot use elfutils,
  * because it links libc alone and must stay off malloc's heap. */
 #ifndef TL_UNWIND_ELF_H
 #define TL_UNWIND_ELF_H
 
 #include "base/bytes.h"
+#include "base/scan.h"
 
 #include <elf.h>
 
@@ -12,15 +13,19 @@ struct tl_build_id {
     uint8_t bytes[32];
 };
 
-/* These two are async-signal-safe. */
+/* These three are async-signal-safe. */
 bool tl_elf_header_is_usable(const Elf64_Ehdr *header);
 
-/* Copies the build id out of a segment of notes and returns where it was, or NULL. */
-const uint8_t *tl_build_id_find(const void *notes, size_t size, uint64_t alignment,
+/* Returns the contents of a note, or a failed scan. `notes` are the bytes of `segment`. */
+struct tl_scan tl_elf_note_find(const Elf64_Phdr *segment, struct tl_scan notes, const char *owner,
+                                uint32_t type);
+
+/* Copies the build id out of those, and returns where it was, or NULL. */
+const uint8_t *tl_build_id_find(const Elf64_Phdr *segment, struct tl_scan notes,
                                 struct tl_build_id *id);
 
 /* The start of a .eh_frame_hdr section as linkers write it. The entries follow, sorted. */
-struct tl_eh_header {
+struct tl_frame_table {
     uint8_t version;
     uint8_t encodings[3];
     int32_t eh_frame;
@@ -28,12 +33,12 @@ struct tl_eh_header {
 };
 
 /* Both are offsets from the header. */
-struct tl_eh_entry {
+struct tl_frame_table_entry {
     int32_t function;
     int32_t description;
 };
 
-bool tl_eh_header_is_usable(const struct tl_eh_header *header);
+bool tl_frame_table_is_usable(const struct tl_frame_table *header);
 
 /* Addresses are the file's own. */
 struct tl_elf_function {

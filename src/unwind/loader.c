@@ -10,7 +10,6 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
-#include <string.h>
 #include <sys/auxv.h>
 
 bool tl_loader_keeps(uint64_t start, uint64_t end)
@@ -71,24 +70,18 @@ struct image {
     uint64_t eh_frame_hdr; /* or 0 */
 };
 
-static bool read_through(struct tl_window *window, void *to, uint64_t address, size_t size)
-{
-    const uint8_t *bytes = tl_window_at(window, address, size);
-    return bytes && memcpy(to, bytes, size);
-}
-
 /* `start` should be an ELF header. If it is not, the image ends at 0. */
 static struct image read_image(struct tl_window *window, uint64_t start)
 {
     struct image image = {0};
     Elf64_Ehdr header;
-    if (!read_through(window, &header, start, sizeof header) || !tl_elf_header_is_usable(&header))
+    if (!tl_window_read(window, &header, start, sizeof header) || !tl_elf_header_is_usable(&header))
         return image;
     uint64_t bias = bias_of(&header, start);
     for (size_t i = 0; i < header.e_phnum; i++) {
         Elf64_Phdr segment;
-        if (!read_through(window, &segment, start + header.e_phoff + i * sizeof segment,
-                          sizeof segment))
+        if (!tl_window_read(window, &segment, start + header.e_phoff + i * sizeof segment,
+                            sizeof segment))
             return (struct image){0};
         if (segment.p_type == PT_LOAD)
             image.end = TL_MAX(image.end, bias + segment.p_vaddr + segment.p_memsz);
@@ -104,9 +97,10 @@ static uint64_t first_link(struct tl_window *window, uint64_t dynamic)
 {
     Elf64_Dyn entry;
     struct r_debug debug;
-    for (; read_through(window, &entry, dynamic, sizeof entry) && entry.d_tag != DT_NULL;
+    for (; tl_window_read(window, &entry, dynamic, sizeof entry) && entry.d_tag != DT_NULL;
          dynamic += sizeof entry)
-        if (entry.d_tag == DT_DEBUG && read_through(window, &debug, entry.d_un.d_ptr, sizeof debug))
+        if (entry.d_tag == DT_DEBUG &&
+            tl_window_read(window, &debug, entry.d_un.d_ptr, sizeof debug))
             return (uint64_t)debug.r_map;
     return 0;
 }
@@ -129,7 +123,7 @@ bool tl_loader_find(uint64_t address, struct tl_loaded *found)
     struct link_map link;
     *found = (struct tl_loaded){0};
     uint64_t at = first_link(&window, read_image(&window, program).dynamic);
-    for (int left = MOST_MODULES; at && left && read_through(&window, &link, at, sizeof link);
+    for (int left = MOST_MODULES; at && left && tl_window_read(&window, &link, at, sizeof link);
          left--, at = (uint64_t)link.l_next)
         consider(found, address, link.l_addr, at);
     /* A static program has no list. */

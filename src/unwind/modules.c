@@ -45,21 +45,25 @@ bool tl_module_still_holds(const struct tl_module *module, uint64_t address, boo
     return tl_peek_all(&stamp, module->stamp_address, sizeof stamp) && stamp == module->stamp;
 }
 
+/* Borrows the room for the path, as a signal handler's stack has too little. */
 static void read_build_id(struct tl_module *module, const Elf64_Phdr *segment)
 {
-    uint8_t notes[256];
+    uint8_t *notes = (uint8_t *)module->path;
     uint64_t address = module->bias + segment->p_vaddr;
-    size_t size = tl_peek(notes, address, TL_MIN(sizeof notes, segment->p_filesz));
-    const uint8_t *id = tl_build_id_find(notes, size, segment->p_align, &module->build_id);
+    size_t size = tl_peek(notes, address, TL_MIN(PATH_CAPACITY, segment->p_filesz));
+    const uint8_t *id = tl_build_id_find(segment, tl_scan_of(notes, size), &module->build_id);
     if (id)
         module->stamp_address = address + (uint64_t)(id - notes);
+    memset(notes, 0, size);
 }
 
 /* Returns whether `image` is the ELF header of a module that covers `address`. */
 static bool read_headers(struct tl_module *module, uint64_t image, uint64_t address)
 {
+    struct tl_window window = {0};
     Elf64_Ehdr header;
-    if (!tl_peek_all(&header, image, sizeof header) || !tl_elf_header_is_usable(&header))
+    if (!tl_window_read(&window, &header, image, sizeof header) ||
+        !tl_elf_header_is_usable(&header))
         return false;
     module->start = image;
     module->end = 0;
@@ -68,7 +72,8 @@ static bool read_headers(struct tl_module *module, uint64_t image, uint64_t addr
     module->stamp_address = image + offsetof(Elf64_Ehdr, e_shoff);
     for (size_t i = 0; i < header.e_phnum; i++) {
         Elf64_Phdr segment;
-        if (!tl_peek_all(&segment, image + header.e_phoff + i * sizeof segment, sizeof segment))
+        if (!tl_window_read(&window, &segment, image + header.e_phoff + i * sizeof segment,
+                            sizeof segment))
             return false;
         /* If the module has just been unloaded, these may be another one's headers. */
         if (segment.p_type == PT_LOAD && module->end == 0 &&

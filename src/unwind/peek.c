@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <string.h>
 #include <sys/auxv.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -57,6 +58,12 @@ const uint8_t *tl_window_at(struct tl_window *window, uint64_t address, size_t s
         window->size = tl_peek(window->bytes, address, sizeof window->bytes);
     }
     return window->size < size ? NULL : window->bytes + (address - window->address);
+}
+
+bool tl_window_read(struct tl_window *window, void *to, uint64_t address, size_t size)
+{
+    const uint8_t *bytes = tl_window_at(window, address, size);
+    return bytes && memcpy(to, bytes, size);
 }
 
 /* The kernel puts AT_RANDOM's bytes above the main thread's frames, and libc puts any other

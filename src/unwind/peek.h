@@ -33,6 +33,9 @@ struct tl_window {
 /* Returns `size` bytes, at most a window's worth and valid until the next call, or NULL. */
 const uint8_t *tl_window_at(struct tl_window *window, uint64_t address, size_t size);
 
+/* The same, copied. */
+bool tl_window_read(struct tl_window *window, void *to, uint64_t address, size_t size);
+
 /* The part of a thread's own stack that has been seen. It stays mapped while the thread lives, so
  * it is read directly. Only that thread and its signal handlers use it. Starts zeroed. */
 struct tl_own_stack {

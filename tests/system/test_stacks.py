@@ -137,6 +137,19 @@ def test_a_stripped_program_is_named_from_its_debug_file(monkeypatch):
     assert leaves() == DECLARED
 
 
+def test_a_build_id_behind_other_notes_is_found():
+    notes = """.section .note.both, "a", %note; .balign 4
+        .long 4, 1000, 0; .asciz "any"; .zero 1000
+        .long 4, 8, 3; .asciz "GNU"; .quad 42
+        .section .note.GNU-stack, "", %progbits
+        """
+    Path("notes.s").write_text(notes)
+    source = ROOT / "tests" / "programs" / "unwinding" / "stacks.c"
+    options = ["-D_GNU_SOURCE", "-Wl,--build-id=none"]
+    record("every_kind", compile_program("noted", source, "notes.s", *options))
+    assert leaves()["Words"] == "fire_words"
+
+
 def test_cpp_names_are_demangled():
     need_tool("c++")
     source = ROOT / "tests" / "programs" / "unwinding" / "mangled.cpp"

@@ -43,7 +43,7 @@ static uint64_t survey(const uint8_t *image, size_t size, struct tl_build_id *id
         if (segment.p_offset > size || segment.p_filesz > size - segment.p_offset)
             continue;
         if (segment.p_type == PT_NOTE && !id->size)
-            tl_build_id_find(image + segment.p_offset, segment.p_filesz, segment.p_align, id);
+            tl_build_id_find(&segment, tl_scan_of(image + segment.p_offset, segment.p_filesz), id);
         if (segment.p_type == PT_GNU_EH_FRAME)
             unwind_table = segment.p_offset;
     }
