@@ -84,6 +84,21 @@ TEST(the_note_restores_what_the_format_cannot_say)
     tl_eh_decoder_free(&decoder);
 }
 
+TEST(an_optional_value_of_a_size_that_its_format_lacks_is_bytes)
+{
+    static const char bytes[] = "\7\0\0\0\0\0\0\4"
+                                "\12\0\1\0"
+                                "E\0a\0\x8d\10b\0\x8d\10"
+                                "\4\0\0\0\0\0"
+                                "\2\0\1\2";
+    struct tl_eh_decoder decoder = {0};
+    struct tapline_event event;
+    assert_int_equal(tl_eh_decode(&decoder, "P_L4K0", tl_scan_of(bytes, sizeof bytes), &event), 0);
+    assert_int_equal(event.schema->fields[0].type, TAPLINE_TYPE_FLOAT);
+    assert_int_equal(event.schema->fields[1].display, TAPLINE_DISPLAY_BYTES);
+    tl_eh_decoder_free(&decoder);
+}
+
 TEST(a_damaged_event_gives_a_sound_schema_and_a_payload_to_match)
 {
     struct tl_eh_decoder decoder = {0};

@@ -69,43 +69,67 @@ static struct form blob_form(const struct tl_eh_field *field)
     return (struct form){TO_BLOB, TAPLINE_TYPE_UINT8, TAPLINE_DISPLAY_BYTES};
 }
 
-/* `number` is the value where it may decide the type, and otherwise 1. */
-static struct form fixed_size_form(const struct tl_eh_field *field, size_t size, uint64_t number)
+/* Is this a format for values of a fixed size, and `size` one of those? */
+static bool format_fits(uint8_t format, size_t size)
 {
-    uint8_t format = field->format;
-    if (format == TL_EH_UUID && size == 16)
+    static const uint8_t sizes[] = {
+        [TL_EH_UNSIGNED] = 1 | 2 | 4 | 8,
+        [TL_EH_SIGNED] = 1 | 2 | 4 | 8,
+        [TL_EH_HEX] = 1 | 2 | 4 | 8,
+        [TL_EH_ERRNO] = 4,
+        [TL_EH_PID] = 4,
+        [TL_EH_TIME] = 4 | 8,
+        [TL_EH_BOOLEAN] = 1 | 2 | 4,
+        [TL_EH_FLOAT] = 4 | 8,
+        [TL_EH_LATIN1] = 1,
+        [TL_EH_UTF] = 1 | 2 | 4,
+        [TL_EH_UUID] = 16,
+        [TL_EH_PORT] = 2,
+        [TL_EH_IP] = 4 | 16,
+        [TL_EH_IP_OBSOLETE] = 4 | 16,
+    };
+    return format < TL_COUNT_OF(sizes) && sizes[format] & size && !(size & (size - 1));
+}
+
+/* For a size that fits. `number` is the value where it may decide the type, and otherwise 1. */
+static struct form fixed_size_form(uint8_t format, size_t size, uint64_t number)
+{
+    switch (format) {
+    case TL_EH_UUID:
         return (struct form){TO_GUID, TAPLINE_TYPE_GUID, 0};
-    if ((format == TL_EH_IP || format == TL_EH_IP_OBSOLETE) && (size == 4 || size == 16))
+    case TL_EH_IP:
+    case TL_EH_IP_OBSOLETE:
         return text_form(TO_ADDRESS_TEXT);
-    if (format == TL_EH_BYTES || size == 0 || size > 8 || size & (size - 1))
-        return blob_form(field);
-    if (format == TL_EH_FLOAT && size >= 4)
+    case TL_EH_FLOAT:
         return (struct form){COPY, size == 4 ? TAPLINE_TYPE_FLOAT : TAPLINE_TYPE_DOUBLE, 0};
-    if (format == TL_EH_TIME && size >= 4)
+    case TL_EH_TIME:
         return text_form(TO_TIME_TEXT);
-    if (format == TL_EH_PORT && size == 2)
+    case TL_EH_PORT:
         return (struct form){TO_PORT, TAPLINE_TYPE_UINT16, 0};
-    if (format == TL_EH_BOOLEAN && size <= 4)
+    case TL_EH_BOOLEAN:
         return number <= 1 ? (struct form){TO_BOOL, TAPLINE_TYPE_BOOL, 0}
                            : integer_form(size, size == 4, 0);
-    if ((format == TL_EH_LATIN1 || format == TL_EH_UTF) && size <= 4) /* no string holds a NUL */
+    case TL_EH_LATIN1:
+    case TL_EH_UTF: /* no string holds a NUL */
         return number ? text_form(TO_TEXT) : (struct form){TO_TEXT, TAPLINE_TYPE_CHAR, 0};
-    return integer_form(size,
-                        format == TL_EH_SIGNED || format == TL_EH_ERRNO || format == TL_EH_PID,
-                        format == TL_EH_HEX ? TAPLINE_DISPLAY_HEX : 0);
+    case TL_EH_HEX:
+        return integer_form(size, false, TAPLINE_DISPLAY_HEX);
+    default:
+        return integer_form(size, format != TL_EH_UNSIGNED, 0);
+    }
 }
 
 static struct form variable_size_form(const struct tl_eh_field *field, size_t size, uint64_t number)
 {
     if (field->format >= TL_EH_LATIN1 && field->format <= TL_EH_JSON)
         return text_form(TO_TEXT);
-    if (field->format == TL_EH_BYTES)
-        return blob_form(field);
     bool is_optional = field->format != TL_EH_DEFAULT && field->format <= TL_EH_IP_OBSOLETE &&
                        (field->encoding == TL_EH_COUNTED8 || field->encoding == TL_EH_BINARY);
-    if (is_optional && !field->is_repeated)
-        return fixed_size_form(field, size, number);
-    return is_optional || field->encoding == TL_EH_BINARY ? blob_form(field) : text_form(TO_TEXT);
+    if (is_optional && !field->is_repeated && format_fits(field->format, size))
+        return fixed_size_form(field->format, size, number);
+    return is_optional || field->encoding == TL_EH_BINARY || field->format == TL_EH_BYTES
+               ? blob_form(field)
+               : text_form(TO_TEXT);
 }
 
 static struct form form_of(const struct tl_eh_field *field, struct tl_scan value)
@@ -115,10 +139,15 @@ static struct form form_of(const struct tl_eh_field *field, struct tl_scan value
     if (!is_fixed_size(field))
         return variable_size_form(field, size, number);
 
-    if (!field->noted_type || tl_type_size(field->noted_type, 0) != unit_size(field))
-        return fixed_size_form(field, unit_size(field), number);
-    bool is_hex = field->format == TL_EH_HEX && tl_type_is_integer(field->noted_type);
-    return (struct form){COPY, field->noted_type, is_hex ? TAPLINE_DISPLAY_HEX : 0};
+    size = unit_size(field); /* an empty array has no value */
+    if (field->noted_type && tl_type_size(field->noted_type, 0) == size) {
+        bool is_hex = field->format == TL_EH_HEX && tl_type_is_integer(field->noted_type);
+        return (struct form){COPY, field->noted_type, is_hex ? TAPLINE_DISPLAY_HEX : 0};
+    }
+    if (format_fits(field->format, size))
+        return fixed_size_form(field->format, size, number);
+    return size > 8 || field->format == TL_EH_BYTES ? blob_form(field)
+                                                    : integer_form(size, false, 0);
 }
 
 struct text {
