@@ -37,10 +37,13 @@ static bool is_in(const char *folder, size_t length, const char *file, char path
            access(path, F_OK) == 0;
 }
 
+/* The loader calls the program by its first argument. A bare name says nothing of where it is, and
+ * must not lead to a library in the current folder. */
 static bool is_beside(const char *other, const char *file, char path[PATH_MAX])
 {
     char real[PATH_MAX];
-    return realpath(other, real) && is_in(real, (size_t)(strrchr(real, '/') - real), file, path);
+    return strchr(other, '/') && realpath(other, real) &&
+           is_in(real, (size_t)(strrchr(real, '/') - real), file, path);
 }
 
 #ifdef __GLIBC__

@@ -190,6 +190,16 @@ def test_the_provider_is_also_found_on_the_library_path(session):
     assert len(session.events()) == 1
 
 
+def test_no_provider_is_taken_from_the_current_folder(session):
+    Path("bin").mkdir()
+    shutil.copy("destinations", "bin")
+    session.enable("Test_Shop:Pair")
+    options = {"executable": "bin/destinations", "env": session.settings, **AS_USER}
+    run("destinations", input="signal", **options)  # as a shell starts it from PATH
+    session.run(commands="signal")
+    assert len(session.events()) == 1
+
+
 def build_provider(prefix):
     sources = (f"-I{ROOT}/include", f"{prefix}_lttng.c", "-llttng-ust")
     run("cc", "-shared", "-fPIC", "-o", f"lib{prefix}_lttng.so", *sources)
