@@ -18,6 +18,10 @@ TAPLINE_FUNCTION void tapline_hook_leave(void) TAPLINE_IF_DISABLED();
  * fires; if they sample CPU time, this adds a thread that does so once the child has used 10 ms. */
 TAPLINE_FUNCTION void tapline_sample_after_fork(void) TAPLINE_IF_DISABLED();
 
+/* For a thread that has just started. If CPU time is being sampled, this thread's is from now on.
+ * Otherwise the sampler has to find it first, which takes longer than some threads live. */
+TAPLINE_FUNCTION void tapline_sample_new_thread(void) TAPLINE_IF_DISABLED();
+
 /* Returns call(context), with the errno that it set. If the caller is the program's only thread,
  * the call is made with signals blocked and with none of the library's threads in the process, as
  * unshare(CLONE_NEWUSER) and setns() require. They start again afterwards, in the caller's

@@ -30,7 +30,7 @@
     X(tapline_counter_open) X(tapline_counter_add) X(tapline_counter_set) X(tapline_counter_close) \
     X(tapline_code_register) X(tapline_code_retire) \
     X(tapline_hook_enter) X(tapline_hook_leave) X(tapline_call_alone) \
-    X(tapline_sample_after_fork)
+    X(tapline_sample_after_fork) X(tapline_sample_new_thread)
 /* clang-format on */
 
 struct tl_copy {

@@ -2,22 +2,22 @@
 
 #include "base/clock.h"
 #include "base/futex.h"
-#include "base/kernel.h"
-#include "base/table.h"
 #include "base/text.h"
 #include "model/runtime.h"
 #include "tracer/complain.h"
+#include "tracer/copies.h"
 #include "tracer/fire.h"
 #include "tracer/library_thread.h"
 #include "tracer/local.h"
 #include "tracer/parking.h"
 #include "tracer/provider.h"
 #include "tracer/settings.h"
+#include "tracer/thread_timers.h"
 #include "tracer/tick.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -33,23 +33,21 @@ enum {
 };
 
 static struct tapline_probe probe;
-static uint64_t period_ns; /* constant once the provider is registered */
 
-/* The provider's callback, which never runs twice at once, owns these. */
+/* Constant once the provider is registered. */
+static uint64_t period_ns;
+static uint64_t kernel_tick_ns;
+
+/* The provider's callback, which never runs twice at once, alone writes these. */
 static struct {
     unsigned sessions;
-    bool is_running;
+    _Atomic bool is_running;
     pthread_t thread;
     _Atomic uint32_t is_stopping;
 } sampler;
 
-struct timers {
-    int folder;             /* that lists the threads */
-    struct tl_table by_tid; /* the search that last saw it, above the timer's 32 bits */
-    uint32_t search;
-    uint64_t found_ns; /* when a thread last got its timer */
-    bool has_complained;
-};
+/* What the thread's next sample stands for, if not for the periods that have passed. */
+static _Thread_local _Atomic uint64_t first_sample_ns TL_LOCAL_MODEL;
 
 /* The kernel checks CPU timers only at its own ticks, so one sample may stand for several periods.
  */
@@ -57,63 +55,33 @@ static void fire_sample(const ucontext_t *context, uint64_t periods)
 {
     if (tl_local.is_library_thread)
         return;
+    uint64_t first_ns = atomic_exchange_explicit(&first_sample_ns, 0, memory_order_relaxed);
+    struct tl_sample sample = {TL_SAMPLE_RUNNING, first_ns ? first_ns : periods * period_ns};
     bool never_waits = tl_local.never_waits;
     tl_local.never_waits = true;
-    tl_fire_interrupted(&probe, &(struct tl_sample){TL_SAMPLE_RUNNING, periods * period_ns},
-                        context);
+    tl_fire_interrupted(&probe, &sample, context);
     tl_local.never_waits = never_waits;
+}
+
+/* A thread may well end within a period, or between two of the kernel's ticks. So its first sample
+ * is due at any tick of the period, with equal chances, and stands for the longer of the two. Many
+ * short threads then add up to the time that they used. */
+void tapline_sample_new_thread(void)
+{
+    TL_FOLLOW_VOID(tapline_sample_new_thread, ());
+    /* Pairs with the release in start(), for `period_ns` and `kernel_tick_ns`. */
+    if (!atomic_load_explicit(&sampler.is_running, memory_order_acquire))
+        return;
+    int saved_errno = errno;
+    atomic_store_explicit(&first_sample_ns, TL_MAX(period_ns, kernel_tick_ns),
+                          memory_order_relaxed);
+    tl_thread_timers_add_own(tl_clock_now() % period_ns / kernel_tick_ns * kernel_tick_ns + 1);
+    errno = saved_errno;
 }
 
 static void complain_of(int error)
 {
     tl_complain("cannot sample CPU time: %s", strerror(-error));
-}
-
-static void note_thread(struct timers *timers, uint32_t tid)
-{
-    uint64_t *entry = tl_table_put(&timers->by_tid, tid);
-    int timer = !entry   ? -ENOMEM
-                : *entry ? (int)(uint32_t)*entry
-                         : tl_tick_timer_start(tid, period_ns);
-    if (timer >= 0) {
-        if (!*entry)
-            timers->found_ns = tl_clock_now();
-        *entry = (uint64_t)timers->search << 32 | (uint32_t)timer;
-        return;
-    }
-    tl_table_remove(&timers->by_tid, tid);
-    bool has_ended = timer == -EINVAL || timer == -ESRCH;
-    if (!has_ended && !timers->has_complained)
-        complain_of(timer);
-    timers->has_complained |= !has_ended;
-}
-
-static void note_listed_threads(struct timers *timers)
-{
-    _Alignas(struct dirent64) char listing[8192];
-    lseek(timers->folder, 0, SEEK_SET);
-    for (ssize_t size;
-         (size = syscall(SYS_getdents64, timers->folder, listing, sizeof listing)) > 0;) {
-        for (const char *at = listing; at < listing + size;) {
-            const struct dirent64 *entry = (const void *)at;
-            uint64_t tid;
-            if (tl_text_to_unsigned(entry->d_name, 10, &tid))
-                note_thread(timers, (uint32_t)tid);
-            at += entry->d_reclen;
-        }
-    }
-}
-
-/* A removal may move another entry into the slot, which is therefore looked at again. */
-static void stop_unseen(struct timers *timers)
-{
-    for (size_t i = 0; i < timers->by_tid.capacity; i++) {
-        const struct tl_table_slot *slot = &timers->by_tid.slots[i];
-        while (slot->used && slot->value >> 32 != timers->search) {
-            tl_tick_timer_stop((int)(uint32_t)slot->value);
-            tl_table_remove(&timers->by_tid, slot->key);
-        }
-    }
 }
 
 static uint64_t read_ns(clockid_t clock)
@@ -137,52 +105,56 @@ static void rest(uint64_t nap_ns)
 
 static void *run(void *unused);
 
-static void keep_timers(struct timers *timers)
+static void keep_timers(int folder)
 {
+    uint64_t found_ns = 0; /* when a search last found a thread */
+    bool has_complained = false;
+    tl_thread_timers_open(period_ns);
     /* Relaxed: the flag guards no data. */
     while (!atomic_load_explicit(&sampler.is_stopping, memory_order_relaxed)) {
         if (tl_parking_stage() == TL_PARKING_ALL &&
             tl_park(&(struct tl_parking){.resume = run, .thread = &sampler.thread}))
             break;
         uint64_t start_ns = read_ns(CLOCK_THREAD_CPUTIME_ID);
-        timers->search = timers->search % UINT32_MAX + 1;
-        note_listed_threads(timers);
-        stop_unseen(timers);
+        int found = tl_thread_timers_search(folder);
+        if (found > 0)
+            found_ns = tl_clock_now();
+        if (found < 0 && !has_complained)
+            complain_of(found);
+        has_complained |= found < 0;
         uint64_t rest_ns = (read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) * REST_PER_WORK;
-        uint64_t calm_ns = (tl_clock_now() - timers->found_ns) / CALM_PER_INTERVAL;
+        uint64_t calm_ns = (tl_clock_now() - found_ns) / CALM_PER_INTERVAL;
         rest_ns = TL_MAX(rest_ns, TL_MIN(calm_ns, CALM_SEARCH_INTERVAL_MS * TL_MILLISECOND));
         rest(TL_MAX(rest_ns, SEARCH_INTERVAL_MS * TL_MILLISECOND));
     }
-    timers->search = 0;
-    stop_unseen(timers);
+    tl_thread_timers_close();
 }
 
 static void *run(void *unused)
 {
     tl_library_thread_begin("tapline-sampler");
     tl_library_thread_leave_host_descriptors(-1);
-    struct timers timers = {.folder = open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
-    if (timers.folder < 0) {
+    int folder = open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0) {
         tl_complain("cannot sample CPU time without /proc: %s", strerror(errno));
         return unused;
     }
-    tl_ticks_prepare();
     int result = tl_ticks_accept(fire_sample);
     if (result < 0)
         complain_of(result);
     else
-        keep_timers(&timers);
+        keep_timers(folder);
     tl_ticks_refuse();
-    tl_table_free(&timers.by_tid);
-    close(timers.folder);
+    close(folder);
     return unused;
 }
 
 static void start(void)
 {
     atomic_store_explicit(&sampler.is_stopping, false, memory_order_relaxed);
+    tl_thread_timers_prepare();
     int result = tl_library_thread_start(&sampler.thread, run, NULL);
-    sampler.is_running = result == 0;
+    atomic_store_explicit(&sampler.is_running, result == 0, memory_order_release);
     if (result < 0)
         complain_of(result);
 }
@@ -236,6 +208,9 @@ static void register_provider(void)
         .field_count = TL_COUNT_OF(fields),
         .fields = fields,
     };
+    struct timespec kernel_tick;
+    clock_getres(CLOCK_MONOTONIC_COARSE, &kernel_tick);
+    kernel_tick_ns = (uint64_t)TL_MAX(kernel_tick.tv_nsec, 1);
     period_ns = read_period_ms() * TL_MILLISECOND;
     struct tapline_provider *provider = NULL; /* never closed */
     int result = tl_provider_open(TL_DOTNET_SAMPLER, NULL, 0, &provider);
@@ -261,6 +236,7 @@ bool tl_sampler_is_wanted(void)
 
 void tl_sampler_after_fork(void)
 {
+    tl_thread_timers_after_fork();
     sampler.sessions = 0;
     sampler.is_running = false;
 }

@@ -47,7 +47,7 @@ static int exchange_action(const struct kernel_action *action, struct kernel_act
 
 /* musl installs its handler at the first pthread_cancel(), which would displace ours if it came
  * later. glibc has installed its own before any second thread runs. */
-void tl_ticks_prepare(void)
+static void have_libc_install_its_handler(void)
 {
 #ifndef __GLIBC__
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
@@ -61,6 +61,7 @@ int tl_ticks_accept(tl_tick_handler *handler)
         return 0;
     if (__tsan_init)
         return -ENOTSUP;
+    have_libc_install_its_handler();
     int result = exchange_action(NULL, &displaced);
     if (result < 0 || !(displaced.flags & SA_SIGINFO))
         return result < 0 ? result : -ENOTSUP;
@@ -88,7 +89,12 @@ static clockid_t cpu_clock_of(uint32_t tid)
     return (clockid_t)(~tid << 3 | SCHEDULER_TIME_OF_THREAD);
 }
 
-int tl_tick_timer_start(uint32_t tid, uint64_t period_ns)
+static struct timespec as_timespec(uint64_t ns)
+{
+    return (struct timespec){(time_t)(ns / TL_SECOND), (long)(ns % TL_SECOND)};
+}
+
+int tl_tick_timer_start(uint32_t tid, uint64_t first_ns, uint64_t period_ns)
 {
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
                              .sigev_signo = TICK_SIGNAL,
@@ -97,8 +103,8 @@ int tl_tick_timer_start(uint32_t tid, uint64_t period_ns)
     int timer = 0;
     if (syscall(SYS_timer_create, cpu_clock_of(tid), &event, &timer) < 0)
         return -errno;
-    struct timespec period = {(time_t)(period_ns / TL_SECOND), (long)(period_ns % TL_SECOND)};
-    if (syscall(SYS_timer_settime, timer, 0, &(struct itimerspec){period, period}, NULL) == 0)
+    struct itimerspec times = {as_timespec(period_ns), as_timespec(first_ns)};
+    if (syscall(SYS_timer_settime, timer, 0, &times, NULL) == 0)
         return timer;
     int result = -errno;
     tl_tick_timer_stop(timer);

@@ -13,16 +13,14 @@
 /* Runs as a signal handler, with all signals blocked. `periods` have passed since the last tick. */
 typedef void tl_tick_handler(const ucontext_t *context, uint64_t periods);
 
-/* Call before tl_ticks_accept(), on a thread of the library's own. */
-void tl_ticks_prepare(void);
-
-/* Calls to these two must not overlap. A tick that arrives after the second is ignored. */
+/* For a thread of the library's own. Calls to these two must not overlap. A tick that arrives after
+ * the second is ignored. */
 int tl_ticks_accept(tl_tick_handler *handler);
 void tl_ticks_refuse(void);
 
 /* Returns the id of a new timer for a thread of this process, or a negative errno value. Timers end
  * with exec and do not pass to a forked child. */
-int tl_tick_timer_start(uint32_t tid, uint64_t period_ns);
+int tl_tick_timer_start(uint32_t tid, uint64_t first_ns, uint64_t period_ns);
 void tl_tick_timer_stop(int timer);
 
 #endif
