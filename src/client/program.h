@@ -7,7 +7,7 @@ enum tl_program_kind {
     TL_PROGRAM_MISSING, /* or not executable */
     TL_PROGRAM_DOTNET,
     TL_PROGRAM_STATIC,
-    TL_PROGRAM_MUSL,      /* its loader would die of libraries that were built for glibc */
+    TL_PROGRAM_MUSL,
     TL_PROGRAM_FOREIGN,   /* for another processor or word size */
     TL_PROGRAM_PRIVILEGED /* would run with other ids or more capabilities than its caller */
 };

@@ -205,9 +205,8 @@ static int add_hooks(struct tl_setup *setup, const struct tl_selection *selectio
         return tl_fail(error, -EINVAL,
                        "--profile needs -o to name a file, as each process writes its own trace");
     setup->obstacle = obstacle_of(setup->kind);
-    /* A static program's children may well be dynamic. */
-    if (!HAS_HOOKS || setup->recording->is_stream || setup->kind == TL_PROGRAM_FOREIGN ||
-        setup->kind == TL_PROGRAM_MUSL)
+    /* The children of a static program, or of one on musl, may well take the hooks. */
+    if (!HAS_HOOKS || setup->recording->is_stream || setup->kind == TL_PROGRAM_FOREIGN)
         return 0;
     return preload(setup, selects_allocations(selection), text, error);
 }

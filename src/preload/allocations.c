@@ -8,10 +8,16 @@
 #include <malloc.h>
 #include <stdlib.h>
 
+#define NO_PICK SIZE_MAX
 #define MEAN_GAP_BYTES 102400.0 /* what readers of AllocationSampled assume */
 
 static TL_THREAD_LOCAL size_t bytes_before_pick; /* 0 until the thread's first call draws it */
 static TL_THREAD_LOCAL uint64_t random_state;
+
+/* The C++ library's operator new calls malloc, and an allocator's own does not. A pick within one
+ * is passed over and the count then put back, so that neither counts twice. An exception leaves
+ * this set, which costs at most the one pick that clears it. */
+static TL_THREAD_LOCAL bool is_within_new;
 
 /* SplitMix64. */
 static uint64_t draw_bits(void)
@@ -56,10 +62,11 @@ static inline bool is_picked(size_t size)
     return false;
 }
 
-/* Returns where in the block the picked byte is, and starts the count to the next. */
+/* Returns where in the block the picked byte is, or NO_PICK, and starts the count to the next. */
 static size_t take_pick(void)
 {
-    size_t offset = bytes_before_pick;
+    size_t offset = is_within_new ? NO_PICK : bytes_before_pick;
+    is_within_new = false;
     bytes_before_pick = draw_gap();
     return offset;
 }
@@ -67,7 +74,8 @@ static size_t take_pick(void)
 static TL_COLD void *record(void *block, size_t size, size_t offset, const char *function,
                             const void *caller)
 {
-    if (block && EventEnabledAllocationSampled() && tapline_hook_enter(caller)) {
+    if (block && offset != NO_PICK && EventEnabledAllocationSampled() &&
+        tapline_hook_enter(caller)) {
         FireEtwAllocationSampled(dotnet_GCAllocationKind_Small, 0, NULL, function, block, size,
                                  offset);
         tapline_hook_leave();
@@ -124,18 +132,16 @@ TL_HOOK int posix_memalign(void **memptr, size_t alignment, size_t size)
 /* The other arguments are an alignment, a tag or nothing; all travel in registers. */
 typedef void *operator_new(size_t size, uintptr_t second, uintptr_t third);
 
-/* The C++ library's operator new calls malloc, and an allocator's own does not. Lending the count
- * the block's size for the call means that neither is counted again. */
 static inline void *allocate_new(operator_new *next, size_t size, uintptr_t second, uintptr_t third,
                                  const void *caller)
 {
-    bool is_sampled = is_picked(size);
-    size_t offset = is_sampled ? take_pick() : 0;
+    size_t offset = is_picked(size) ? take_pick() : NO_PICK;
     size_t bytes_left = bytes_before_pick;
-    bytes_before_pick += size;
+    is_within_new = true;
     void *block = next(size, second, third);
+    is_within_new = false;
     bytes_before_pick = bytes_left;
-    return is_sampled ? record(block, size, offset, "new", caller) : block;
+    return offset == NO_PICK ? block : record(block, size, offset, "new", caller);
 }
 
 #define HOOK_NEW(symbol)                                                                     \

@@ -8,6 +8,7 @@
 
 #include "hook.h"
 
+#include <dlfcn.h>
 #include <string.h>
 
 enum {
@@ -127,7 +128,8 @@ static void watch(const void *caller)
 void tl_boehm_notice_module(const void *address)
 {
     const char *path = collector.set_callback ? NULL : tl_module_place_at((uintptr_t)address).path;
-    if (path && strncmp(basename(path), "libgc.so", strlen("libgc.so")) == 0)
+    if (path && strncmp(basename(path), "libgc.so", strlen("libgc.so")) == 0 &&
+        dlopen(path, RTLD_LAZY | RTLD_NOLOAD)) /* never closed, as we keep its functions */
         watch(address);
 }
 

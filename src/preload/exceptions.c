@@ -67,13 +67,14 @@ static const struct exception *as_exception(const void *object, const struct typ
 }
 
 /* Only the C++ library's own what() is called. The program's may take locks or change things. */
-static const char *message_of(const void *object, const struct type_info *type, uintptr_t library)
+static const char *message_of(const void *object, const struct type_info *type)
 {
     const struct exception *exception = object ? as_exception(object, type) : NULL;
-    if (!exception ||
-        !tl_module_place_has(tl_module_place_at(library), (uintptr_t)exception->vtable->what))
-        return "";
-    return exception->vtable->what(exception);
+    const char *path =
+        exception ? tl_module_place_at((uintptr_t)exception->vtable->what).path : NULL;
+    return path && (strstr(path, "/libstdc++") || strstr(path, "/libc++"))
+               ? exception->vtable->what(exception)
+               : "";
 }
 
 /* A rethrow has no `object`. */
@@ -85,8 +86,8 @@ static void record(const void *object, const struct type_info *type, const void 
     __typeof__(__cxa_demangle) *demangle = TL_NEXT_FOR(caller, __cxa_demangle);
     const char *mangled = type->name + (type->name[0] == '*'); /* GCC's mark for a local type */
     char *name = demangle ? demangle(mangled, NULL, NULL, NULL) : NULL;
-    FireEtwExceptionThrown_V1(name ? name : mangled, message_of(object, type, (uintptr_t)demangle),
-                              caller, 0, object ? 0 : dotnet_ExceptionThrownFlags_ReThrown, 0);
+    FireEtwExceptionThrown_V1(name ? name : mangled, message_of(object, type), caller, 0,
+                              object ? 0 : dotnet_ExceptionThrownFlags_ReThrown, 0);
     free(name);
     errno = saved_errno;
     tapline_hook_leave();

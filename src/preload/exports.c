@@ -1,81 +1,93 @@
-/* Finds a function among the loaded modules' exports without dlsym(), which waits for any dlopen()
- * in progress. A plugin's constructor may in turn be waiting for the thread that asks. */
-#include "hook.h"
+#include "exports.h"
 
-#include <link.h>
 #include <string.h>
 
-struct exports {
-    const uint32_t *hash_table; /* in the GNU form */
-    const ElfW(Sym) * symbols;
-    const char *names;
-};
-
-struct search {
-    const char *name;
-    unsigned definitions;
-    uintptr_t in_cxx_library;
-};
-
-static struct exports exports_of(const struct dl_phdr_info *module)
+static uintptr_t value_of(const struct link_map *module, Elf64_Sxword tag)
 {
-    struct exports exports = {0};
-    for (size_t i = 0; i < module->dlpi_phnum; i++) {
-        if (module->dlpi_phdr[i].p_type != PT_DYNAMIC)
-            continue;
-        const ElfW(Dyn) *entry = (const void *)(module->dlpi_addr + module->dlpi_phdr[i].p_vaddr);
-        for (; entry->d_tag != DT_NULL; entry++) {
-            /* The loader has relocated these, except in a read-only section. */
-            uintptr_t address = entry->d_un.d_ptr;
-            address += address < module->dlpi_addr ? module->dlpi_addr : 0;
-            if (entry->d_tag == DT_GNU_HASH)
-                exports.hash_table = (const void *)address;
-            else if (entry->d_tag == DT_SYMTAB)
-                exports.symbols = (const void *)address;
-            else if (entry->d_tag == DT_STRTAB)
-                exports.names = (const void *)address;
-        }
-    }
-    return exports;
+    for (const Elf64_Dyn *entry = module->l_ld; entry && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == tag)
+            return entry->d_un.d_val;
+    return 0;
 }
 
-/* The table is: bucket count, first hashed symbol, filter words, shift; filter; buckets; hashes. */
-static const ElfW(Sym) * find_export(struct exports exports, const char *name)
+/* The loader has relocated these addresses, except in a read-only section. */
+static const void *table_of(const struct link_map *module, Elf64_Sxword tag)
 {
-    const uint32_t *table = exports.hash_table;
-    if (!table || !exports.symbols || !exports.names || table[0] == 0)
-        return NULL;
+    uintptr_t address = value_of(module, tag);
+    return (const void *)(address && address < module->l_addr ? address + module->l_addr : address);
+}
+
+struct span {
+    uint32_t first;
+    uint32_t end;
+};
+
+/* The table is: bucket count, first hashed symbol, filter words, shift; filter; buckets; hashes. */
+static struct span chain_of(const uint32_t *table, const char *name)
+{
     uint32_t hash = 5381;
     for (const char *at = name; *at; at++)
         hash = hash * 33 + (uint8_t)*at;
-    const uint32_t *buckets = table + 4 + (size_t)table[2] * (sizeof(ElfW(Addr)) / sizeof *table);
+    const uint32_t *buckets = table + 4 + (size_t)table[2] * 2;
     const uint32_t *hashes = buckets + table[0];
-    for (uint32_t index = buckets[hash % table[0]]; index && index >= table[1]; index++) {
-        const ElfW(Sym) *symbol = &exports.symbols[index];
-        if (symbol->st_shndx != SHN_UNDEF && strcmp(exports.names + symbol->st_name, name) == 0)
-            return symbol;
-        if (hashes[index - table[1]] & 1) /* the chain's end */
-            break;
+    uint32_t first = table[0] ? buckets[hash % table[0]] : 0;
+    struct span chain = {first, first};
+    while (first && !(hashes[chain.end++ - table[1]] & 1))
+        continue;
+    return chain;
+}
+
+/* The older form of table is rare, so only its count of symbols is used. */
+static struct span candidates_for(const struct link_map *module, const char *name)
+{
+    const uint32_t *table = table_of(module, DT_GNU_HASH);
+    if (table)
+        return chain_of(table, name);
+    table = table_of(module, DT_HASH);
+    return (struct span){0, table ? table[1] : 0};
+}
+
+uintptr_t tl_export_find(const struct link_map *module, const char *name)
+{
+    const Elf64_Sym *symbols = table_of(module, DT_SYMTAB);
+    const char *names = table_of(module, DT_STRTAB);
+    for (struct span span = candidates_for(module, name); span.first < span.end; span.first++) {
+        const Elf64_Sym *symbol = &symbols[span.first];
+        if (symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC &&
+            strcmp(names + symbol->st_name, name) == 0)
+            return module->l_addr + symbol->st_value;
     }
-    return NULL;
+    return 0;
 }
 
-static int search_module(struct dl_phdr_info *module, size_t size, void *context)
+unsigned tl_export_link_order(const struct link_map *user, const struct link_map *library)
 {
-    (void)size;
-    struct search *search = context;
-    const ElfW(Sym) *symbol = find_export(exports_of(module), search->name);
-    if (!symbol || tl_module_place_has(tl_module_place_of(module), (uintptr_t)search_module))
-        return false;
-    search->definitions++;
-    if (strstr(module->dlpi_name, "/libstdc++.so") && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC)
-        search->in_cxx_library = module->dlpi_addr + symbol->st_value;
+    uintptr_t soname = value_of(library, DT_SONAME);
+    const char *name =
+        basename(soname ? (const char *)table_of(library, DT_STRTAB) + soname : library->l_name);
+    const char *names = table_of(user, DT_STRTAB);
+    for (const Elf64_Dyn *entry = user->l_ld; entry && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == DT_NEEDED && strcmp(basename(names + entry->d_un.d_val), name) == 0)
+            return (unsigned)(entry - user->l_ld) + 1;
+    return 0;
+}
+
+bool tl_export_was_preferred(const struct link_map *user, const struct link_map *first,
+                             const struct link_map *second)
+{
+    static const Elf64_Sxword tags[][2] = {{DT_JMPREL, DT_PLTRELSZ}, {DT_RELA, DT_RELASZ}};
+    const Elf64_Sym *symbols = table_of(user, DT_SYMTAB);
+    const char *names = table_of(user, DT_STRTAB);
+    for (size_t i = 0; i < sizeof tags / sizeof *tags; i++) {
+        const Elf64_Rela *use = table_of(user, tags[i][0]);
+        for (size_t left = value_of(user, tags[i][1]) / sizeof *use; left; left--, use++) {
+            const char *name = names + symbols[ELF64_R_SYM(use->r_info)].st_name;
+            uintptr_t function = name[0] ? tl_export_find(first, name) : 0;
+            const void *slot = (const void *)(user->l_addr + use->r_offset);
+            if (function && memcmp(slot, &function, sizeof function) == 0 &&
+                tl_export_find(second, name))
+                return true;
+        }
+    }
     return false;
-}
-
-tl_function tl_only_in_cxx_library(const char *name)
-{
-    struct search search = {.name = name};
-    dl_iterate_phdr(search_module, &search);
-    return search.definitions == 1 ? (tl_function)search.in_cxx_library : NULL;
 }

@@ -26,7 +26,10 @@ struct tl_next {
     _Atomic tl_function function; /* or NULL; relaxed, because code does not change */
 };
 
-/* For a hook that runs earlier than that. */
+/* Asks the loader, with those drawbacks. NULL if there is none. */
+tl_function tl_next_look_up(const char *name);
+
+/* For a hook that runs before the library has started. */
 TL_COLD tl_function tl_next_find(struct tl_next *next);
 
 /* For what libc does not define. A plugin's libraries are often outside the global scope, and then
@@ -60,8 +63,5 @@ static inline bool tl_module_place_has(struct tl_module_place place, uintptr_t a
 {
     return address >= place.start && address < place.end;
 }
-
-/* The function of that name if libstdc++, which is never unloaded, alone defines it; else NULL. */
-tl_function tl_only_in_cxx_library(const char *name);
 
 #endif

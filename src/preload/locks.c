@@ -51,85 +51,54 @@ static int end_wait(double start_ns, int result)
 }
 
 /* Trying a robust mutex that cannot be recovered leaves it locked, in glibc. So a robust one is
- * only looked at, and `*result` is EBUSY either way. Returns whether the caller may have to wait.
- */
-static inline bool is_mutex_busy(pthread_mutex_t *mutex, int *result)
+ * only looked at. */
+static bool is_robust(const pthread_mutex_t *mutex)
 {
-    *result = EBUSY;
-    if (peek(&mutex->__data.__kind) & GLIBC_MUTEX_IS_ROBUST)
-        return peek(&mutex->__data.__lock) & FUTEX_TID_MASK;
-    return (*result = TL_NEXT(pthread_mutex_trylock)(mutex)) == EBUSY;
+    return peek(&mutex->__data.__kind) & GLIBC_MUTEX_IS_ROBUST;
 }
 
 static double begin_mutex_wait(const pthread_mutex_t *mutex, const void *caller)
 {
+    if (is_robust(mutex) && !(peek(&mutex->__data.__lock) & FUTEX_TID_MASK))
+        return NOT_RECORDED;
     int type = peek(&mutex->__data.__kind) & GLIBC_MUTEX_TYPE_MASK;
     return begin_wait(mutex, peek(&mutex->__data.__owner),
                       type == PTHREAD_MUTEX_RECURSIVE || type == PTHREAD_MUTEX_ERRORCHECK, caller);
 }
 
 /* The bodies of the hooks, where `call` is the one that may wait. */
-#define LOCK_MUTEX(mutex, call)                                 \
-    int result;                                                 \
-    if (__builtin_expect(!is_mutex_busy(mutex, &result), true)) \
-        return result == EBUSY ? (call) : result;               \
-    double start_ns = begin_mutex_wait(mutex, TL_CALLER);       \
+#define LOCK_MUTEX(lock, try, call)                            \
+    int result = is_robust(lock) ? EBUSY : TL_NEXT(try)(lock); \
+    if (__builtin_expect(result != EBUSY, true))               \
+        return result;                                         \
+    double start_ns = begin_mutex_wait(lock, TL_CALLER);       \
     return end_wait(start_ns, call)
 
-#define LOCK_RWLOCK(rwlock, try, call)                                                           \
-    if (__builtin_expect(TL_NEXT(try)(rwlock) == 0, true))                                       \
-        return 0;                                                                                \
-    double start_ns = begin_wait(rwlock, peek(&(rwlock)->__data.__cur_writer), true, TL_CALLER); \
+#define LOCK_RWLOCK(lock, try, call)                                                         \
+    if (__builtin_expect(TL_NEXT(try)(lock) == 0, true))                                     \
+        return 0;                                                                            \
+    double start_ns = begin_wait(lock, peek(&(lock)->__data.__cur_writer), true, TL_CALLER); \
     return end_wait(start_ns, call)
 
-TL_HOOK int pthread_mutex_lock(pthread_mutex_t *mutex)
-{
-    LOCK_MUTEX(mutex, TL_NEXT(pthread_mutex_lock)(mutex));
-}
+/* NOLINTBEGIN(bugprone-macro-parentheses): `type` is one */
+#define HOOK_LOCK(type, lock, body, try, plain, timed, clocked)                        \
+    TL_HOOK int plain(type *lock)                                                      \
+    {                                                                                  \
+        body(lock, try, TL_NEXT(plain)(lock));                                         \
+    }                                                                                  \
+    TL_HOOK int timed(type *lock, const struct timespec *abstime)                      \
+    {                                                                                  \
+        body(lock, try, TL_NEXT(timed)(lock, abstime));                                \
+    }                                                                                  \
+    TL_HOOK int clocked(type *lock, clockid_t clockid, const struct timespec *abstime) \
+    {                                                                                  \
+        body(lock, try, TL_NEXT(clocked)(lock, clockid, abstime));                     \
+    }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
-TL_HOOK int pthread_mutex_timedlock(pthread_mutex_t *mutex, const struct timespec *abstime)
-{
-    LOCK_MUTEX(mutex, TL_NEXT(pthread_mutex_timedlock)(mutex, abstime));
-}
-
-TL_HOOK int pthread_mutex_clocklock(pthread_mutex_t *mutex, clockid_t clockid,
-                                    const struct timespec *abstime)
-{
-    LOCK_MUTEX(mutex, TL_NEXT(pthread_mutex_clocklock)(mutex, clockid, abstime));
-}
-
-TL_HOOK int pthread_rwlock_rdlock(pthread_rwlock_t *rwlock)
-{
-    LOCK_RWLOCK(rwlock, pthread_rwlock_tryrdlock, TL_NEXT(pthread_rwlock_rdlock)(rwlock));
-}
-
-TL_HOOK int pthread_rwlock_timedrdlock(pthread_rwlock_t *rwlock, const struct timespec *abstime)
-{
-    LOCK_RWLOCK(rwlock, pthread_rwlock_tryrdlock,
-                TL_NEXT(pthread_rwlock_timedrdlock)(rwlock, abstime));
-}
-
-TL_HOOK int pthread_rwlock_clockrdlock(pthread_rwlock_t *rwlock, clockid_t clockid,
-                                       const struct timespec *abstime)
-{
-    LOCK_RWLOCK(rwlock, pthread_rwlock_tryrdlock,
-                TL_NEXT(pthread_rwlock_clockrdlock)(rwlock, clockid, abstime));
-}
-
-TL_HOOK int pthread_rwlock_wrlock(pthread_rwlock_t *rwlock)
-{
-    LOCK_RWLOCK(rwlock, pthread_rwlock_trywrlock, TL_NEXT(pthread_rwlock_wrlock)(rwlock));
-}
-
-TL_HOOK int pthread_rwlock_timedwrlock(pthread_rwlock_t *rwlock, const struct timespec *abstime)
-{
-    LOCK_RWLOCK(rwlock, pthread_rwlock_trywrlock,
-                TL_NEXT(pthread_rwlock_timedwrlock)(rwlock, abstime));
-}
-
-TL_HOOK int pthread_rwlock_clockwrlock(pthread_rwlock_t *rwlock, clockid_t clockid,
-                                       const struct timespec *abstime)
-{
-    LOCK_RWLOCK(rwlock, pthread_rwlock_trywrlock,
-                TL_NEXT(pthread_rwlock_clockwrlock)(rwlock, clockid, abstime));
-}
+HOOK_LOCK(pthread_mutex_t, mutex, LOCK_MUTEX, pthread_mutex_trylock, pthread_mutex_lock,
+          pthread_mutex_timedlock, pthread_mutex_clocklock)
+HOOK_LOCK(pthread_rwlock_t, rwlock, LOCK_RWLOCK, pthread_rwlock_tryrdlock, pthread_rwlock_rdlock,
+          pthread_rwlock_timedrdlock, pthread_rwlock_clockrdlock)
+HOOK_LOCK(pthread_rwlock_t, rwlock, LOCK_RWLOCK, pthread_rwlock_trywrlock, pthread_rwlock_wrlock,
+          pthread_rwlock_timedwrlock, pthread_rwlock_clockwrlock)

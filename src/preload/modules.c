@@ -15,7 +15,6 @@
 struct module {
     struct module *next;
     uintptr_t start;
-    uint64_t seen_in; /* the latest survey that found it */
     char path[];
 };
 
@@ -24,11 +23,11 @@ struct module {
 struct news {
     struct module *loaded;
     struct module *unloaded;
+    struct module **unmatched; /* the rest of `modules`, while it runs */
 };
 
-/* The loader's lock guards these: they are used only from within dl_iterate_phdr(). */
+/* In the loader's order, and guarded by its lock: used only from within dl_iterate_phdr(). */
 static struct module *modules;
-static uint64_t survey_count;
 
 static _Atomic bool has_started; /* relaxed: until it is set, there is only the loader's thread */
 
@@ -44,6 +43,15 @@ static struct module *append(struct module **list, uintptr_t start, const char *
     return *list;
 }
 
+static void note_unloaded(struct news *news)
+{
+    struct module *module = *news->unmatched;
+    *news->unmatched = module->next;
+    module->next = news->unloaded;
+    news->unloaded = module;
+}
+
+/* The loader adds modules at the end, so those that it has skipped are gone. */
 static int note_module(struct dl_phdr_info *info, size_t size, void *context)
 {
     (void)size;
@@ -51,14 +59,15 @@ static int note_module(struct dl_phdr_info *info, size_t size, void *context)
     struct tl_module_place place = tl_module_place_of(info);
     /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
     const char *path = place.path[0] ? place.path : (const char *)getauxval(AT_EXECFN);
-    struct module *module = modules;
-    while (module && (module->start != place.start || strcmp(module->path, path) != 0))
-        module = module->next;
-    if (!module && (module = append(&modules, place.start, path)))
+    struct module *module;
+    while ((module = *news->unmatched) &&
+           (module->start != place.start || strcmp(module->path, path) != 0))
+        note_unloaded(news);
+    if (!module && (module = append(news->unmatched, place.start, path)))
         append(&news->loaded, place.start, path);
     if (module)
-        module->seen_in = survey_count;
-    return 0;
+        news->unmatched = &module->next;
+    return !module;
 }
 
 /* Called for the first module only, to hold the lock, which is recursive, over the whole survey. */
@@ -67,17 +76,9 @@ static int survey_all(struct dl_phdr_info *first, size_t size, void *context)
     (void)first;
     (void)size;
     struct news *news = context;
-    survey_count++;
     dl_iterate_phdr(note_module, news);
-    for (struct module **link = &modules, *module; (module = *link);) {
-        if (module->seen_in == survey_count) {
-            link = &module->next;
-            continue;
-        }
-        *link = module->next;
-        module->next = news->unloaded;
-        news->unloaded = module;
-    }
+    while (*news->unmatched)
+        note_unloaded(news);
     return true;
 }
 
@@ -86,7 +87,7 @@ static void survey(bool is_silent, const void *caller)
     if (!EventEnabledModuleLoad_V1() || !tapline_hook_enter(caller))
         return;
     int saved_errno = errno;
-    struct news news = {0};
+    struct news news = {.unmatched = &modules};
     dl_iterate_phdr(survey_all, &news);
     for (struct module *each; (each = news.unloaded); free(each)) {
         FireEtwModuleUnload_V1(each->start, each->start, dotnet_ModuleFlags_Native, 0, each->path,

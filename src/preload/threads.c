@@ -1,5 +1,6 @@
 /* The threads that the program starts. ThreadCreating, whose stack says who asked, and the new
- * thread's ThreadCreated and ThreadTerminated share one number. */
+ * thread's ThreadCreated and ThreadTerminated share one number. The sampler hears of each at
+ * once, as it would not find a short one in time. */
 #include "hook.h"
 
 #include <errno.h>
@@ -37,6 +38,7 @@ static void *run_thread(void *context)
 {
     struct thread *thread = context;
     pthread_setspecific(ending, thread);
+    tapline_sample_new_thread();
     if (tapline_hook_enter(TL_CALLER)) {
         FireEtwThreadCreated(thread->number, 0, 0, thread->number, (uint32_t)gettid(), 0);
         tapline_hook_leave();
@@ -44,12 +46,12 @@ static void *run_thread(void *context)
     return thread->routine(thread->argument);
 }
 
-/* NULL if the thread is not to be recorded. */
+/* NULL if the thread is not the program's, or memory ran out. */
 static struct thread *announce(void *(*routine)(void *), void *argument, const void *caller)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     static _Atomic uint32_t count;
-    if (!EventEnabledThreadCreated() || !tapline_hook_enter(caller))
+    if (!tapline_hook_enter(caller))
         return NULL;
     int saved_errno = errno;
     pthread_once(&once, create_key);

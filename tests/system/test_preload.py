@@ -118,10 +118,35 @@ def test_modules_come_and_go_and_dlopen_still_searches_its_callers_path():
     assert {"host", "libc.so.6", "libempty.so"} <= set(loads) and unloads == ["libempty.so"]
 
 
+def cxx_plugin(source, output, *options):
+    need_tool("c++")
+    run("c++", "-shared", "-fPIC", SOURCES / source, "-o", output, *options)
+    return f"./{output}"
+
+
 def test_a_plugins_constructor_may_wait_for_a_thread_that_uses_the_hooks():
-    command = build("plugin", "c++", "starting.cpp")
-    record("locks,exceptions,alloc", *command, timeout=30)
-    assert len(events("ExceptionThrown")) == 1
+    shared = cxx_plugin("starting.cpp", "shared.so")
+    own = cxx_plugin("starting.cpp", "own.so", "-static-libstdc++", "-Wl,--hash-style=sysv")
+    for plugins in ([shared], [own], ["lazy", shared, own], ["global", shared, own]):
+        record("locks,exceptions,alloc", UNMODIFIED, "plugin", *plugins, timeout=30)
+        assert len(events("ExceptionThrown")) == min(len(plugins), 2)
+        os.remove(TRACE)
+
+
+def test_plugins_get_the_operator_new_that_goes_with_their_delete():
+    own = cxx_plugin("own_new.cpp", "own.so")
+    plain = cxx_plugin("throwing.cpp", "plain.so")
+    other = cxx_plugin("starting.cpp", "other.so")
+    for plugins in ([own, plain], [plain, own], ["global", own, other]):
+        for binding in ([], ["lazy"]):
+            record("alloc", UNMODIFIED, "plugin", *binding, *plugins, timeout=30)
+            os.remove(TRACE)
+
+
+def test_threads_that_live_a_millisecond_are_sampled_and_leave_no_timer():
+    assert int(record("cpu", UNMODIFIED, "short-threads").stdout) < 10
+    served = [e for e in events("ThreadSample") if "serve_briefly" in e.get("stack", [])]
+    assert 0.5e9 < sum(sample["fields"]["CpuNs"] for sample in served) < 1.5e9
 
 
 @pytest.mark.parametrize("allocator", [None, "jemalloc"])

@@ -58,10 +58,11 @@ template <typename Error, typename Action> static int missed(Action action)
 
 int main()
 {
-    shop::make_many();
     volatile size_t too_much = size_t(1) << 62;
-    return missed<std::logic_error>([] { shop::fail(std::invalid_argument("bad id")); }) +
-           missed<std::exception>([] { shop::fail(shop::OutOfStock()); }) +
-           missed<shop::Lazy>([] { shop::fail(shop::Lazy()); }) + missed<int>(shop::pass_on) +
-           missed<std::bad_alloc>([&] { operator delete(operator new(too_much)); }) + shop::whats;
+    int misses = missed<std::logic_error>([] { shop::fail(std::invalid_argument("bad id")); }) +
+                 missed<std::exception>([] { shop::fail(shop::OutOfStock()); }) +
+                 missed<shop::Lazy>([] { shop::fail(shop::Lazy()); }) + missed<int>(shop::pass_on) +
+                 missed<std::bad_alloc>([&] { operator delete(operator new(too_much)); });
+    shop::make_many();
+    return misses + shop::whats;
 }

@@ -184,15 +184,24 @@ static void allocate(char **unused)
     free(block);
 }
 
-/* Loads a library outside the global scope, calls its main() and unloads it. */
+/* Loads each library, calls its main() and unloads it. One after "global" joins the global scope
+ * and stays, and all after "lazy" are bound lazily. */
 static void plugin(char **arguments)
 {
-    void *library = dlopen(arguments[0], RTLD_NOW | RTLD_LOCAL);
-    CHECK(library);
-    int (*run)(void);
-    *(void **)&run = dlsym(library, "main");
-    CHECK(run && run() == 0);
-    CHECK(dlclose(library) == 0 && !dlerror());
+    for (int binding = RTLD_NOW; *arguments; arguments++) {
+        if (strcmp(*arguments, "lazy") == 0) {
+            binding = RTLD_LAZY;
+            continue;
+        }
+        bool is_global = strcmp(*arguments, "global") == 0;
+        arguments += is_global;
+        void *library = dlopen(*arguments, binding | (is_global ? RTLD_GLOBAL : RTLD_LOCAL));
+        CHECK(library);
+        int (*run)(void);
+        *(void **)&run = dlsym(library, "main");
+        CHECK(run && run() == 0);
+        CHECK(is_global || (dlclose(library) == 0 && !dlerror()));
+    }
 }
 
 static int lowest_free_descriptor(void)
@@ -279,6 +288,33 @@ static void fork_and_compute(char **arguments)
     printf("%d\n", child);
 }
 
+static void *serve_briefly(void *unused)
+{
+    for (struct timespec used = {0}; used.tv_nsec < 1000000;) {
+        for (volatile int i = 0; i < 20000; i++)
+            continue;
+        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    }
+    return unused;
+}
+
+/* Uses a second of CPU time, a millisecond on each thread, and prints how many timers are left. */
+static void short_threads(char **unused)
+{
+    (void)unused;
+    for (int i = 0; i < 1000; i++) {
+        pthread_t thread;
+        CHECK(pthread_create(&thread, NULL, serve_briefly, NULL) == 0);
+        CHECK(pthread_join(thread, NULL) == 0);
+    }
+    int timers = 0;
+    char line[100];
+    FILE *file = fopen("/proc/self/timers", "r");
+    while (file && fgets(line, sizeof line, file))
+        timers += strncmp(line, "ID:", 3) == 0;
+    printf("%d\n", timers);
+}
+
 static void drop_root(char **unused)
 {
     (void)unused;
@@ -293,10 +329,10 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(char **arguments);
-    } scenarios[] = {{"locks", locks},           {"odd-locks", odd_locks},
-                     {"allocate", allocate},     {"plugin", plugin},
-                     {"namespaces", namespaces}, {"pid-namespace", pid_namespace},
-                     {"drop-root", drop_root},   {"fork", fork_and_compute}};
+    } scenarios[] = {
+        {"locks", locks},         {"odd-locks", odd_locks},   {"allocate", allocate},
+        {"plugin", plugin},       {"namespaces", namespaces}, {"pid-namespace", pid_namespace},
+        {"drop-root", drop_root}, {"fork", fork_and_compute}, {"short-threads", short_threads}};
     for (size_t i = 0; argc > 1 && i < sizeof scenarios / sizeof *scenarios; i++) {
         if (strcmp(argv[1], scenarios[i].name) == 0) {
             scenarios[i].run(argv + 2);
