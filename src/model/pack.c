@@ -333,14 +333,14 @@ static void choose_cap(struct tl_packing *packing)
     packing->cap = fits;
 }
 
-/* The commonest payloads, where they fit the room and are well within the limit. Else SIZE_MAX. */
-static size_t pack_flat(const struct tl_packing *packing, uint8_t *out, size_t room)
+size_t tl_pack_flat(const struct tl_pack_plan *plan, const struct tapline_value *values,
+                    uint32_t limit, uint8_t *out, size_t room)
 {
-    const struct tl_pack_field *plans = packing->plan->fields;
+    const struct tl_pack_field *plans = plan->fields;
     size_t size = 0;
-    room = TL_MIN(room, packing->limit / 2);
-    for (uint32_t i = 0, count = packing->plan->field_count; i < count; i++) {
-        const struct tapline_value *value = &packing->values[i];
+    room = TL_MIN(room, limit / 2); /* so that it fits as UTF-16 too */
+    for (uint32_t i = 0, count = plan->field_count; i < count; i++) {
+        const struct tapline_value *value = &values[i];
         if (size + sizeof value->as > room)
             return SIZE_MAX;
         if (plans[i].is_plain) {
@@ -360,7 +360,9 @@ static size_t pack_flat(const struct tl_packing *packing, uint8_t *out, size_t r
 
 size_t tl_pack(struct tl_packing *packing, uint8_t *out, size_t room)
 {
-    size_t size = packing->plan->is_flat ? pack_flat(packing, out, room) : SIZE_MAX;
+    size_t size = packing->plan->is_flat
+                      ? tl_pack_flat(packing->plan, packing->values, packing->limit, out, room)
+                      : SIZE_MAX;
     if (size != SIZE_MAX || (size = attempt(packing, out, room)) != SIZE_MAX)
         return size;
     choose_cap(packing);

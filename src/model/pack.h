@@ -40,4 +40,9 @@ struct tl_packing {
  * nothing makes it fit. With `as_utf16` the size can reach one and a half times the limit. */
 size_t tl_pack(struct tl_packing *packing, uint8_t *out, size_t room);
 
+/* The short cut that tl_pack() tries first, for a flat plan. Returns SIZE_MAX unless the payload
+ * fits the room and is well within the limit. */
+size_t tl_pack_flat(const struct tl_pack_plan *plan, const struct tapline_value *values,
+                    uint32_t limit, uint8_t *out, size_t room);
+
 #endif

@@ -8,7 +8,7 @@ enum {
 };
 
 enum {
-    PREFETCH_BYTES = 1024, /* records come from another processor's cache */
+    PREFETCH_BYTES = 3072, /* records come from another processor's cache */
     ALIKE_BEFORE_REPEATS = 8
 };
 

@@ -1,5 +1,5 @@
-/* The fire calls. The fast path serves a fixed-size event that one session alone wants, on a thread
- * that has room in its chunk. Everything else takes the general path. */
+/* The fire calls. The fast path serves an event of numbers and strings that one session alone
+ * wants, on a thread that has room in its chunk. Everything else takes the general path. */
 #include "tracer/fire.h"
 
 #include "base/guid.h"
@@ -258,8 +258,28 @@ struct reservation {
     uint32_t offset;
 };
 
-/* On success the thread is inside, with room for the record; with `is_words`, for both words. */
-static TL_ALWAYS_INLINE bool reserve_quickly(const struct tapline_probe *probe, bool is_words,
+/* How the caller gives the payload. Always a constant, so each call has a path of its own. */
+enum form {
+    WORDS,
+    PACKED,
+    VALUES
+};
+
+/* The room that a call needs to begin with; TL_NO_RECORD_SIZE if the schema does not suit its form.
+ */
+static TL_ALWAYS_INLINE uint32_t room_for(const struct tapline_registered_schema *schema,
+                                          enum form form)
+{
+    const uint32_t with_words = sizeof(struct tl_record) + 2 * sizeof(uint64_t);
+    if (form == WORDS)
+        return TL_LIKELY(schema->record_size <= with_words) ? with_words : TL_NO_RECORD_SIZE;
+    if (form == VALUES)
+        return TL_LIKELY(schema->plan.is_flat) ? sizeof(struct tl_record) : TL_NO_RECORD_SIZE;
+    return schema->record_size;
+}
+
+/* On success the thread is inside, and has that room. */
+static TL_ALWAYS_INLINE bool reserve_quickly(const struct tapline_probe *probe, enum form form,
                                              struct reservation *place)
 {
     struct tl_thread *thread = atomic_load_explicit(&tl_local.quick, memory_order_relaxed);
@@ -267,8 +287,8 @@ static TL_ALWAYS_INLINE bool reserve_quickly(const struct tapline_probe *probe, 
         return false;
     const struct tapline_registered_schema *schema = schema_of(probe);
     uint32_t only = atomic_load_explicit(&schema->only_session, memory_order_relaxed);
-    uint32_t room = is_words ? sizeof(struct tl_record) + 16 : schema->record_size;
-    if (TL_UNLIKELY(!only || schema->record_size > room ||
+    uint32_t room = room_for(schema, form);
+    if (TL_UNLIKELY(!only || room == TL_NO_RECORD_SIZE ||
                     atomic_load_explicit(&thread->inside[0], memory_order_relaxed)))
         return false;
 
@@ -276,8 +296,9 @@ static TL_ALWAYS_INLINE bool reserve_quickly(const struct tapline_probe *probe, 
     if (TL_LIKELY(atomic_load_explicit(&schema->only_session, memory_order_acquire) == only)) {
         struct tl_writer *writer = &thread->writers[0][only - 1];
         struct tl_chunk *chunk = atomic_load_explicit(&writer->chunk, memory_order_relaxed);
-        if (TL_LIKELY(chunk && used_of(chunk) + room <= chunk->capacity)) {
-            *place = (struct reservation){thread, schema, writer, chunk, used_of(chunk)};
+        uint32_t used = chunk ? used_of(chunk) : 0;
+        if (TL_LIKELY(chunk && used + room <= chunk->capacity)) {
+            *place = (struct reservation){thread, schema, writer, chunk, used};
             return true;
         }
     }
@@ -290,13 +311,37 @@ static TL_ALWAYS_INLINE uint8_t *payload_of(const struct reservation *place)
     return (uint8_t *)(record_at(place->chunk, place->offset) + 1);
 }
 
-static TL_ALWAYS_INLINE void commit_quickly(const struct reservation *place)
+static TL_ALWAYS_INLINE void commit_quickly(const struct reservation *place, uint64_t ticks,
+                                            uint32_t payload_size, uint32_t record_size)
+{
+    *record_at(place->chunk, place->offset) =
+        (struct tl_record){ticks, place->schema->index, payload_size};
+    commit(place->writer, place->chunk, place->offset + record_size);
+    leave(place->thread, 0);
+}
+
+static TL_ALWAYS_INLINE void commit_packed(const struct reservation *place)
 {
     const struct tapline_registered_schema *schema = place->schema;
-    *record_at(place->chunk, place->offset) =
-        (struct tl_record){tl_clock_cycles(), schema->index, schema->plan.packed_size};
-    commit(place->writer, place->chunk, place->offset + schema->record_size);
-    leave(place->thread, 0);
+    commit_quickly(place, tl_clock_cycles(), schema->plan.packed_size, schema->record_size);
+}
+
+static TL_ALWAYS_INLINE bool fire_values_quickly(const struct tapline_probe *probe,
+                                                 const struct tapline_value *values)
+{
+    struct reservation place;
+    if (!reserve_quickly(probe, VALUES, &place))
+        return false;
+    uint64_t ticks = tl_clock_cycles(); /* read first, it overlaps the packing */
+    size_t size = tl_pack_flat(&place.schema->plan, values, TAPLINE_MAX_PAYLOAD, payload_of(&place),
+                               place.chunk->capacity - place.offset - sizeof(struct tl_record));
+    if (TL_UNLIKELY(size == SIZE_MAX)) {
+        leave(place.thread, 0);
+        return false;
+    }
+    __builtin_prefetch(payload_of(&place) + PREFETCH_BYTES, 1);
+    commit_quickly(&place, ticks, (uint32_t)size, tl_record_size((uint32_t)size));
+    return true;
 }
 
 /* Apart, so that the fast path needs no stack frame. */
@@ -311,30 +356,32 @@ void tapline_fire_words(const struct tapline_probe *probe, uint64_t bytes_0_to_7
                         uint64_t bytes_8_to_15)
 {
     struct reservation place;
-    if (!reserve_quickly(probe, true, &place)) {
+    if (!reserve_quickly(probe, WORDS, &place)) {
         TL_FOLLOW_VOID(tapline_fire_words, (probe, bytes_0_to_7, bytes_8_to_15));
         fire_words_generally(probe, bytes_0_to_7, bytes_8_to_15, CALLER);
         return;
     }
     tl_store_u64(tl_store_u64(payload_of(&place), bytes_0_to_7), bytes_8_to_15);
-    commit_quickly(&place);
+    commit_packed(&place);
 }
 
 void tapline_fire_packed(const struct tapline_probe *probe, const void *payload)
 {
     struct reservation place;
-    if (!payload || !reserve_quickly(probe, false, &place)) {
+    if (!payload || !reserve_quickly(probe, PACKED, &place)) {
         TL_FOLLOW_VOID(tapline_fire_packed, (probe, payload));
         fire_generally(probe, NULL, payload, payload ? TAPLINE_MAX_PAYLOAD : 0, NULL, CALLER);
         return;
     }
     memcpy(payload_of(&place), payload, place.schema->plan.packed_size);
-    commit_quickly(&place);
+    commit_packed(&place);
 }
 
 void tapline_fire(const struct tapline_probe *probe, const struct tapline_value *values,
                   const struct tapline_activity *activity)
 {
+    if (values && !activity && fire_values_quickly(probe, values))
+        return;
     TL_FOLLOW_VOID(tapline_fire, (probe, values, activity));
     fire_generally(probe, values, NULL, 0, activity, CALLER);
 }

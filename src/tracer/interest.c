@@ -104,7 +104,7 @@ static void update_schema(const struct tl_family *family, struct tapline_registe
     TL_EACH_BIT (slot, sessions)
         with_stack |= wants_stack(tl_registry.sessions[slot], &schema->schema) ? TL_BIT(slot) : 0;
     atomic_store_explicit(&schema->with_stack, with_stack, memory_order_relaxed);
-    bool is_quick = __builtin_popcountll(sessions) == 1 && schema->record_size && !with_stack;
+    bool is_quick = __builtin_popcountll(sessions) == 1 && !with_stack;
     /* These pair with the acquires in the fire calls, which go on to use the session. */
     atomic_store_explicit(&schema->only_session,
                           is_quick ? (uint32_t)__builtin_ctzll(sessions) + 1 : 0,

@@ -17,6 +17,12 @@ enum {
 
     WAKE_BYTES = 512 * 1024, /* handed out between two wake-ups of the drain */
 
+    /* A wake-up costs the firing thread up to 10 us in a virtual machine. Where they would come
+     * every few dozes, and the buffer can spare the room, the drain wakes by the clock instead. */
+    DOZE_NS = 400 * 1000,
+    DOZES_PER_WAKE = 4,
+    DOZE_LEAST_BUFFER_BYTES = 64 * 1024 * 1024,
+
     /* A stall is counted in naps, not by the clock, so that a pause of the whole process is none.
      */
     NAP_MS = 50,
@@ -29,7 +35,8 @@ enum {
 enum doorbell {
     QUIET,
     RUNG,
-    SLEEPING
+    SLEEPING,
+    DOZING /* a full step of chunks need not ring */
 };
 
 /* Stored before any schema's release of the slot's bit, which firing threads acquire. */
@@ -87,15 +94,28 @@ bool tl_recorder_catalog_add(struct tl_recorder *recorder, enum tl_catalog_kind 
 
 void tl_recorder_wake_drain(struct tl_recorder *recorder)
 {
-    if (atomic_exchange(&recorder->doorbell, RUNG) == SLEEPING)
+    if (atomic_exchange(&recorder->doorbell, RUNG) >= SLEEPING)
         tl_futex_wake(&recorder->doorbell, 1);
+}
+
+static bool is_busy(struct tl_recorder *recorder, uint64_t now_ns)
+{
+    uint64_t handed_out =
+        atomic_load_explicit(&recorder->buffer.header->handed_out_bytes, memory_order_relaxed);
+    uint64_t bytes = handed_out - recorder->slept_at_bytes;
+    uint64_t elapsed_ns = now_ns - recorder->slept_ns;
+    recorder->slept_at_bytes = handed_out;
+    recorder->slept_ns = now_ns;
+    return bytes * (DOZES_PER_WAKE * DOZE_NS / WAKE_BYTES) > elapsed_ns &&
+           recorder->buffer.pages.size >= DOZE_LEAST_BUFFER_BYTES;
 }
 
 void tl_recorder_sleep(struct tl_recorder *recorder, uint64_t deadline_ns)
 {
-    uint32_t quiet = QUIET;
-    if (atomic_compare_exchange_strong(&recorder->doorbell, &quiet, SLEEPING))
-        tl_futex_wait(&recorder->doorbell, SLEEPING, deadline_ns);
+    uint64_t now_ns = tl_clock_now();
+    uint32_t state = is_busy(recorder, now_ns) ? DOZING : SLEEPING;
+    if (atomic_compare_exchange_strong(&recorder->doorbell, &(uint32_t){QUIET}, state))
+        tl_futex_wait(&recorder->doorbell, state, state == DOZING ? now_ns + DOZE_NS : deadline_ns);
     atomic_exchange(&recorder->doorbell, QUIET);
 }
 
@@ -171,7 +191,8 @@ static struct tl_chunk *try_for_chunk(struct tl_recorder *recorder, const struct
         if (!chunk)
             continue;
         uint64_t step = TL_MIN(recorder->buffer.pages.size / 8, WAKE_BYTES);
-        if (chunk->serial / step != (chunk->serial + chunk->capacity) / step)
+        if (chunk->serial / step != (chunk->serial + chunk->capacity) / step &&
+            atomic_load_explicit(&recorder->doorbell, memory_order_relaxed) != DOZING)
             tl_recorder_wake_drain(recorder);
         return chunk;
     }

@@ -30,6 +30,8 @@ struct tl_recorder {
     /* The drain's own. */
     uint64_t tidied_ns;
     uint64_t tidied_claims;
+    uint64_t slept_ns;
+    uint64_t slept_at_bytes; /* handed out by then */
 };
 
 /* Makes the recorder, whose buffer exists, known under its slot. This must come before any schema

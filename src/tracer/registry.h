@@ -14,15 +14,17 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#define TL_NO_RECORD_SIZE UINT32_MAX
+
 struct tapline_registered_schema {
     /* Written under the lock, read by firing threads. */
     _Atomic uint64_t sessions;      /* a bit for each slot that wants the event */
     _Atomic uint64_t with_stack;    /* those that want its stack; published by `sessions` */
-    _Atomic uint32_t only_session;  /* the slot plus one, if the fast path can serve; else 0 */
+    _Atomic uint32_t only_session;  /* the slot plus one, if there is one and no stack; else 0 */
     struct tl_route *_Atomic route; /* to LTTng and user_events, or NULL */
 
     /* Constant. */
-    uint32_t record_size; /* of a packed event without extras */
+    uint32_t record_size; /* of a packed event without extras, or TL_NO_RECORD_SIZE */
     uint32_t index;       /* its id in buffers' catalogs */
     struct tl_pack_plan plan;
     struct tapline_schema schema;
