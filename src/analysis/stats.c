@@ -1,6 +1,7 @@
 #include "analysis/stats.h"
 
 #include "analysis/records.h"
+#include "base/clock.h"
 #include "base/error.h"
 
 #include <stdlib.h>
@@ -55,11 +56,54 @@ void tl_stats_finish(struct tl_stats *stats, const struct tl_trace_info *info, i
     list_types(stats);
 }
 
+static bool add_to_type(struct tl_stats *stats, uint32_t schema_index, struct tl_type_count more)
+{
+    if (schema_index >= TL_BYTES_COUNT(&stats->types, struct tl_type_count) &&
+        !tl_bytes_element(&stats->types, schema_index, sizeof more))
+        return false;
+    struct tl_type_count *type = &TL_BYTES_ITEMS(&stats->types, struct tl_type_count)[schema_index];
+    type->schema = more.schema;
+    type->count += more.count;
+    type->payload_bytes += more.payload_bytes;
+    return true;
+}
+
+bool tl_stats_count(struct tl_stats *stats, const struct tapline_event *event)
+{
+    return add_to_type(stats, event->schema_index,
+                       (struct tl_type_count){event->schema, 1, event->payload_size});
+}
+
+static void widen(struct tl_period *seen, uint64_t time_ns)
+{
+    seen->from_ns = TL_MIN(seen->from_ns, time_ns);
+    seen->to_ns = TL_MAX(seen->to_ns, time_ns);
+}
+
+static bool count_followers(struct tl_source *source, struct tl_stats *stats,
+                            struct tl_period *seen)
+{
+    struct tl_follower followers[256];
+    size_t count = tl_source_take_followers(source, followers, TL_COUNT_OF(followers));
+    struct tl_period period = *seen;
+    for (const struct tl_follower *one = followers, *end = one + count; one < end;) {
+        uint32_t schema_index = one->schema_index;
+        struct tl_type_count run = {one->schema, 0, 0};
+        for (; one < end && one->schema_index == schema_index; one++, run.count++) {
+            run.payload_bytes += one->payload_size;
+            widen(&period, one->time_ns);
+        }
+        if (!add_to_type(stats, schema_index, run))
+            return false;
+    }
+    *seen = period;
+    return true;
+}
+
 int tl_stats_gather(struct tl_source *source, struct tl_stats *stats, struct tapline_error *error)
 {
     *stats = (struct tl_stats){0};
-    uint64_t first_ns = UINT64_MAX;
-    uint64_t last_ns = 0;
+    struct tl_period seen = {UINT64_MAX, 0};
     const struct tapline_event *event;
     int result;
     while ((result = source->next(source, &event, error)) > 0) {
@@ -67,14 +111,13 @@ int tl_stats_gather(struct tl_source *source, struct tl_stats *stats, struct tap
             stats->lost += event->lost;
             continue;
         }
-        if (!tl_stats_count(stats, event)) {
+        widen(&seen, event->time_ns);
+        if (!tl_stats_count(stats, event) || !count_followers(source, stats, &seen)) {
             result = tl_fail_memory(error);
             break;
         }
-        first_ns = TL_MIN(first_ns, event->time_ns);
-        last_ns = TL_MAX(last_ns, event->time_ns);
     }
-    stats->duration_ns = last_ns - TL_MIN(first_ns, last_ns);
+    stats->duration_ns = seen.to_ns - TL_MIN(seen.from_ns, seen.to_ns);
     tl_stats_finish(stats, &source->info, result);
     return result;
 }

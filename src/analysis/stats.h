@@ -26,19 +26,7 @@ int tl_stats_gather(struct tl_source *source, struct tl_stats *stats, struct tap
 
 /* For a caller that reads the source itself: each event, and then what the last read returned. It
  * keeps `lost` and `duration_ns` itself. False if memory ran out. */
-static inline bool tl_stats_count(struct tl_stats *stats, const struct tapline_event *event)
-{
-    if (event->schema_index >= TL_BYTES_COUNT(&stats->types, struct tl_type_count) &&
-        !tl_bytes_element(&stats->types, event->schema_index, sizeof(struct tl_type_count)))
-        return false;
-    struct tl_type_count *type =
-        &TL_BYTES_ITEMS(&stats->types, struct tl_type_count)[event->schema_index];
-    type->schema = event->schema;
-    type->count++;
-    type->payload_bytes += event->payload_size;
-    return true;
-}
-
+bool tl_stats_count(struct tl_stats *stats, const struct tapline_event *event);
 void tl_stats_finish(struct tl_stats *stats, const struct tl_trace_info *info, int last_result);
 
 void tl_stats_free(struct tl_stats *stats);

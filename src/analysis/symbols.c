@@ -343,7 +343,8 @@ int tl_symbols_watch(struct tl_symbols *symbols, struct tl_source **source,
     struct watch *watch = malloc(sizeof *watch);
     if (!watch)
         return tl_fail_memory(error);
-    *watch = (struct watch){{next_watched, close_watch, (*source)->info}, *source, symbols};
+    *watch = (struct watch){
+        {.next = next_watched, .close = close_watch, .info = (*source)->info}, *source, symbols};
     *source = &watch->base;
     return 0;
 }

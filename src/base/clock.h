@@ -14,6 +14,12 @@ struct tl_anchor {
     uint64_t ns;
 };
 
+/* A span of time, with both ends. */
+struct tl_period {
+    uint64_t from_ns;
+    uint64_t to_ns;
+};
+
 uint64_t tl_clock_now(void);
 
 /* Nanoseconds since 1970, UTC. */

@@ -3,6 +3,7 @@
 #define TL_BASE_CODE_RANGES_H
 
 #include "base/bytes.h"
+#include "base/clock.h"
 #include "base/table.h"
 
 enum tl_sighting_kind {
@@ -34,12 +35,6 @@ bool tl_code_ranges_keep_off_heap(struct tl_code_ranges *ranges);
 
 /* False if memory ran out. */
 bool tl_code_ranges_add(struct tl_code_ranges *ranges, const struct tl_sighting *sighting);
-
-/* A span of time, with both ends. */
-struct tl_period {
-    uint64_t from_ns;
-    uint64_t to_ns;
-};
 
 /* Returns `what` was at the address then, or NULL, and narrows *same to when that answer holds. */
 void *tl_code_ranges_find(const struct tl_code_ranges *ranges, uint32_t pid, uint64_t time_ns,

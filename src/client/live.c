@@ -157,7 +157,8 @@ int tl_live_open(struct tl_live *live, struct tl_source **out, struct tapline_er
         close_feed(&feed->source);
         return result;
     }
-    feed->source = (struct tl_source){next, close_feed, feed->decoder->info};
+    feed->source =
+        (struct tl_source){.next = next, .close = close_feed, .info = feed->decoder->info};
     *out = &feed->source;
     return 0;
 }

@@ -20,6 +20,15 @@ struct tl_trace_info {
     bool complete;             /* the trace has its end */
 };
 
+/* An event that differs from the one before it in no more than this, and has the next number. */
+struct tl_follower {
+    const struct tapline_schema *schema;
+    uint32_t schema_index;
+    uint32_t payload_size;
+    const uint8_t *payload;
+    uint64_t time_ns;
+};
+
 /* Each kind of source embeds this. */
 struct tl_source {
     /* Returns enum tapline_read, with *event valid until the next call, or a negative errno value.
@@ -28,6 +37,16 @@ struct tl_source {
                 struct tapline_error *error);
     void (*close)(struct tl_source *source);
     struct tl_trace_info info;
+
+    /* Optional: a faster way to read on, right after next() has yielded an event. Takes up to
+     * `most` events, which last as long as that one, and returns how many. It never waits. */
+    size_t (*take_followers)(struct tl_source *source, struct tl_follower *followers, size_t most);
 };
+
+static inline size_t tl_source_take_followers(struct tl_source *source,
+                                              struct tl_follower *followers, size_t most)
+{
+    return source->take_followers ? source->take_followers(source, followers, most) : 0;
+}
 
 #endif

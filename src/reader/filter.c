@@ -99,7 +99,8 @@ int tl_filter_apply(const struct tl_filter *filter, struct tl_source **source,
     struct filtered *filtered = malloc(sizeof *filtered);
     if (!filtered)
         return tl_fail_memory(error);
-    *filtered = (struct filtered){{next, close_filtered, (*source)->info}, *source, filter, {0}};
+    *filtered = (struct filtered){
+        {.next = next, .close = close_filtered, .info = (*source)->info}, *source, filter, {0}};
     *source = &filtered->source;
     return 0;
 }

@@ -104,6 +104,12 @@ static int next(struct tl_source *source, const struct tapline_event **event,
     return TL_LIKELY(result > 0) ? result : end_file(file, result, error);
 }
 
+static size_t take_followers(struct tl_source *source, struct tl_follower *followers, size_t most)
+{
+    return tl_source_take_followers(TL_CONTAINER_OF(source, struct file, source)->decoder,
+                                    followers, most);
+}
+
 static void close_file(struct tl_source *source)
 {
     struct file *file = TL_CONTAINER_OF(source, struct file, source);
@@ -136,7 +142,7 @@ static int open_file(int fd, uint64_t most_bytes, const char *name,
         close_file(&file->source);
         return tl_fail_within(error, result, "%s", name);
     }
-    file->source = (struct tl_source){next, close_file, file->decoder->info};
+    file->source = (struct tl_source){next, close_file, file->decoder->info, take_followers};
     *out = &file->source;
     return 0;
 }

@@ -1,5 +1,6 @@
 #include "fuzz.h"
 
+#include "base/table.h"
 #include "model/schema.h"
 #include "reader/open.h"
 
@@ -92,7 +93,14 @@ struct totals {
     int result;
     uint64_t events;
     uint64_t lost;
+    uint64_t digest; /* of the events, whatever their order */
 };
+
+static void add_event(struct totals *totals, struct tl_follower event)
+{
+    totals->events++;
+    totals->digest += tl_hash(event.payload, event.payload_size) ^ event.time_ns ^ event.schema->id;
+}
 
 static struct totals read_once(const char *path, bool any_order)
 {
@@ -107,9 +115,15 @@ static struct totals read_once(const char *path, bool any_order)
             totals.lost += event->lost;
             continue;
         }
-        totals.events++;
+        add_event(&totals,
+                  (struct tl_follower){event->schema, event->schema_index, event->payload_size,
+                                       event->payload, event->time_ns});
         if (!any_order)
             fuzz_print(&printers, event);
+        struct tl_follower followers[3]; /* few, so that next() also gets rows that follow on */
+        size_t count = tl_source_take_followers(source, followers, totals.events % 4);
+        for (size_t i = 0; i < count; i++)
+            add_event(&totals, followers[i]);
     }
     REQUIRE(totals.result == 0 || (totals.result != -ENOMEM && error.message[0]));
     fuzz_printers_free(&printers);
@@ -124,5 +138,6 @@ void fuzz_read_trace(const uint8_t *data, size_t size)
     struct totals ordered = read_once(path, false);
     struct totals stored = read_once(path, true);
     if (ordered.result == 0 && stored.result == 0)
-        REQUIRE(ordered.events == stored.events && ordered.lost == stored.lost);
+        REQUIRE(ordered.events == stored.events && ordered.lost == stored.lost &&
+                ordered.digest == stored.digest);
 }

@@ -108,12 +108,12 @@ static TL_NOINLINE int resolve_schema(struct decoder *decoder, const struct tl_r
     return TAPLINE_READ_EVENT;
 }
 
-static bool use_recent_schema(struct decoder *decoder, const struct tl_row *row)
+static const struct recent_schema *find_recent_schema(const struct decoder *decoder,
+                                                      const struct tl_row *row)
 {
     const struct recent_schema *recent = &decoder->recent[row->metadata_id % RECENT_SCHEMAS];
-    decoder->event.schema = recent->schema;
-    decoder->event.schema_index = recent->schema_index;
-    return recent->schema && recent->metadata_id == row->metadata_id && row->label_list_id == 0;
+    bool is_known = recent->schema && recent->metadata_id == row->metadata_id;
+    return is_known && row->label_list_id == 0 ? recent : NULL;
 }
 
 /* Apart, because its long division would make the caller save registers. */
@@ -139,14 +139,20 @@ static TL_ALWAYS_INLINE int complete_event(struct decoder *decoder, const struct
 static int yield_row(struct decoder *decoder, const struct tl_row *row,
                      const struct tapline_event **out)
 {
-    decoder->event.activity = tl_guid_or_null(&row->activity);
-    decoder->event.related_activity = tl_guid_or_null(&row->related_activity);
-    if (!use_recent_schema(decoder, row) && resolve_schema(decoder, row) == NOTHING_YET)
+    struct tapline_event *event = &decoder->event;
+    event->activity = tl_guid_or_null(&row->activity);
+    event->related_activity = tl_guid_or_null(&row->related_activity);
+    const struct recent_schema *recent = find_recent_schema(decoder, row);
+    if (recent) {
+        event->schema = recent->schema;
+        event->schema_index = recent->schema_index;
+    } else if (resolve_schema(decoder, row) == NOTHING_YET) {
         return NOTHING_YET;
+    }
     if (!decoder->has_origin || row->stack_id != decoder->stack_id)
-        tl_tables_resolve_stack(&decoder->tables, row->stack_id, &decoder->event);
+        tl_tables_resolve_stack(&decoder->tables, row->stack_id, event);
     if (!decoder->has_origin || row->thread != decoder->thread)
-        tl_tables_resolve_thread(&decoder->tables, row->thread, &decoder->event);
+        tl_tables_resolve_thread(&decoder->tables, row->thread, event);
     decoder->has_origin = true;
     decoder->stack_id = row->stack_id;
     decoder->thread = row->thread;
@@ -389,21 +395,52 @@ static TL_NOINLINE int next(struct tl_source *source, const struct tapline_event
     return result;
 }
 
-/* A short cut through next(). A row that follows on from the event last yielded has its thread,
- * stack and activities, and cannot reveal a loss. */
-static int next_in_any_order(struct tl_source *source, const struct tapline_event **event,
+/* A short cut through next(), in any order. A row that follows on from the event last yielded has
+ * its thread, stack and activities, and cannot reveal a loss. Times are left in ticks. */
+static TL_ALWAYS_INLINE bool follow_on(struct decoder *decoder, struct tl_rows *rows,
+                                       struct tl_follower *follower)
+{
+    if (!tl_rows_follow_on(rows))
+        return false;
+    const struct tl_row *row = &rows->row;
+    const struct recent_schema *recent = find_recent_schema(decoder, row);
+    decoder->latest_ticks = TL_MAX(decoder->latest_ticks, row->ticks);
+    *decoder->losses.sequence = row->sequence;
+    if (TL_UNLIKELY(!recent)) {
+        decoder->row_is_waiting = true;
+        return false;
+    }
+    *follower = (struct tl_follower){recent->schema, recent->schema_index, row->payload_size,
+                                     row->payload, row->ticks};
+    return true;
+}
+
+static int next_in_any_order(struct tl_source *source, const struct tapline_event **out,
                              struct tapline_error *error)
 {
     struct decoder *decoder = TL_CONTAINER_OF(source, struct decoder, source);
-    const struct tl_row *row = &decoder->rows.row;
-    if (!decoder->row_is_waiting && tl_rows_follow_on(&decoder->rows)) {
-        decoder->latest_ticks = TL_MAX(decoder->latest_ticks, row->ticks);
-        *decoder->losses.sequence = row->sequence;
-        if (use_recent_schema(decoder, row))
-            return complete_event(decoder, row, event);
-        decoder->row_is_waiting = true;
-    }
-    return next(source, event, error);
+    struct tl_follower follower;
+    if (decoder->row_is_waiting || !follow_on(decoder, &decoder->rows, &follower))
+        return next(source, out, error);
+    decoder->event.schema = follower.schema;
+    decoder->event.schema_index = follower.schema_index;
+    return complete_event(decoder, &decoder->rows.row, out);
+}
+
+static size_t take_followers(struct tl_source *source, struct tl_follower *restrict followers,
+                             size_t most)
+{
+    struct decoder *decoder = TL_CONTAINER_OF(source, struct decoder, source);
+    struct tl_rows rows = decoder->rows; /* a copy, which can stay in registers */
+    size_t count = 0;
+    if (decoder->row_is_waiting)
+        return 0;
+    while (count < most && follow_on(decoder, &rows, &followers[count]))
+        count++;
+    decoder->rows = rows;
+    for (size_t i = 0; decoder->ticks_per_second != TL_SECOND && i < count; i++)
+        followers[i].time_ns = tl_ticks_to_ns(followers[i].time_ns, decoder->ticks_per_second);
+    return count;
 }
 
 static void close_decoder(struct tl_source *source)
@@ -440,6 +477,7 @@ int tl_nettrace_open(const struct tl_nettrace_input *input, struct tl_source **o
     if (!decoder)
         return tl_fail_memory(error);
     decoder->source.next = input->any_order ? next_in_any_order : next;
+    decoder->source.take_followers = input->any_order ? take_followers : NULL;
     decoder->source.close = close_decoder;
     decoder->blocks.input = *input;
     int result = locate(decoder, read_header(decoder, error), error);
