@@ -12,6 +12,7 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 /* Appends a glob pattern for the first `length` bytes of an output path. */
@@ -125,21 +126,50 @@ static void remove_spent_buffer(const char *trace)
         unlink(path);
 }
 
+/* What the file's name has between the recording's stem and its extension, such as ".1234.2". It
+ * counts as empty where a {pid} leaves the stem's length unknown. */
+static const char *find_infix(const struct tl_harvest *harvest, const char *file, size_t *length)
+{
+    bool has_marker = strstr(harvest->name, TL_PID_MARKER);
+    *length = has_marker ? 0 : strlen(file) - strlen(harvest->name);
+    return has_marker ? "" : file + tl_path_stem_length(harvest->name);
+}
+
+static bool may_be_ours(const struct tl_harvest *harvest, size_t index)
+{
+    char *const *names = harvest->files.gl_pathv;
+    size_t length;
+    const char *infix = find_infix(harvest, names[index], &length);
+    return strspn(infix, ".0123456789") >= length &&
+           !tl_text_ends_with(names[index], TL_BUFFER_FILE_SUFFIX) &&
+           !is_among(names[index], harvest->earlier.gl_pathv, harvest->earlier.gl_pathc) &&
+           !is_among(names[index], names, index);
+}
+
+/* Somebody may be recording to NAME.2.nettrace at the same time. */
+static bool is_anothers(const struct tl_harvest *harvest, const struct file *file)
+{
+    size_t length;
+    const char *infix = find_infix(harvest, file->name, &length);
+    return length && !tl_numbered_files_include(file->name) &&
+           strtoul(infix + 1, NULL, 10) != file->info.pid;
+}
+
 static int read_new_files(struct tl_harvest *harvest, struct tl_bytes *files,
                           struct tapline_error *error)
 {
     find_files(harvest->name, &harvest->files);
-    char *const *names = harvest->files.gl_pathv;
     for (size_t i = 0; i < harvest->files.gl_pathc; i++) {
-        if (is_among(names[i], harvest->earlier.gl_pathv, harvest->earlier.gl_pathc) ||
-            is_among(names[i], names, i) || tl_text_ends_with(names[i], TL_BUFFER_FILE_SUFFIX))
+        if (!may_be_ours(harvest, i))
             continue;
-        struct file file = {.name = names[i]};
+        struct file file = {.name = harvest->files.gl_pathv[i]};
         int result = tl_recover_in_place(file.name, error);
         if (result == 0)
             result = read_file(&file, error);
         if (result < 0)
             return result;
+        if (is_anothers(harvest, &file))
+            continue;
         if (file.info.complete)
             remove_spent_buffer(file.name);
         tl_bytes_append(files, &file, sizeof file);

@@ -122,6 +122,13 @@ def test_a_leftover_buffer_is_not_taken_for_a_trace():
     assert result.stderr.endswith(" to t; none lost\n")
 
 
+def test_files_that_only_look_like_its_own_are_left_alone():
+    script = f"echo text >t.1.log; TAPLINE_OUTPUT=t.0 {SUBJECT} 1"
+    result = tapline("run", "-o", "t", *ONLY_SUBJECT, "sh", "-c", script)
+    assert "no trace was written" in result.stderr
+    assert {"t.1.log", "t.0"} <= set(os.listdir())
+
+
 def test_writes_into_a_pipe(start):
     os.mkfifo("pipe")
     runner = start(TAPLINE, "run", "-o", "pipe", SUBJECT, 1)
