@@ -1,16 +1,12 @@
-/* A program to attach to. It says "ready", and then answers each line of its input with "done".
+/* A program to attach to. It says "ready", and then answers each command of its input with "done".
  * Its provider's callback logs each notice to the file "notices", through a descriptor that main
  * opened. */
+#include "common.h"
+
 #include <tapline/tapline.h>
 
 #include <fcntl.h>
-#include <pthread.h>
 #include <stdatomic.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 enum {
     OPENED,
@@ -72,8 +68,7 @@ static void open_counter(struct tapline_counter_options options, struct tapline_
 {
     options.size = sizeof options;
     options.provider = "Shop";
-    if (tapline_counter_open(&options, out, NULL) < 0)
-        abort();
+    CHECK(tapline_counter_open(&options, out, NULL) == 0);
 }
 
 static void open_counters(void)
@@ -106,17 +101,17 @@ static void *sell(void *count)
     return NULL;
 }
 
-static void sell_on_two_threads(unsigned count)
+static void sell_on_two_threads(void)
 {
-    pthread_t other;
-    pthread_create(&other, NULL, sell, &count);
+    unsigned count = next_number();
+    pthread_t other = start_thread(sell, (size_t)&count);
     sell(&count);
     pthread_join(other, NULL);
 }
 
-static void fire(unsigned count)
+static void fire(void)
 {
-    for (unsigned i = 0; i < count; i++)
+    for (unsigned i = 0, count = next_number(); i < count; i++)
         for (int event = ORDER; event < EVENT_COUNT; event++)
             tapline_fire_words(&probes[event], i, 0);
 }
@@ -127,43 +122,56 @@ static void listen_and_say_how(void)
     printf("%d %s ", tapline_server_start(&error), error.message);
 }
 
-static void fork_and_exit(bool listens)
+static void fork_and_exit(void)
 {
-    if (fork() == 0) {
-        if (listens)
-            listen_and_say_how();
+    if (fork() == 0)
         exit(0);
-    }
-    wait(NULL);
+    expect_success(-1);
 }
 
-static void *obey(void *context)
+static void fork_and_listen(void)
 {
-    char word[32];
-    for (char line[64]; fgets(line, sizeof line, stdin) && sscanf(line, "%31s", word) == 1;) {
-        unsigned count = (unsigned)strtoul(line + strlen(word), NULL, 10);
-        if (strcmp(word, "fire") == 0) {
-            fire(count);
-        } else if (strcmp(word, "sell") == 0) {
-            sell_on_two_threads(count);
-        } else if (strcmp(word, "listen") == 0) {
-            listen_and_say_how();
-        } else if (strcmp(word, "fork") == 0) {
-            fork_and_exit(count);
-        } else if (strcmp(word, "close") == 0) {
-            for (int fd = notices + 1; fd < 1024; fd++)
-                close(fd);
-        } else if (strcmp(word, "exec") == 0) {
-            execl("/proc/self/exe", "attachable", NULL);
-        } else if (strcmp(word, "leave") == 0) {
-            pthread_t heir;
-            puts("done");
-            pthread_create(&heir, NULL, obey, NULL);
-            pthread_exit(NULL);
-        }
-        puts("done");
+    if (fork() == 0) {
+        listen_and_say_how();
+        exit(0);
     }
-    return context;
+    expect_success(-1);
+}
+
+static void close_descriptors(void)
+{
+    closefrom(notices + 1);
+}
+
+static void execute_itself(void)
+{
+    CHECK(execl("/proc/self/exe", "attachable", NULL) == 0);
+}
+
+static void *obey_commands(void *unused);
+
+static void leave_main(void)
+{
+    puts("done");
+    start_thread(obey_commands, 0);
+    pthread_exit(NULL);
+}
+
+static void *obey_commands(void *unused)
+{
+    static const struct scenario commands[] = {
+        {"fire", fire},
+        {"sell", sell_on_two_threads},
+        {"listen", listen_and_say_how},
+        {"fork", fork_and_exit},
+        {"fork-and-listen", fork_and_listen},
+        {"close", close_descriptors},
+        {"exec", execute_itself},
+        {"leave", leave_main},
+        {0},
+    };
+    obey(commands);
+    return unused;
 }
 
 int main(void)
@@ -171,13 +179,12 @@ int main(void)
     setlinebuf(stdout);
     notices = open("notices", O_WRONLY | O_CREAT | O_APPEND, 0600);
     struct tapline_provider *provider;
-    if (tapline_provider_open("Shop", keywords, 2, &provider) < 0 ||
-        tapline_probes_bind(provider, schemas, probes, EVENT_COUNT, NULL) < 0 ||
-        tapline_provider_set_callback(provider, on_notice, &notices) < 0)
-        return 1;
+    CHECK(tapline_provider_open("Shop", keywords, 2, &provider) == 0);
+    CHECK(tapline_probes_bind(provider, schemas, probes, EVENT_COUNT, NULL) == 0);
+    CHECK(tapline_provider_set_callback(provider, on_notice, &notices) == 0);
     tapline_fire(&probes[OPENED], NULL, NULL);
     open_counters();
     puts("ready");
-    obey(NULL);
+    obey_commands(NULL);
     return 0;
 }

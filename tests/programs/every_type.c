@@ -3,10 +3,8 @@
  * line before it closes the session.
  *
  * Both end by printing the session's totals. */
-#include <pthread.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+#include "common.h"
+
 #include <tapline/tapline.h>
 
 enum {
@@ -32,15 +30,6 @@ static const struct tapline_guid guids[] = {
 static const char *const texts[] = {"naïve 日本語 😀", ""};
 
 static struct tapline_provider *provider;
-static struct tapline_error error;
-
-static void check(int result)
-{
-    if (result < 0) {
-        fprintf(stderr, "%s: %s\n", strerror(-result), error.message);
-        exit(1);
-    }
-}
 
 static struct tapline_probe *define(const char *name, const struct tapline_field *fields,
                                     uint32_t count)
@@ -48,7 +37,7 @@ static struct tapline_probe *define(const char *name, const struct tapline_field
     struct tapline_schema schema = {
         .name = name, .id = TAPLINE_ID_AUTO, .fields = fields, .field_count = count};
     struct tapline_probe *probe;
-    check(tapline_probe_create(provider, &schema, &probe, &error));
+    CHECK(tapline_probe_create(provider, &schema, &probe, NULL) == 0);
     return probe;
 }
 
@@ -139,7 +128,7 @@ static void overfill(void)
     for (int wave = 0; wave < WAVES; wave++) {
         pthread_t threads[THREADS_PER_WAVE];
         for (int i = 0; i < THREADS_PER_WAVE; i++)
-            check(-pthread_create(&threads[i], NULL, fire_numbers, probe));
+            threads[i] = start_thread(fire_numbers, (size_t)probe);
         for (int i = 0; i < THREADS_PER_WAVE; i++)
             pthread_join(threads[i], NULL);
     }
@@ -150,8 +139,7 @@ static void overfill(void)
 
 int main(int argc, char **argv)
 {
-    if (argc != 3)
-        return 2;
+    CHECK(argc == 3);
     bool is_lossy = strcmp(argv[1], "lossy") == 0;
     struct tapline_session_options options = {
         .size = sizeof options,
@@ -162,10 +150,10 @@ int main(int argc, char **argv)
     };
     struct tapline_session *session;
     struct tapline_session_totals totals;
-    check(tapline_provider_open("Types", NULL, 0, &provider));
-    check(tapline_session_open(&options, &session, &error));
+    CHECK(tapline_provider_open("Types", NULL, 0, &provider) == 0);
+    CHECK(tapline_session_open(&options, &session, NULL) == 0);
     (is_lossy ? overfill : fire_types)();
-    check(tapline_session_close(session, &totals));
+    CHECK(tapline_session_close(session, &totals) == 0);
     tapline_provider_close(provider);
     printf("%lu %lu\n", totals.recorded, totals.lost);
     return 0;

@@ -1,16 +1,10 @@
 /* A native program with problems of known size, for reports to find. It handles 20 jobs: the 7th
  * meets a held lock, the 11th spins and the 13th allocates. It prints what it measured itself. */
 #include "planted.h"
+#include "common.h"
 
-#include <pthread.h>
 #include <semaphore.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <tapline/tapline.h>
-#include <time.h>
-#include <unistd.h>
-
-#define NOINLINE __attribute__((noinline))
 
 enum {
     JOBS = 20,
@@ -21,13 +15,6 @@ enum {
 
 static pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
 static sem_t is_held;
-
-static double now_ms(clockid_t clock)
-{
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
-}
 
 static void *hold(void *unused)
 {
@@ -40,11 +27,10 @@ static void *hold(void *unused)
     return unused;
 }
 
-static NOINLINE void contend(void)
+FRAME void contend(void)
 {
-    pthread_t holder;
     sem_init(&is_held, 0, 0);
-    pthread_create(&holder, NULL, hold, NULL);
+    pthread_t holder = start_thread(hold, 0);
     sem_wait(&is_held);
     double start_ms = now_ms(CLOCK_MONOTONIC);
     pthread_mutex_lock(&gate);
@@ -53,16 +39,14 @@ static NOINLINE void contend(void)
     pthread_join(holder, NULL);
 }
 
-static NOINLINE void spin(void)
+FRAME void spin(void)
 {
     double start_ms = now_ms(CLOCK_THREAD_CPUTIME_ID);
-    while (now_ms(CLOCK_THREAD_CPUTIME_ID) < start_ms + PROBLEM_MS)
-        for (volatile int i = 0; i < 100000; i++)
-            continue;
+    burn(PROBLEM_MS);
     printf("cpu %f\n", now_ms(CLOCK_THREAD_CPUTIME_ID) - start_ms);
 }
 
-static NOINLINE void hoard(void)
+FRAME void hoard(void)
 {
     for (int i = 0; i < BLOCKS; i++) {
         void *volatile block = malloc(BLOCK_BYTES);
@@ -71,7 +55,7 @@ static NOINLINE void hoard(void)
     printf("alloc %d\n", BLOCKS * BLOCK_BYTES);
 }
 
-static NOINLINE void handle(int job)
+FRAME void handle(int job)
 {
     TAPLINE_SCOPE("Depot", "Job", TAPLINE_LEVEL_INFO, 0, TAPLINE_INT32("number", job));
     TAPLINE_SCOPE("Depot", "Step", TAPLINE_LEVEL_INFO, 0);

@@ -1,23 +1,23 @@
-/* A program for long recordings. It says "ready", and then answers each line of its input with
- * "done". Its orders are numbered from 0 without a gap, whichever command fires them. */
-#include <tapline/tapline.h>
+/* A program for long recordings. It says "ready", and then answers each command of its input
+ * with "done". Its orders are numbered from 0 without a gap, whichever command fires them. */
+#include "common.h"
 
-#include <pthread.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/wait.h>
-#include <unistd.h>
+#include <tapline/tapline.h>
 
 static uint64_t orders;
 static struct tapline_session *session;
 
-static __attribute__((noinline)) void place_orders(unsigned count)
+FRAME void place_orders(unsigned count)
 {
     while (count--) {
         TAPLINE_FIRE("Service", "Order", TAPLINE_LEVEL_INFO, 0, TAPLINE_UINT64("number", orders));
         orders++;
     }
+}
+
+static void take_orders(void)
+{
+    place_orders(next_number());
 }
 
 static void *answer(void *activity)
@@ -27,14 +27,12 @@ static void *answer(void *activity)
 }
 
 /* It ends on another thread than it began on. */
-static void serve_request(unsigned milliseconds)
+static void serve_request(void)
 {
     struct tapline_activity activity = {.id = tapline_activity_new_id()};
     TAPLINE_FIRE_ACTIVITY(&activity, "Service", "RequestStart", TAPLINE_LEVEL_INFO, 0);
-    usleep(milliseconds * 1000);
-    pthread_t thread;
-    pthread_create(&thread, NULL, answer, &activity);
-    pthread_join(thread, NULL);
+    usleep(next_number() * 1000);
+    pthread_join(start_thread(answer, (size_t)&activity), NULL);
 }
 
 static void raise_alarm(unsigned level)
@@ -42,17 +40,24 @@ static void raise_alarm(unsigned level)
     TAPLINE_FIRE("Service", "Alarm", TAPLINE_LEVEL_ERROR, 0, TAPLINE_UINT32("level", level));
 }
 
-/* An alarm in the midst of orders at full speed. */
-static void flood(unsigned count)
+static void take_alarm(void)
 {
+    raise_alarm(next_number());
+}
+
+/* An alarm in the midst of orders at full speed. */
+static void flood(void)
+{
+    unsigned count = next_number();
     place_orders(count);
     raise_alarm(9);
     place_orders(count);
 }
 
 /* It works until the file "rest" exists, or its parent has gone. */
-static void start_worker(unsigned count)
+static void start_worker(void)
 {
+    unsigned count = next_number();
     pid_t parent = getpid();
     pid_t worker = fork();
     if (worker) {
@@ -64,18 +69,18 @@ static void start_worker(unsigned count)
     exit(0);
 }
 
-static void reap_worker(unsigned pid)
+static void reap_worker(void)
 {
-    waitpid((pid_t)pid, NULL, 0);
+    expect_success((pid_t)next_number());
 }
 
-static void open_session(unsigned rotate_bytes)
+static void open_session(void)
 {
     char trigger[] = "Alarm(level>5)";
     struct tapline_error error = {"opened"};
     struct tapline_session_options options = {.size = sizeof options,
                                               .path = "t.nettrace",
-                                              .rotate_bytes = rotate_bytes,
+                                              .rotate_bytes = next_number(),
                                               .keep_files = 3,
                                               .stop_on = trigger};
     tapline_session_open(&options, &session, &error);
@@ -83,40 +88,39 @@ static void open_session(unsigned rotate_bytes)
     printf("%s ", error.message);
 }
 
-static void close_session(unsigned unused __attribute__((unused)))
+static void close_session(void)
 {
     struct tapline_session_totals totals;
     int result = tapline_session_close(session, &totals);
     printf("%d %llu ", result, (unsigned long long)totals.recorded);
 }
 
-static void wander(unsigned unused __attribute__((unused)))
+static void wander(void)
 {
-    if (chdir("/") != 0)
-        abort();
+    CHECK(chdir("/") == 0);
 }
 
-static void become(unsigned uid)
+static void become(void)
 {
-    if (setuid(uid) != 0)
-        abort();
+    CHECK(setuid(next_number()) == 0);
 }
 
 int main(void)
 {
-    static const struct {
-        const char *word;
-        void (*obey)(unsigned number);
-    } commands[] = {{"orders", place_orders}, {"request", serve_request}, {"alarm", raise_alarm},
-                    {"flood", flood},         {"worker", start_worker},   {"reap", reap_worker},
-                    {"open", open_session},   {"close", close_session},   {"chdir", wander},
-                    {"setuid", become}};
+    static const struct scenario commands[] = {{"orders", take_orders},
+                                               {"request", serve_request},
+                                               {"alarm", take_alarm},
+                                               {"flood", flood},
+                                               {"worker", start_worker},
+                                               {"reap", reap_worker},
+                                               {"open", open_session},
+                                               {"close", close_session},
+                                               {"chdir", wander},
+                                               {"setuid", become},
+                                               {0}};
     setvbuf(stdin, NULL, _IONBF, 0);
     setlinebuf(stdout);
     puts("ready");
-    for (char line[64]; fgets(line, sizeof line, stdin); puts("done"))
-        for (size_t i = 0; i < sizeof commands / sizeof *commands; i++)
-            if (strncmp(line, commands[i].word, strlen(commands[i].word)) == 0)
-                commands[i].obey((unsigned)strtoul(line + strlen(commands[i].word), NULL, 10));
+    obey(commands);
     return 0;
 }

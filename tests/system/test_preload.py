@@ -95,7 +95,7 @@ def test_waits_for_locks_have_their_owner_duration_and_caller():
 
 
 def test_locks_that_answer_at_once_are_no_contention():
-    record("locks", UNMODIFIED, "odd-locks")
+    record("locks", UNMODIFIED, "odd_locks")
     assert not events("Contention")
 
 
@@ -144,7 +144,7 @@ def test_plugins_get_the_operator_new_that_goes_with_their_delete():
 
 
 def test_threads_that_live_a_millisecond_are_sampled_and_leave_no_timer():
-    assert int(record("cpu", UNMODIFIED, "short-threads").stdout) < 10
+    assert int(record("cpu", UNMODIFIED, "short_threads").stdout) < 10
     served = [e for e in events("ThreadSample") if "serve_briefly" in e.get("stack", [])]
     assert 0.5e9 < sum(sample["fields"]["CpuNs"] for sample in served) < 1.5e9
 
@@ -208,7 +208,7 @@ def test_a_profile_records_nothing_else():
 def test_a_forked_child_that_only_computes_is_sampled(more):
     if more:
         need_namespaces()
-    child = int(record("cpu", UNMODIFIED, "fork", *more).stdout)
+    child = int(record("cpu", UNMODIFIED, "fork_and_compute", *more).stdout)
     samples = [event for event in dump(*os.listdir()) if event["event"] == "ThreadSample"]
     assert (child, "compute") in {(e["pid"], leaf(e)) for e in samples if e.get("stack")}
 
@@ -239,7 +239,7 @@ def test_unshare_ends_an_attached_session_whole_and_the_socket_stays(start):
 @pytest.mark.parametrize("more", [[], ["then-setns"]])
 def test_recording_goes_on_after_a_new_pid_namespace(more):
     need_namespaces()
-    record("alloc", UNMODIFIED, "pid-namespace", *more)
+    record("alloc", UNMODIFIED, "pid_namespace", *more)
     assert allocated_megabytes()["allocate_large", "posix_memalign"] == pytest.approx(400)
 
 
@@ -251,7 +251,7 @@ def test_the_unshare_command_works():
 
 def test_recording_goes_on_after_setuid():
     need_root()
-    assert record("locks,cpu", UNMODIFIED, "drop-root").stderr.endswith("; none lost\n")
+    assert record("locks,cpu", UNMODIFIED, "drop_root").stderr.endswith("; none lost\n")
     assert planted_waits() == 2
     assert os.listdir() == [TRACE]
 

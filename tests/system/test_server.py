@@ -214,7 +214,7 @@ def test_a_program_that_executes_another_takes_over_its_socket(shop):
 def test_a_forked_child_leaves_its_parents_socket_and_session_alone(start, shop):
     before = sockets()
     client = start_collect(start, shop, "--providers", "Shop:orders", "-o", "t")
-    assert (tell(shop, "fork"), tell(shop, "fork 1")) == ("", "0 listening")
+    assert (tell(shop, "fork"), tell(shop, "fork-and-listen")) == ("", "0 listening")
     tell(shop, "fire 1")
     finish(client)
     assert sockets() == before and [event["event"] for event in dump("t")][0] == "Order"

@@ -1,30 +1,16 @@
 /* Runs the commands on its standard input, and answers each with one line. */
+#include "../common.h"
 #include "shop.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/wait.h>
 #include <tapline/tapline.h>
-#include <time.h>
-#include <unistd.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 static const struct tapline_guid key = {
     0x01020304, 0x0506, 0x0708, {9, 10, 11, 12, 13, 14, 15, 16}};
-
-static void check(bool holds, const char *what)
-{
-    if (!holds) {
-        perror(what);
-        exit(1);
-    }
-}
 
 static void fire_mixed(void)
 {
@@ -45,9 +31,8 @@ static struct tapline_provider *fire_at_run_time(const struct tapline_field *fie
                                           .field_count = count,
                                           .fields = fields};
     struct tapline_provider *provider;
-    check(tapline_provider_open("Test.Script", NULL, 0, &provider) == 0 &&
-              tapline_probes_bind(provider, &schema, probe, 1, NULL) == 0,
-          "bind");
+    CHECK(tapline_provider_open("Test.Script", NULL, 0, &provider) == 0 &&
+          tapline_probes_bind(provider, &schema, probe, 1, NULL) == 0);
     tapline_fire(probe, values, NULL);
     return provider;
 }
@@ -68,7 +53,7 @@ static void fire_every_kind(void)
     TAPLINE_FIRE("Test-Macro", "Said", TAPLINE_LEVEL_INFO, 0, TAPLINE_STRING("What", "hi"),
                  TAPLINE_CHAR("Grade", 'A'), TAPLINE_CHAR16("Sign", 0x20ac),
                  TAPLINE_DOUBLE("Ratio", 0.1), TAPLINE_BLOB("Raw", "\x12\x34", 2));
-    check(errno == EXDEV, "firing changed errno");
+    CHECK(errno == EXDEV);
 
     static struct tapline_probe probe;
     const struct tapline_field field = {.name = "Line", .type = TAPLINE_TYPE_UINT32};
@@ -123,10 +108,11 @@ static void print_status(void)
 static void continue_in_child(void)
 {
     pid_t child = fork();
-    check(child >= 0, "fork");
-    int status;
-    if (child > 0)
-        exit(waitpid(child, &status, 0) == child && status == 0 ? 0 : 1);
+    CHECK(child >= 0);
+    if (child > 0) {
+        expect_success(child);
+        exit(0);
+    }
     printf("%d ", getpid());
 }
 
@@ -134,7 +120,7 @@ static void continue_in_child(void)
 static void take_descriptors(void)
 {
     int own = open("host-file", O_WRONLY | O_CREAT | O_APPEND, 0600);
-    check(own >= 0, "open");
+    CHECK(own >= 0);
     for (int fd = 3; fd < 1024; fd++)
         if (fcntl(fd, F_GETFD) >= 0)
             dup2(own, fd);
@@ -167,8 +153,7 @@ static void flood(void)
 
 static void compute(void)
 {
-    for (clock_t end = clock() + CLOCKS_PER_SEC / 10; clock() < end;)
-        continue;
+    burn(100);
 }
 
 static void keep_script_events(void)
@@ -184,7 +169,7 @@ static void close_and_watch(void)
     tapline_provider_close(fire_at_run_time(NULL, 0, NULL, &probe));
     printf("closed=%d ", tapline_enabled(&probe));
     int enable = open("enable", O_WRONLY);
-    check(write(enable, "0", 1) == 1 && write(enable, "1", 1) == 1 && close(enable) == 0, "enable");
+    CHECK(write(enable, "0", 1) == 1 && write(enable, "1", 1) == 1 && close(enable) == 0);
     printf("later=%d ", tapline_enabled(&probe));
 }
 
@@ -195,11 +180,10 @@ static void close_while_locked_out(void)
     struct tapline_probe *probe;
     const struct tapline_schema schema = {.name = "Late", .level = TAPLINE_LEVEL_INFO};
     int enable = open("enable", O_WRONLY);
-    check(tapline_provider_open("Test.Script", NULL, 0, &provider) == 0 &&
-              tapline_probe_create(provider, &schema, &probe, NULL) == 0,
-          "create");
+    CHECK(tapline_provider_open("Test.Script", NULL, 0, &provider) == 0 &&
+          tapline_probe_create(provider, &schema, &probe, NULL) == 0);
     closefrom(enable + 1);
-    check(setuid(65534) == 0, "setuid");
+    CHECK(setuid(65534) == 0);
     tapline_provider_close(provider);
 
     enum {
@@ -209,7 +193,7 @@ static void close_while_locked_out(void)
     char *blocks[SIZES];
     for (size_t size = 1; size < SIZES; size++)
         blocks[size] = memset(malloc(size), 0, size);
-    check(write(enable, "0", 1) == 1 && write(enable, "1", 1) == 1, "enable");
+    CHECK(write(enable, "0", 1) == 1 && write(enable, "1", 1) == 1);
     int changed = 0;
     for (size_t size = 1; size < SIZES; size++) {
         changed += memcmp(blocks[size], zeros, size) != 0;
@@ -220,10 +204,7 @@ static void close_while_locked_out(void)
 
 int main(void)
 {
-    static const struct {
-        const char *name;
-        void (*run)(void);
-    } commands[] = {
+    static const struct scenario commands[] = {
         {"fire", fire_every_kind},
         {"huge", fire_huge},
         {"wide", fire_wide},
@@ -237,14 +218,9 @@ int main(void)
         {"close", close_and_watch},
         {"lock-out", close_while_locked_out},
         {"keep-script-events", keep_script_events},
+        {0},
     };
     setvbuf(stdin, NULL, _IONBF, 0);
-    for (char word[32]; scanf("%31s", word) == 1;) {
-        for (size_t i = 0; i < COUNT_OF(commands); i++)
-            if (strcmp(word, commands[i].name) == 0)
-                commands[i].run();
-        puts("done");
-        fflush(stdout);
-    }
+    obey(commands);
     return 0;
 }

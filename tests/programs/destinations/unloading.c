@@ -1,13 +1,10 @@
 /* unloading PLUGIN reload|lock-out|lock-out-on-old-kernel: a host without Tapline of its own. */
-#include <dlfcn.h>
+#include "../common.h"
+
 #include <fcntl.h>
 #include <stdbool.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/personality.h>
-#include <unistd.h>
 
 enum {
     PAGE_BYTES = 4096,
@@ -17,21 +14,11 @@ enum {
 static void (*fire)(unsigned number);
 static char *image;
 
-static void check(bool holds, const char *what)
-{
-    if (!holds) {
-        perror(what);
-        exit(1);
-    }
-}
-
 static void *load(const char *path)
 {
-    void *plugin = dlopen(path, RTLD_NOW);
-    void *function = plugin ? dlsym(plugin, "plugin_fire") : NULL;
+    void *plugin = load_plugin(path, "plugin_fire", &fire);
     Dl_info info;
-    check(function && dladdr(function, &info), path);
-    memcpy(&fire, &function, sizeof fire);
+    CHECK(dladdr(dlsym(plugin, "plugin_fire"), &info));
     image = info.dli_fbase;
     return plugin;
 }
@@ -59,9 +46,9 @@ static void lock_out(const char *path)
 {
     int enable = open("enable", O_WRONLY);
     void *plugin = load(path);
-    check(write(enable, "1", 1) == 1, "enable");
+    CHECK(write(enable, "1", 1) == 1);
     closefrom(enable + 1);
-    check(setuid(65534) == 0, "setuid");
+    CHECK(setuid(65534) == 0);
     fire(1);
     fire(2);
     dlclose(plugin);
@@ -70,7 +57,7 @@ static void lock_out(const char *path)
     char *pages[MOST_PAGES];
     for (size_t i = 0; i < MOST_PAGES; i++)
         pages[i] = map_page(image + i * PAGE_BYTES);
-    check(write(enable, "0", 1) == 1 && write(enable, "1", 1) == 1, "enable");
+    CHECK(write(enable, "0", 1) == 1 && write(enable, "1", 1) == 1);
     int changed = 0;
     for (size_t i = 0; i < MOST_PAGES; i++)
         changed += pages[i] && memcmp(pages[i], zeros, PAGE_BYTES) != 0;
@@ -79,7 +66,7 @@ static void lock_out(const char *path)
 
 int main(int argc, char **argv)
 {
-    check(argc == 3, "usage");
+    CHECK(argc == 3);
     if (strcmp(argv[2], "lock-out-on-old-kernel") == 0)
         personality(UNAME26);
     if (strcmp(argv[2], "reload") == 0)

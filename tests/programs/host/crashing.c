@@ -6,12 +6,12 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
-int end_abruptly(char **arguments)
+void end_abruptly(void)
 {
-    const char *how = arguments[0];
+    const char *how = operands[0];
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     signal(SIGSEGV, SIG_DFL); /* not a sanitizer's handler */
-    fire_range(1, number_of(arguments[1]));
+    fire_range(1, number_of(operands[1]));
     if (strcmp(how, "exec") == 0)
         execl("/bin/true", "true", (char *)NULL);
     if (strcmp(how, "abort") == 0)
@@ -41,13 +41,13 @@ static void *fire_and_acknowledge(void *index)
 }
 
 /* Until it is killed, four threads count their returned fire calls in a file. */
-int acknowledge(char **arguments)
+void acknowledge(void)
 {
-    int file = open(arguments[0], O_RDWR | O_CREAT | O_TRUNC, 0600);
+    int file = open(operands[0], O_RDWR | O_CREAT | O_TRUNC, 0600);
     CHECK(ftruncate(file, 4096) == 0);
     acknowledged = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     CHECK(write(STDOUT_FILENO, "ready\n", 6) == 6);
     for (size_t i = 1; i < WRITERS; i++)
         start_thread(fire_and_acknowledge, i);
-    return fire_and_acknowledge(0) != NULL;
+    fire_and_acknowledge(0);
 }

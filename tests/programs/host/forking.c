@@ -1,39 +1,32 @@
 #include "host.h"
 
-#include <errno.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
-#include <sys/wait.h>
 #include <tapline/tapline.h>
 
-static void wait_for(pid_t child)
-{
-    int status = 0;
-    CHECK(TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child && status == 0);
-}
-
 /* With a path, the session is the program's own, and each process closes it. */
-int fork_workers(char **arguments)
+void fork_workers(void)
 {
     struct tapline_session *session = NULL;
-    struct tapline_session_options options = {.size = sizeof options, .path = arguments[0]};
-    CHECK(!arguments[0] || tapline_session_open(&options, &session, NULL) == 0);
+    struct tapline_session_options options = {.size = sizeof options, .path = operands[0]};
+    CHECK(!operands[0] || tapline_session_open(&options, &session, NULL) == 0);
     fire_range(1, 10);
     for (unsigned worker = 1; worker <= 3; worker++) {
         pid_t child = fork();
         if (child > 0) {
-            wait_for(child);
+            expect_success(child);
             continue;
         }
         CHECK(chdir("/") == 0);
         for (unsigned number = 1; number <= 1000 && worker < 3; number++) /* the third is idle */
             fire_pair(worker, number);
-        return tapline_session_close(session, NULL);
+        CHECK(tapline_session_close(session, NULL) == 0);
+        return;
     }
     fire_range(11, 20);
-    return tapline_session_close(session, NULL);
+    CHECK(tapline_session_close(session, NULL) == 0);
 }
 
 static _Atomic bool should_stop;
@@ -52,7 +45,7 @@ static void *fire_until_stopped(void *index)
 }
 
 /* Prints how many events the parent fired. */
-int fork_under_load(char **arguments)
+void fork_under_load(void)
 {
     pthread_t threads[] = {start_thread(fire_until_stopped, 1),
                            start_thread(fire_until_stopped, 2)};
@@ -60,55 +53,51 @@ int fork_under_load(char **arguments)
     while (threads_firing < 2)
         usleep(1000);
     usleep(200 * 1000);
-    for (unsigned number = 1; number <= number_of(arguments[0]); number++) {
+    for (unsigned number = 1; number <= number_of(operands[0]); number++) {
         pid_t child = fork();
         if (child == 0) {
             fire_pair(3, number);
             exit(0);
         }
-        wait_for(child);
+        expect_success(child);
     }
     should_stop = true;
     void *counts[2];
     for (size_t i = 0; i < 2; i++)
         pthread_join(threads[i], &counts[i]);
     printf("%zu\n", (size_t)counts[0] + (size_t)counts[1]);
-    return 0;
 }
 
-/* The child lists its threads and descriptors. */
-int fork_and_exec(char **arguments)
+/* The child has no thread of ours, and lists its descriptors. */
+void fork_and_exec(void)
 {
     fire_range(1, 1);
     pid_t child = fork();
     if (child == 0) {
-        CHECK(!arguments[0] && syscall(SYS_unshare, CLONE_THREAD) == 0); /* it has no thread */
+        CHECK(syscall(SYS_unshare, CLONE_THREAD) == 0);
         execl("/bin/ls", "ls", "/proc/self/fd", (char *)NULL);
     }
-    wait_for(child);
-    return 0;
+    expect_success(child);
 }
 
-int daemonize(char **arguments)
+void daemonize(void)
 {
     fire_range(1, 5);
-    CHECK(!arguments[0] && daemon(0, 1) == 0);
+    CHECK(daemon(0, 1) == 0);
     fire_range(6, 10);
-    return 0;
 }
 
 /* No fork handler runs for this child. */
-int fork_raw(char **arguments)
+void fork_raw(void)
 {
     fire_range(1, 5);
     pid_t child = _Fork();
     if (child == 0) {
         fire_range(100, 100000);
-        exit(arguments[0] != NULL);
+        exit(0);
     }
-    wait_for(child);
+    expect_success(child);
     fire_range(6, 10);
-    return 0;
 }
 
 static volatile sig_atomic_t forks;
@@ -120,17 +109,16 @@ static void fork_now(int signal)
     pid_t child = fork();
     is_child = child == 0;
     if (child > 0)
-        wait_for(child);
+        expect_success(child);
     forks++;
 }
 
-/* Each child goes back into the fire call that the signal interrupted. Prints the parent's count.
- */
-int fork_in_handler(char **arguments)
+/* Each child returns to the fire call that the signal interrupted. Prints the parent's count. */
+void fork_in_handler(void)
 {
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = fork_now}, NULL);
     unsigned number = 0;
-    for (int round = 0; round < (int)number_of(arguments[0]); round++) {
+    for (int round = 0; round < (int)number_of(operands[0]); round++) {
         setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 200}, NULL);
         while (forks == round && !is_child)
             fire_pair(0, ++number);
@@ -138,16 +126,15 @@ int fork_in_handler(char **arguments)
             _exit(0);
     }
     printf("%u\n", number);
-    return 0;
 }
 
 /* The child prints its id after each event, and fires the next at each line of input. */
-int fork_and_wait(char **arguments)
+void fork_and_wait(void)
 {
     pid_t child = fork();
     if (child > 0) {
-        wait_for(child);
-        return arguments[0] != NULL;
+        expect_success(child);
+        return;
     }
     unsigned number = 0;
     do {
@@ -155,7 +142,6 @@ int fork_and_wait(char **arguments)
         printf("%d\n", getpid());
         fflush(stdout);
     } while (getchar() == '\n');
-    return 0;
 }
 
 static void fire_before_fork(void)
@@ -174,13 +160,12 @@ static void register_fork_handler(int count, char **words, char **environment)
 static void (*const early)(int, char **, char **)
     __attribute__((section(".preinit_array"), used)) = register_fork_handler;
 
-int fire_in_fork_handler(char **arguments)
+void fire_in_fork_handler(void)
 {
     pid_t child = fork();
     if (child == 0)
         _exit(0);
-    wait_for(child);
-    return arguments[0] != NULL;
+    expect_success(child);
 }
 
 static void echo(void *context, const struct tapline_event *event)
@@ -191,7 +176,7 @@ static void echo(void *context, const struct tapline_event *event)
 }
 
 /* The child's file session takes the place of its parent's listener. */
-int listen_in_child(char **arguments)
+void listen_in_child(void)
 {
     struct tapline_session *listener;
     struct tapline_session *file;
@@ -199,12 +184,12 @@ int listen_in_child(char **arguments)
     CHECK(tapline_listener_open(&options, echo, NULL, &listener, NULL) == 0);
     pid_t child = fork();
     if (child > 0) {
-        wait_for(child);
-        return 0;
+        expect_success(child);
+        return;
     }
-    struct tapline_session_options to_file = {.size = sizeof to_file, .path = arguments[0]};
+    struct tapline_session_options to_file = {.size = sizeof to_file, .path = operands[0]};
     CHECK(tapline_session_open(&to_file, &file, NULL) == 0);
     CHECK(tapline_listener_open(&options, echo, NULL, &listener, NULL) == 0);
     fire_range(1, 1);
-    return tapline_session_close(listener, NULL) || tapline_session_close(file, NULL);
+    CHECK(tapline_session_close(listener, NULL) == 0 && tapline_session_close(file, NULL) == 0);
 }

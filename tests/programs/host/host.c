@@ -18,11 +18,10 @@ void fire_range(unsigned first, unsigned last)
         fire_pair(0, number);
 }
 
-static int fire(char **arguments)
+static void fire(void)
 {
-    fire_range(1, number_of(arguments[0]));
+    fire_range(1, number_of(operands[0]));
     puts("done");
-    return 0;
 }
 
 static void fire_state(void *probe, const struct tapline_notice *notice)
@@ -32,7 +31,7 @@ static void fire_state(void *probe, const struct tapline_notice *notice)
 }
 
 /* Shop has an event for each of two keywords and two levels, and one for rundown. */
-static int fire_shop(char **arguments)
+static void fire_shop(void)
 {
     static const struct tapline_named_value keywords[] = {{"Orders", 1}, {"Stock", 0x10}};
     static const struct tapline_schema schemas[] = {
@@ -42,13 +41,12 @@ static int fire_shop(char **arguments)
     };
     static struct tapline_probe probes[3];
     static struct tapline_provider *shop;
-    CHECK(!arguments[0] && tapline_provider_open("Shop", keywords, 2, &shop) == 0);
+    CHECK(tapline_provider_open("Shop", keywords, 2, &shop) == 0);
     CHECK(tapline_probes_bind(shop, schemas, probes, 3, NULL) == 0);
     tapline_provider_set_callback(shop, fire_state, &probes[0]);
     tapline_fire(&probes[1], NULL, NULL);
     tapline_fire(&probes[2], NULL, NULL);
     puts("done");
-    return 0;
 }
 
 static _Atomic unsigned threads_fired;
@@ -76,15 +74,14 @@ static void fire_in_exit_handler(void)
 }
 
 /* Writer 1 is idle at exit, 2 has ended, 3 is an exit handler and 4 a destructor. */
-static int exit_with_threads(char **arguments)
+static void exit_with_threads(void)
 {
-    CHECK(!arguments[0] && atexit(fire_in_exit_handler) == 0);
+    CHECK(atexit(fire_in_exit_handler) == 0);
     fires_in_destructor = true;
     start_thread(fire_and_idle, 1);
     pthread_join(start_thread(fire_and_idle, 2), NULL);
     while (threads_fired < 2)
         usleep(1000);
-    return 0;
 }
 
 static struct tapline_session *listener;
@@ -98,50 +95,41 @@ static void fetch_the_rest(void)
 }
 
 /* The library's exit handler, which a callback brings, runs while an event is borrowed. */
-static int exit_while_fetching(char **arguments)
+static void exit_while_fetching(void)
 {
-    CHECK(atexit(fetch_the_rest) == 0 && fire_shop(arguments) == 0);
+    CHECK(atexit(fetch_the_rest) == 0);
+    fire_shop();
     struct tapline_session_options options = {.size = sizeof options};
     CHECK(tapline_listener_open(&options, NULL, NULL, &listener, NULL) == 0);
     fire_range(1, 2);
     CHECK(tapline_listener_fetch(listener, -1, &fetched) == TAPLINE_READ_EVENT);
-    return 0;
 }
 
 int main(int argc, char **argv)
 {
-#define NAMED(name) \
-    {               \
-#name, name \
-    }
-    static const struct {
-        const char *name;
-        behaviour *run;
-    } behaviours[] = {
-        NAMED(fire),
-        NAMED(fire_shop),
-        NAMED(exit_with_threads),
-        NAMED(exit_while_fetching),
-        NAMED(end_abruptly),
-        NAMED(acknowledge),
-        NAMED(fork_workers),
-        NAMED(fork_under_load),
-        NAMED(fork_and_exec),
-        NAMED(daemonize),
-        NAMED(fork_raw),
-        NAMED(fork_in_handler),
-        NAMED(fork_and_wait),
-        NAMED(fire_in_fork_handler),
-        NAMED(listen_in_child),
-        NAMED(close_everything),
-        NAMED(leave_main),
-        NAMED(churn_threads),
-        NAMED(fire_in_malloc),
-        NAMED(drop_rights),
-        NAMED(cycle_plugin),
+    static const struct scenario scenarios[] = {
+        SCENARIO(fire),
+        SCENARIO(fire_shop),
+        SCENARIO(exit_with_threads),
+        SCENARIO(exit_while_fetching),
+        SCENARIO(end_abruptly),
+        SCENARIO(acknowledge),
+        SCENARIO(fork_workers),
+        SCENARIO(fork_under_load),
+        SCENARIO(fork_and_exec),
+        SCENARIO(daemonize),
+        SCENARIO(fork_raw),
+        SCENARIO(fork_in_handler),
+        SCENARIO(fork_and_wait),
+        SCENARIO(fire_in_fork_handler),
+        SCENARIO(listen_in_child),
+        SCENARIO(close_everything),
+        SCENARIO(leave_main),
+        SCENARIO(churn_threads),
+        SCENARIO(fire_in_malloc),
+        SCENARIO(drop_rights),
+        SCENARIO(cycle_plugin),
+        {0},
     };
-    for (size_t i = 0; argc > 1 && i < sizeof behaviours / sizeof *behaviours; i++)
-        if (strcmp(argv[1], behaviours[i].name) == 0)
-            return behaviours[i].run(argv + 2);
-    return 2;
+    return run_scenario(scenarios, argc, argv);
 }

@@ -2,23 +2,9 @@
 #ifndef TESTS_HOST_H
 #define TESTS_HOST_H
 
-#include <dlfcn.h>
-#include <pthread.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
+#include "../common.h"
 
-#define CHECK(condition)        \
-    do {                        \
-        if (!(condition)) {     \
-            perror(#condition); \
-            abort();            \
-        }                       \
-    } while (0)
-
-/* Each takes the arguments after its name. */
-typedef int behaviour(char **arguments);
+typedef void behaviour(void);
 
 behaviour end_abruptly, acknowledge;
 behaviour fork_workers, fork_under_load, fork_and_exec, daemonize, fork_raw, fork_in_handler,
@@ -29,26 +15,12 @@ behaviour close_everything, leave_main, churn_threads, fire_in_malloc, drop_righ
 void fire_pair(unsigned writer, unsigned number);
 void fire_range(unsigned first, unsigned last);
 
-static inline unsigned number_of(const char *argument)
-{
-    return (unsigned)strtoul(argument, NULL, 10);
-}
-
-static inline pthread_t start_thread(void *(*run)(void *), size_t index)
-{
-    pthread_t thread;
-    CHECK(pthread_create(&thread, NULL, run, (void *)index) == 0);
-    return thread;
-}
-
 /* Loads the plugin, fires its event and unloads it, that many times. */
 static inline void use_plugin(const char *path, unsigned times)
 {
     for (unsigned i = 0; i < times; i++) {
-        void *plugin = dlopen(path, RTLD_NOW);
-        CHECK(plugin);
         void (*fire)(unsigned);
-        *(void **)&fire = dlsym(plugin, "plugin_fire");
+        void *plugin = load_plugin(path, "plugin_fire", &fire);
         fire(i);
         dlclose(plugin);
     }

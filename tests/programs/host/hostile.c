@@ -3,18 +3,16 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/time.h>
-#include <sys/wait.h>
 
 /* Its own files take the numbers that were free before. */
-int close_everything(char **arguments)
+void close_everything(void)
 {
     fire_range(1, 1000);
     closefrom(3);
     for (int i = 0; i < 16; i++)
-        CHECK(open(arguments[0], O_WRONLY | O_CREAT | O_APPEND, 0600) == 3 + i);
+        CHECK(open(operands[0], O_WRONLY | O_CREAT | O_APPEND, 0600) == 3 + i);
     fire_range(1001, 200000);
     usleep(120 * 1000);
-    return 0;
 }
 
 static void *outlive_main(void *unused)
@@ -25,11 +23,11 @@ static void *outlive_main(void *unused)
     return unused;
 }
 
-int leave_main(char **arguments)
+void leave_main(void)
 {
     fire_range(1, 1);
     pthread_detach(start_thread(outlive_main, 0));
-    pthread_exit(arguments[0]);
+    pthread_exit(NULL);
 }
 
 static void *fire_once(void *index)
@@ -50,12 +48,12 @@ static void print_resident_kilobytes(void)
 }
 
 /* Prints its memory after each tenth. */
-int churn_threads(char **arguments)
+void churn_threads(void)
 {
     enum {
         AT_ONCE = 20
     };
-    unsigned rounds = number_of(arguments[0]) / AT_ONCE;
+    unsigned rounds = number_of(operands[0]) / AT_ONCE;
     for (unsigned round = 1; round <= rounds; round++) {
         pthread_t threads[AT_ONCE];
         pthread_attr_t small;
@@ -69,7 +67,6 @@ int churn_threads(char **arguments)
         if (round % (rounds / 10) == 0)
             print_resident_kilobytes();
     }
-    return 0;
 }
 
 static _Thread_local volatile sig_atomic_t has_fired;
@@ -96,36 +93,33 @@ static void *allocate_until_fired(void *unused)
 }
 
 /* The first event of each new thread, or of each new process, comes from a signal handler. */
-int fire_in_malloc(char **arguments)
+void fire_in_malloc(void)
 {
     sigset_t alarm;
     sigemptyset(&alarm);
     sigaddset(&alarm, SIGALRM);
     pthread_sigmask(SIG_BLOCK, &alarm, NULL);
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = fire_from_handler}, NULL);
-    for (unsigned i = 0; i < number_of(arguments[1]); i++) {
-        if (strcmp(arguments[0], "threads") == 0)
+    for (unsigned i = 0; i < number_of(operands[1]); i++) {
+        if (strcmp(operands[0], "threads") == 0)
             pthread_join(start_thread(allocate_until_fired, 0), NULL);
         else if (fork() == 0)
             exit(allocate_until_fired(NULL) != NULL);
         else
-            wait(NULL);
+            expect_success(-1);
     }
-    return 0;
 }
 
-int drop_rights(char **arguments)
+void drop_rights(void)
 {
     fire_range(1, 5);
-    CHECK(chdir("/") == 0 && setuid(number_of(arguments[0])) == 0);
+    CHECK(chdir("/") == 0 && setuid(number_of(operands[0])) == 0);
     fire_range(6, 100000);
-    return 0;
 }
 
-int cycle_plugin(char **arguments)
+void cycle_plugin(void)
 {
     fire_range(1, 1);
-    use_plugin(arguments[0], number_of(arguments[1]));
+    use_plugin(operands[0], number_of(operands[1]));
     fire_range(2, 2);
-    return 0;
 }

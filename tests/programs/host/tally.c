@@ -1,6 +1,6 @@
 /* Reads a trace of the host's, faster than a script could, and checks that no writer repeats a
  * number or steps back. Prints the losses, and then each writer's count and last number. */
-#include "host.h"
+#include "../common.h"
 
 #include <tapline/reader.h>
 
@@ -10,7 +10,7 @@ int main(int argc, char **argv)
     struct tapline_error error;
     if (tapline_reader_open((const char *const *)argv + 1, (size_t)argc - 1, 0, &reader, &error) <
         0)
-        return puts(error.message);
+        fail(__FILE__, __LINE__, error.message);
     uint32_t counts[4] = {0};
     uint32_t last[4] = {0};
     const struct tapline_event *event;
@@ -25,7 +25,7 @@ int main(int argc, char **argv)
         counts[pair[0]]++;
     }
     if (kind < 0)
-        return puts(error.message);
+        fail(__FILE__, __LINE__, error.message);
     printf("%llu\n", (unsigned long long)tapline_reader_info(reader)->lost);
     for (size_t i = 0; i < 4; i++)
         printf("%u %u\n", counts[i], last[i]);

@@ -1,21 +1,12 @@
 /* usage: unmodified SCENARIO [ARGUMENT...]. Exits with 1 if a call does not behave as it should. */
-#include <dlfcn.h>
-#include <errno.h>
+#include "../common.h"
+
 #include <fcntl.h>
-#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/wait.h>
-#include <time.h>
-#include <unistd.h>
-
-#define CHECK(condition) check(condition, #condition)
 
 enum {
     HOLD_MS = 20
@@ -24,14 +15,6 @@ enum {
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_rwlock_t rwlock = PTHREAD_RWLOCK_INITIALIZER;
 static _Atomic int waiter_tid;
-
-static void check(bool holds, const char *text)
-{
-    if (holds)
-        return;
-    fprintf(stderr, "failed: %s (%s)\n", text, strerror(errno));
-    exit(1);
-}
 
 static void *wait_for_mutex(void *unused)
 {
@@ -95,9 +78,8 @@ static void contend(void)
     pthread_join(thread, NULL);
 }
 
-static void locks(char **unused)
+static void locks(void)
 {
-    (void)unused;
     printf("%p %p\n", (void *)&mutex, (void *)&rwlock);
     for (int i = 0; i < 10000; i++)
         CHECK(pthread_mutex_lock(&mutex) == 0 && pthread_mutex_unlock(&mutex) == 0 &&
@@ -126,9 +108,8 @@ static void *die_holding(void *robust)
 }
 
 /* None of these calls waits. */
-static void odd_locks(char **unused)
+static void odd_locks(void)
 {
-    (void)unused;
     pthread_mutex_t recursive = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
     pthread_mutex_t checked = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
     for (int i = 0; i < 2; i++) {
@@ -172,9 +153,8 @@ static void allocate_large(void)
     }
 }
 
-static void allocate(char **unused)
+static void allocate(void)
 {
-    (void)unused;
     allocate_small();
     allocate_zeroed();
     allocate_large();
@@ -186,8 +166,9 @@ static void allocate(char **unused)
 
 /* Loads each library, calls its main() and unloads it. One after "global" joins the global scope
  * and stays, and all after "lazy" are bound lazily. */
-static void plugin(char **arguments)
+static void plugin(void)
 {
+    char **arguments = operands;
     for (int binding = RTLD_NOW; *arguments; arguments++) {
         if (strcmp(*arguments, "lazy") == 0) {
             binding = RTLD_LAZY;
@@ -216,8 +197,7 @@ static void expect_child_to_be_first(void)
     pid_t child = fork();
     if (child == 0)
         _exit(getpid() != 1);
-    int status = 0;
-    CHECK(waitpid(child, &status, 0) == child && status == 0);
+    expect_success(child);
 }
 
 static void enter_own(const char *path)
@@ -234,13 +214,13 @@ static void map_root(const char *path, unsigned id)
 }
 
 /* Contends once before and once after each step; with an argument, waits for a line after each. */
-static void namespaces(char **arguments)
+static void namespaces(void)
 {
     int descriptor = lowest_free_descriptor();
     uid_t uid = geteuid();
     for (int step = 0; step < 4; step++) {
         contend();
-        if (arguments[0])
+        if (operands[0])
             CHECK(puts("ready") >= 0 && fflush(stdout) == 0 && getchar() == '\n');
         while (step < 3 && tgkill(getpid(), waiter_tid, 0) == 0)
             usleep(200); /* a thread that has been joined takes a moment to go */
@@ -258,10 +238,10 @@ static void namespaces(char **arguments)
 }
 
 /* After the first call no thread can be started, and the second needs ours gone all the same. */
-static void pid_namespace(char **arguments)
+static void pid_namespace(void)
 {
     CHECK(unshare(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID) == 0);
-    if (arguments[0])
+    if (operands[0])
         enter_own("/proc/self/ns/mnt");
     allocate_large();
     expect_child_to_be_first();
@@ -269,44 +249,33 @@ static void pid_namespace(char **arguments)
 
 static void compute(void)
 {
-    while (clock() < CLOCKS_PER_SEC / 5)
-        for (volatile int i = 0; i < 100000; i++)
-            continue;
+    burn(200);
 }
 
 /* The child fires nothing by itself; with an argument, it first leaves its user namespace. */
-static void fork_and_compute(char **arguments)
+static void fork_and_compute(void)
 {
     pid_t child = fork();
     if (child == 0) {
-        CHECK(!arguments[0] || unshare(CLONE_NEWUSER) == 0);
+        CHECK(!operands[0] || unshare(CLONE_NEWUSER) == 0);
         compute();
         _exit(0);
     }
-    int status = 0;
-    CHECK(waitpid(child, &status, 0) == child && status == 0);
+    expect_success(child);
     printf("%d\n", child);
 }
 
 static void *serve_briefly(void *unused)
 {
-    for (struct timespec used = {0}; used.tv_nsec < 1000000;) {
-        for (volatile int i = 0; i < 20000; i++)
-            continue;
-        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    }
+    burn(1 - now_ms(CLOCK_THREAD_CPUTIME_ID));
     return unused;
 }
 
 /* Uses a second of CPU time, a millisecond on each thread, and prints how many timers are left. */
-static void short_threads(char **unused)
+static void short_threads(void)
 {
-    (void)unused;
-    for (int i = 0; i < 1000; i++) {
-        pthread_t thread;
-        CHECK(pthread_create(&thread, NULL, serve_briefly, NULL) == 0);
-        CHECK(pthread_join(thread, NULL) == 0);
-    }
+    for (int i = 0; i < 1000; i++)
+        pthread_join(start_thread(serve_briefly, 0), NULL);
     int timers = 0;
     char line[100];
     FILE *file = fopen("/proc/self/timers", "r");
@@ -315,9 +284,8 @@ static void short_threads(char **unused)
     printf("%d\n", timers);
 }
 
-static void drop_root(char **unused)
+static void drop_root(void)
 {
-    (void)unused;
     contend();
     CHECK(setgid(65534) == 0 && setuid(65534) == 0);
     CHECK(setuid(0) < 0 && errno == EPERM);
@@ -326,18 +294,10 @@ static void drop_root(char **unused)
 
 int main(int argc, char **argv)
 {
-    static const struct {
-        const char *name;
-        void (*run)(char **arguments);
-    } scenarios[] = {
-        {"locks", locks},         {"odd-locks", odd_locks},   {"allocate", allocate},
-        {"plugin", plugin},       {"namespaces", namespaces}, {"pid-namespace", pid_namespace},
-        {"drop-root", drop_root}, {"fork", fork_and_compute}, {"short-threads", short_threads}};
-    for (size_t i = 0; argc > 1 && i < sizeof scenarios / sizeof *scenarios; i++) {
-        if (strcmp(argv[1], scenarios[i].name) == 0) {
-            scenarios[i].run(argv + 2);
-            return 0;
-        }
-    }
-    return 2;
+    static const struct scenario scenarios[] = {SCENARIO(locks),         SCENARIO(odd_locks),
+                                                SCENARIO(allocate),      SCENARIO(plugin),
+                                                SCENARIO(namespaces),    SCENARIO(pid_namespace),
+                                                SCENARIO(drop_root),     SCENARIO(fork_and_compute),
+                                                SCENARIO(short_threads), {0}};
+    return run_scenario(scenarios, argc, argv);
 }

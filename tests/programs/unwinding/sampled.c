@@ -1,13 +1,10 @@
 /* sampled SCENARIO: spends known amounts of CPU time under the sampler. */
-#include "scenario.h"
+#include "../common.h"
 
 #include <poll.h>
-#include <pthread.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <sys/resource.h>
 #include <tapline/tapline.h>
-#include <time.h>
 
 static struct tapline_session *open_session(const char *path)
 {
@@ -16,20 +13,6 @@ static struct tapline_session *open_session(const char *path)
     struct tapline_session *session;
     CHECK(tapline_session_open(&options, &session, NULL) == 0);
     return session;
-}
-
-static long cpu_microseconds(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return time.tv_sec * 1000000 + time.tv_nsec / 1000;
-}
-
-static inline __attribute__((always_inline)) void burn(long milliseconds)
-{
-    for (long end = cpu_microseconds() + milliseconds * 1000; cpu_microseconds() < end;)
-        for (int i = 0; i < 100000; i++)
-            KEEP_FRAME();
 }
 
 FRAME void three_parts(void)
@@ -80,8 +63,8 @@ static void threads(void)
 {
     pthread_t others[2];
     one_part();
-    CHECK(pthread_create(&others[0], NULL, late_worker, NULL) == 0);
-    CHECK(pthread_create(&others[1], NULL, sleeper, NULL) == 0);
+    others[0] = start_thread(late_worker, 0);
+    others[1] = start_thread(sleeper, 0);
     pthread_join(others[0], NULL);
     pthread_join(others[1], NULL);
 }
@@ -113,9 +96,8 @@ static void *pause_forever(void *unused)
 /* musl cancels by the signal that we share. */
 static void cancelling(void)
 {
-    pthread_t other;
     void *result;
-    CHECK(pthread_create(&other, NULL, pause_forever, NULL) == 0);
+    pthread_t other = start_thread(pause_forever, 0);
     one_part();
     CHECK(pthread_cancel(other) == 0);
     CHECK(pthread_join(other, &result) == 0 && result == PTHREAD_CANCELED);
@@ -194,8 +176,7 @@ static void full_buffer(void)
         .buffer_bytes = 1, .when_full = TAPLINE_WHEN_FULL_BLOCK};
     struct tapline_session *session;
     CHECK(tapline_session_open(&options, &session, NULL) == 0);
-    pthread_t other;
-    CHECK(pthread_create(&other, NULL, fill_buffer, NULL) == 0);
+    start_thread(fill_buffer, 0);
     CHECK(poll(NULL, 0, 100) == 0);
     three_parts();
     _exit(0);

@@ -1,10 +1,8 @@
 /* stacks SCENARIO [PLUGIN PLUGIN]: fires events whose stacks the tests know. */
+#include "../common.h"
 #include "jit.h"
 #include "plugin.h"
-#include "scenario.h"
 
-#include <errno.h>
-#include <pthread.h>
 #include <tapline/tapline.h>
 
 FRAME void fire_words(void)
@@ -129,7 +127,7 @@ static void threads(void)
 {
     pthread_t others[3];
     for (size_t i = 0; i < 3; i++)
-        CHECK(pthread_create(&others[i], NULL, keep_firing, NULL) == 0);
+        others[i] = start_thread(keep_firing, 0);
     for (size_t i = 0; i < 3; i++)
         pthread_join(others[i], NULL);
 }
@@ -143,7 +141,5 @@ int main(int argc, char **argv)
                                                 SCENARIO(jit),
                                                 SCENARIO(threads),
                                                 {0}};
-    int status = run_scenario(scenarios, argc, argv);
-    KEEP_FRAME();
-    return status;
+    return run_scenario(scenarios, argc, argv);
 }

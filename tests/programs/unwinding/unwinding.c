@@ -1,9 +1,9 @@
 /* unwinding SCENARIO PLUGIN PLUGIN: walks stacks in one situation, and exits with 1 if any is
  * wrong. ORACLE is another unwinder's backtrace(). This is no cmocka test because it is also
  * cross-compiled. */
+#include "../common.h"
 #include "jit.h"
 #include "plugin.h"
-#include "scenario.h"
 
 #include "unwind/jit_pages.h"
 #include "unwind/machine.h"
@@ -11,13 +11,10 @@
 #include "unwind/unwind.h"
 
 #include <alloca.h>
-#include <errno.h>
 #include <linux/seccomp.h>
-#include <pthread.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
-#include <unistd.h>
 
 #define CAPACITY 128
 #define STACK_BYTES ((size_t)256 * 1024)
@@ -80,7 +77,7 @@ static void threads(void)
 {
     pthread_t others[4];
     for (size_t i = 0; i < TL_COUNT_OF(others); i++)
-        CHECK(pthread_create(&others[i], NULL, run_thread, NULL) == 0);
+        others[i] = start_thread(run_thread, 0);
     with_large_frame();
     for (size_t i = 0; i < TL_COUNT_OF(others); i++)
         pthread_join(others[i], NULL);
@@ -264,8 +261,7 @@ static __attribute__((noinline)) void walk_with_one_wrong_register(const char *s
 
 static void garbage(void)
 {
-    pthread_t loader;
-    CHECK(pthread_create(&loader, NULL, keep_reloading, NULL) == 0);
+    pthread_t loader = start_thread(keep_reloading, 0);
     char *stack = guarded_stack();
     for (size_t i = 0; i < STACK_BYTES / 8; i++)
         tl_store_u64((uint8_t *)stack + i * 8, random_word(stack));
@@ -289,8 +285,7 @@ static void garbage(void)
 /* Some of the children start with the loader's lock held. */
 static void forking(void)
 {
-    pthread_t loader;
-    CHECK(pthread_create(&loader, NULL, keep_reloading, NULL) == 0);
+    pthread_t loader = start_thread(keep_reloading, 0);
     for (int i = 0; i < 100; i++) {
         pid_t child = fork();
         if (child == 0) {
