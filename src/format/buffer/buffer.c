@@ -104,7 +104,10 @@ int tl_buffer_create(struct tl_buffer *buffer, int file, uint64_t bytes)
     madvise(mapping, size, MADV_DONTFORK);
     lay_out(buffer, mapping, page_count);
 
+    /* Reading ahead would clear many more pages than a short process ever uses. */
+    madvise(mapping, size, MADV_RANDOM);
     int result = file >= 0 ? back_first_parts(buffer, file) : 0;
+    madvise(mapping, size, MADV_NORMAL);
     if (result < 0)
         tl_buffer_unmap(buffer);
     else
