@@ -148,8 +148,23 @@ static bool has_timers(void)
     return has_any;
 }
 
+/* Is sampled until its session ends, which is before it does. */
+static void *outlive_session(void *session)
+{
+    tapline_sample_new_thread();
+    CHECK(tapline_session_close(session, NULL) == 0);
+    tapline_sample_new_thread();
+    CHECK(!has_timers());
+    return NULL;
+}
+
 static void restarting(void)
 {
+    pthread_t other;
+    struct tapline_session *session = open_session("/dev/null");
+    one_part();
+    CHECK(pthread_create(&other, NULL, outlive_session, session) == 0);
+    CHECK(pthread_join(other, NULL) == 0);
     for (int i = 0; i < 3; i++) {
         struct tapline_session *first = open_session("/dev/null");
         struct tapline_session *second = open_session("/dev/null");
