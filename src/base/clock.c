@@ -1,9 +1,9 @@
 #include "base/clock.h"
 
-#include <fcntl.h>
+#include "base/file.h"
+
 #include <string.h>
 #include <time.h>
-#include <unistd.h>
 
 static uint64_t read_clock(clockid_t clock)
 {
@@ -63,14 +63,10 @@ bool tl_bytes_date(struct tl_bytes *bytes, int64_t seconds)
 
 bool tl_clock_has_cycles(void)
 {
-    char name[32] = "";
-    int file = open("/sys/devices/system/clocksource/clocksource0/current_clocksource",
-                    O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return false;
-    ssize_t size = read(file, name, sizeof name - 1);
-    close(file);
-    return size > 0 && (strcmp(name, "tsc\n") == 0 || strcmp(name, "arch_sys_counter\n") == 0);
+    char name[32];
+    tl_file_read_text("/sys/devices/system/clocksource/clocksource0/current_clocksource", name,
+                      sizeof name);
+    return strcmp(name, "tsc\n") == 0 || strcmp(name, "arch_sys_counter\n") == 0;
 }
 
 struct tl_anchor tl_clock_anchor(bool has_cycles)

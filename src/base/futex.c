@@ -18,3 +18,15 @@ void tl_futex_wake(_Atomic uint32_t *word, int sleepers)
 {
     syscall(SYS_futex, word, TL_FUTEX_WAKE_PRIVATE, sleepers, NULL, NULL, 0);
 }
+
+void tl_flag_raise(_Atomic uint32_t *flag)
+{
+    atomic_store(flag, true);
+    tl_futex_wake(flag, 1);
+}
+
+void tl_flag_await(_Atomic uint32_t *flag)
+{
+    while (!atomic_load(flag))
+        tl_futex_wait(flag, false, TL_NEVER);
+}

@@ -1,13 +1,13 @@
 #include "base/process_stat.h"
 
+#include "base/file.h"
+
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 /* As proc(5) numbers them. */
 enum {
@@ -32,12 +32,10 @@ int tl_process_stat_read(uint32_t pid, struct tl_process_stat *out)
     char path[32] = "/proc/self/stat";
     if (pid)
         snprintf(path, sizeof path, "/proc/%" PRIu32 "/stat", pid);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return errno == ENOENT ? -ESRCH : -errno;
-    char line[1024] = "";
-    ssize_t length = read(fd, line, sizeof line - 1);
-    close(fd);
+    char line[1024];
+    ssize_t length = tl_file_read_text(path, line, sizeof line);
+    if (length < 0 && length != -ENOENT)
+        return (int)length;
 
     /* A process whose main thread has left also shows as a zombie. */
     bool ended = *stat_field(line, STATE_FIELD) == 'Z' &&

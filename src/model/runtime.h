@@ -9,6 +9,14 @@
 #define TL_DOTNET_SAMPLER "Microsoft-DotNETCore-SampleProfiler"
 #define TL_DOTNET_EVENTPIPE "Microsoft-DotNETCore-EventPipe"
 
+#if defined(__x86_64__)
+#define TL_DOTNET_ARCHITECTURE "x64"
+#elif defined(__aarch64__)
+#define TL_DOTNET_ARCHITECTURE "arm64"
+#else
+#define TL_DOTNET_ARCHITECTURE "Unknown"
+#endif
+
 /* In the rundown provider, a load's id lists what was there at a session's start, and an unload's
  * what is there at its end. */
 enum tl_runtime_event {

@@ -1,6 +1,7 @@
 #include "stream/buffer_file.h"
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/kernel.h"
 #include "stream/sink.h"
 
@@ -106,7 +107,7 @@ static void unlink_own(const struct tl_buffer_file *file, const char *path)
     struct stat own;
     struct stat named;
     if (fstat(file->descriptor, &own) == 0 && stat(path, &named) == 0 &&
-        own.st_dev == named.st_dev && own.st_ino == named.st_ino)
+        tl_file_is_same(&own, &named))
         unlink(path);
 }
 

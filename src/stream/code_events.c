@@ -13,12 +13,6 @@ enum {
     LONGEST_TEXT_BYTES = 16000, /* twice this must fit in a payload */
 };
 
-#if defined(__x86_64__)
-#define ARCHITECTURE "x64"
-#else
-#define ARCHITECTURE "arm64"
-#endif
-
 /* Like the runtime, we state no layout for these: readers know them by heart. */
 #define KNOWN_BY_HEART(provider_, id_, keywords_)                       \
     {                                                                   \
@@ -48,7 +42,7 @@ const struct tapline_schema *tl_code_event_process(const char *command_line, str
                                                  .fields = fields};
     put_text(out, command_line);
     put_text(out, "Linux");
-    put_text(out, ARCHITECTURE);
+    put_text(out, TL_DOTNET_ARCHITECTURE);
     return &schema;
 }
 

@@ -144,7 +144,7 @@ static void copy_chunk(const struct tl_buffer *buffer, struct tl_buffer *copy, s
 
 /* In the order in which a pass looks at a live buffer, and for the same reasons: lanes, the limit
  * on serials, chunks, and last the catalog that those need. */
-int tl_flight_copy(const struct tl_buffer *buffer, struct tl_buffer *copy)
+int tl_flight_copy_buffer(const struct tl_buffer *buffer, struct tl_buffer *copy)
 {
     int result = tl_buffer_create(copy, -1, buffer->pages.size);
     if (result < 0)

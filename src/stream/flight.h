@@ -6,6 +6,13 @@
 #include "base/heap.h"
 #include "format/buffer/buffer.h"
 
+/* A flight recorder's buffer as it was at `horizon_ns`. */
+struct tl_flight_copy {
+    struct tl_buffer buffer;
+    uint64_t horizon_ns;
+    int result;
+};
+
 /* If less than an eighth of the buffer is free, or a thread `is_starved`, frees the chunks that
  * were sealed first. Returns how many. `read_chunks` is a spectator's map, or NULL. `scratch` is
  * empty, and is left so. */
@@ -13,6 +20,6 @@ size_t tl_flight_make_room(struct tl_buffer *buffer, bool is_starved, uint64_t *
                            struct tl_heap *scratch);
 
 /* Makes a buffer in anonymous memory that holds at least all that was fired before the call. */
-int tl_flight_copy(const struct tl_buffer *buffer, struct tl_buffer *copy);
+int tl_flight_copy_buffer(const struct tl_buffer *buffer, struct tl_buffer *copy);
 
 #endif

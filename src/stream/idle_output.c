@@ -3,16 +3,15 @@
 #include "stream/idle_output.h"
 
 #include "base/heap.h"
-#include "base/memory.h"
 #include "base/scan.h"
 #include "base/table.h"
 #include "model/runtime.h"
+#include "stream/stage.h"
 
 #include <errno.h>
 
 struct stage {
-    struct tl_output base;
-    struct tl_output *next;
+    struct tl_stage base;
     const struct tapline_schema *sample_schema; /* once one has been seen */
     uint32_t pid;
     uint64_t last_tid;
@@ -45,7 +44,7 @@ static int send_idle(struct stage *stage, uint64_t tid, uint64_t time_ns, bool i
                                   .stack_depth = 1,
                                   .stack = &frame};
     tl_table_remove(&stage->idle_ns, tid);
-    return stage->next->events(stage->next, &event, 1, is_sorted);
+    return tl_stage_events(&stage->base.output, &event, 1, is_sorted);
 }
 
 /* Nothing still to come is earlier than `now_ns`. At the end, every thread stops running. */
@@ -87,14 +86,14 @@ static size_t count_run(struct stage *stage, const struct tapline_event *events,
 static int take_events(struct tl_output *output, const struct tapline_event *events, size_t count,
                        bool is_sorted)
 {
-    struct stage *stage = TL_CONTAINER_OF(output, struct stage, base);
+    struct stage *stage = TL_CONTAINER_OF(output, struct stage, base.output);
     uint64_t tid = stage->last_tid = events->tid;
     int result = is_sorted ? send_due(stage, events->time_ns, false) : 0;
     for (; result == 0 && count; is_sorted = false) {
         const uint64_t *held = tl_table_get(&stage->idle_ns, tid);
         uint64_t idle_ns = held ? *held : UINT64_MAX;
         size_t run = count_run(stage, events, count, idle_ns);
-        result = run ? stage->next->events(stage->next, events, run, is_sorted)
+        result = run ? tl_stage_events(&stage->base.output, events, run, is_sorted)
                      : send_idle(stage, tid, idle_ns, false);
         if (result == 0 && run && is_sample(stage, &events[run - 1]))
             result = note_sample(stage, &events[run - 1]);
@@ -107,52 +106,47 @@ static int take_events(struct tl_output *output, const struct tapline_event *eve
 /* A change of thread is a promise too, on which the next output may act. */
 static int take_repeats(struct tl_output *output, const struct tl_repeats *repeats)
 {
-    struct stage *stage = TL_CONTAINER_OF(output, struct stage, base);
+    struct stage *stage = TL_CONTAINER_OF(output, struct stage, base.output);
     const uint64_t *idle_ns = tl_table_get(&stage->idle_ns, repeats->last->tid);
     if (idle_ns && *idle_ns < repeats->times_ns[repeats->count - 1])
         return tl_output_spell_out(output, repeats);
-    return tl_output_repeats(stage->next, repeats);
+    return tl_stage_repeats(output, repeats);
 }
 
 static int take_loss(struct tl_output *output, const struct tapline_event *loss)
 {
-    struct stage *stage = TL_CONTAINER_OF(output, struct stage, base);
+    struct stage *stage = TL_CONTAINER_OF(output, struct stage, base.output);
     int result = loss->tid == stage->last_tid ? 0 : send_due(stage, loss->time_ns, false);
-    return result < 0 ? result : stage->next->loss(stage->next, loss);
+    return result < 0 ? result : tl_stage_loss(output, loss);
 }
 
 static int flush(struct tl_output *output, uint64_t time_ns, const struct tl_trace_info *info)
 {
-    struct stage *stage = TL_CONTAINER_OF(output, struct stage, base);
+    struct stage *stage = TL_CONTAINER_OF(output, struct stage, base.output);
     int result = send_due(stage, time_ns, info->complete);
-    return result < 0 ? result : stage->next->flush(stage->next, time_ns, info);
+    return result < 0 ? result : tl_stage_flush(output, time_ns, info);
 }
 
 static void close_stage(struct tl_output *output)
 {
-    struct stage *stage = TL_CONTAINER_OF(output, struct stage, base);
-    stage->next->close(stage->next);
+    struct stage *stage = TL_CONTAINER_OF(output, struct stage, base.output);
     tl_table_free(&stage->idle_ns);
     tl_heap_free(&stage->due);
-    tl_memory_free(stage, TL_MEMORY_OFF_HEAP(*stage));
+    tl_stage_close(output);
 }
 
 struct tl_output *tl_idle_output_open(struct tl_output *next)
 {
-    struct stage *stage = next ? tl_memory_grow(NULL, 0, TL_MEMORY_OFF_HEAP(*stage)) : NULL;
-    if (!stage) {
-        if (next)
-            next->close(next);
+    const struct tl_output functions = {.events = take_events,
+                                        .loss = take_loss,
+                                        .flush = flush,
+                                        .close = close_stage,
+                                        .repeats = take_repeats};
+    struct stage *stage = next ? tl_stage_new(sizeof *stage, functions, next) : NULL;
+    if (!stage)
         return NULL;
-    }
-    stage->base = (struct tl_output){.events = take_events,
-                                     .loss = take_loss,
-                                     .flush = flush,
-                                     .close = close_stage,
-                                     .repeats = take_repeats};
-    stage->next = next;
     if (tl_table_keep_off_heap(&stage->idle_ns) && tl_bytes_keep_off_heap(&stage->due.entries))
-        return &stage->base;
-    close_stage(&stage->base);
+        return &stage->base.output;
+    close_stage(&stage->base.output);
     return NULL;
 }

@@ -2,14 +2,9 @@
 #ifndef TL_STREAM_LOSING_OUTPUT_H
 #define TL_STREAM_LOSING_OUTPUT_H
 
-#include "model/output.h"
-
-struct tl_losing_output {
-    struct tl_output base;
-    struct tl_output *next;
-};
+#include "stream/stage.h"
 
 /* Takes over `next`. The stage lives in the caller's storage, so that this cannot fail. */
-struct tl_output *tl_losing_output_start(struct tl_losing_output *stage, struct tl_output *next);
+struct tl_output *tl_losing_output_start(struct tl_stage *stage, struct tl_output *next);
 
 #endif

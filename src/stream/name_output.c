@@ -1,7 +1,7 @@
 #include "stream/name_output.h"
 
-#include "base/memory.h"
 #include "stream/code_events.h"
+#include "stream/stage.h"
 
 #include <errno.h>
 
@@ -13,8 +13,7 @@ struct meaning {
 };
 
 struct stage {
-    struct tl_output base;
-    struct tl_output *next;
+    struct tl_stage base;
     bool wants_rundown;
     bool has_named_process;
     struct tl_code_map map;
@@ -37,7 +36,7 @@ static void send(struct stage *stage, const struct tapline_event *events, size_t
 {
     if (count == 0 || stage->result < 0)
         return;
-    stage->result = stage->next->events(stage->next, events, count, stage->is_sorted);
+    stage->result = tl_stage_events(&stage->base.output, events, count, stage->is_sorted);
     stage->is_sorted = false;
 }
 
@@ -133,13 +132,13 @@ static void name_stack(struct stage *stage, const struct tapline_event *event)
 static int take_events(struct tl_output *output, const struct tapline_event *events, size_t count,
                        bool is_sorted)
 {
-    struct stage *stage = TL_CONTAINER_OF(output, struct stage, base);
+    struct stage *stage = TL_CONTAINER_OF(output, struct stage, base.output);
     const struct tapline_event *end = events + count;
     const struct tapline_event *event = events;
     while (event < end && !event->stack_depth)
         event++;
     if (event == end)
-        return stage->next->events(stage->next, events, count, is_sorted);
+        return tl_stage_events(output, events, count, is_sorted);
 
     /* A thread lists a stack's modules before it commits the event. */
     uint64_t revision = stage->map.revision;
@@ -153,17 +152,6 @@ static int take_events(struct tl_output *output, const struct tapline_event *eve
             name_stack(stage, event);
     send(stage, stage->unsent, (size_t)(end - stage->unsent));
     return stage->map.failed ? -ENOMEM : stage->result;
-}
-
-static int take_repeats(struct tl_output *output, const struct tl_repeats *repeats)
-{
-    return tl_output_repeats(TL_CONTAINER_OF(output, struct stage, base)->next, repeats);
-}
-
-static int take_loss(struct tl_output *output, const struct tapline_event *loss)
-{
-    struct stage *stage = TL_CONTAINER_OF(output, struct stage, base);
-    return stage->next->loss(stage->next, loss);
 }
 
 static void run_down(struct stage *stage, const struct tapline_event *end)
@@ -181,44 +169,39 @@ static void run_down(struct stage *stage, const struct tapline_event *end)
 
 static int flush(struct tl_output *output, uint64_t time_ns, const struct tl_trace_info *info)
 {
-    struct stage *stage = TL_CONTAINER_OF(output, struct stage, base);
+    struct stage *stage = TL_CONTAINER_OF(output, struct stage, base.output);
     if (info->complete && stage->wants_rundown) {
         run_down(stage, &(struct tapline_event){.pid = info->pid, .time_ns = time_ns});
         stage->unsent = NULL;
     }
-    return stage->result < 0 ? stage->result : stage->next->flush(stage->next, time_ns, info);
+    return stage->result < 0 ? stage->result : tl_stage_flush(output, time_ns, info);
 }
 
 static void close_stage(struct tl_output *output)
 {
-    struct stage *stage = TL_CONTAINER_OF(output, struct stage, base);
-    stage->next->close(stage->next);
+    struct stage *stage = TL_CONTAINER_OF(output, struct stage, base.output);
     tl_code_map_free(&stage->map);
     tl_table_free(&stage->meaning_numbers);
     tl_bytes_free(&stage->meanings);
     tl_bytes_free(&stage->payload);
-    tl_memory_free(stage, TL_MEMORY_OFF_HEAP(*stage));
+    tl_stage_close(output);
 }
 
 struct tl_output *tl_name_output_open(const struct tl_buffer *buffer, bool rundown,
                                       struct tl_output *next)
 {
-    struct stage *stage = next ? tl_memory_grow(NULL, 0, TL_MEMORY_OFF_HEAP(*stage)) : NULL;
-    if (!stage) {
-        if (next)
-            next->close(next);
+    const struct tl_output functions = {.events = take_events,
+                                        .loss = tl_stage_loss,
+                                        .flush = flush,
+                                        .close = close_stage,
+                                        .repeats = tl_stage_repeats};
+    struct stage *stage = next ? tl_stage_new(sizeof *stage, functions, next) : NULL;
+    if (!stage)
         return NULL;
-    }
-    stage->base = (struct tl_output){.events = take_events,
-                                     .loss = take_loss,
-                                     .flush = flush,
-                                     .close = close_stage,
-                                     .repeats = take_repeats};
-    stage->next = next;
     stage->wants_rundown = rundown;
     if (tl_code_map_open(&stage->map, buffer) && tl_table_keep_off_heap(&stage->meaning_numbers) &&
         tl_bytes_keep_off_heap(&stage->meanings) && tl_bytes_keep_off_heap(&stage->payload))
-        return &stage->base;
-    close_stage(&stage->base);
+        return &stage->base.output;
+    close_stage(&stage->base.output);
     return NULL;
 }

@@ -8,6 +8,7 @@
 #include "base/bytes.h"
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/file.h"
 #include "base/kernel.h"
 #include "base/memory.h"
 #include "stream/numbered_files.h"
@@ -76,6 +77,11 @@ static int take_events(struct tl_output *base, const struct tapline_event *event
     return output->events(output, events, count, is_sorted);
 }
 
+static int take_repeats(struct tl_output *base, const struct tl_repeats *repeats)
+{
+    return tl_output_repeats(output_for_events(rotation_of(base)), repeats);
+}
+
 static int take_loss(struct tl_output *base, const struct tapline_event *loss)
 {
     struct tl_output *output = output_for_events(rotation_of(base));
@@ -118,8 +124,11 @@ int tl_rotation_open(const struct tl_retention *retention, struct tl_sink *sink,
     struct tl_rotation *rotation = tl_memory_grow(NULL, 0, sizeof *rotation);
     if (!rotation)
         return tl_fail_memory(error);
-    rotation->base = (struct tl_output){
-        .events = take_events, .loss = take_loss, .flush = flush, .close = close_rotation};
+    rotation->base = (struct tl_output){.events = take_events,
+                                        .loss = take_loss,
+                                        .flush = flush,
+                                        .close = close_rotation,
+                                        .repeats = take_repeats};
     rotation->retention = (struct tl_retention){.rotate_bytes = retention->rotate_bytes,
                                                 .rotate_ns = retention->rotate_ns,
                                                 .keep_files = retention->keep_files};
@@ -235,8 +244,7 @@ static int take_plain_name(const struct tl_rotation *rotation)
     struct stat named;
     if (lstat(plain, &named) < 0)
         return tl_rename_to_new(rotation->names.path, plain);
-    if (fstat(rotation->sink->descriptor, &ours) < 0 || ours.st_dev != named.st_dev ||
-        ours.st_ino != named.st_ino)
+    if (fstat(rotation->sink->descriptor, &ours) < 0 || !tl_file_is_same(&ours, &named))
         return -EEXIST;
     return exchange_names(plain, rotation->names.path);
 }

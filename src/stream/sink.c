@@ -1,5 +1,6 @@
 #include "stream/sink.h"
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
 
@@ -136,6 +137,7 @@ static ssize_t write_some(struct tl_sink *sink, const void *data, size_t size)
 
 int tl_sink_write(struct tl_sink *sink, const void *data, size_t size)
 {
+    uint64_t stopped_ns = 0;
     for (const uint8_t *at = data; size;) {
         ssize_t done = write_some(sink, at, size);
         if (done < 0)
@@ -143,7 +145,9 @@ int tl_sink_write(struct tl_sink *sink, const void *data, size_t size)
         at += done;
         size -= (size_t)done;
         sink->written += (uint64_t)done;
-        int result = sink->on_progress ? sink->on_progress(sink->context, done > 0) : 0;
+        stopped_ns = done ? 0 : stopped_ns ? stopped_ns : tl_clock_now();
+        uint64_t still_ns = done ? 0 : tl_clock_now() - stopped_ns + 1;
+        int result = sink->on_progress ? sink->on_progress(sink->context, still_ns) : 0;
         if (result < 0)
             return result;
         if (done == 0)

@@ -18,9 +18,9 @@ struct tl_sink {
     uint64_t space_to_leave; /* free on a file's disk */
     char path[PATH_MAX];     /* absolute for a file; empty for an adopted descriptor */
 
-    /* Optional. Called after each write that moved, and every 50 ms while none does. A negative
-     * result fails the write. */
-    int (*on_progress)(void *context, bool moved);
+    /* Optional. Called with 0 after each write that moved and, while none does, every 50 ms with
+     * how long that has been so. A negative result fails the write. */
+    int (*on_progress)(void *context, uint64_t still_ns);
     void *context;
 };
 

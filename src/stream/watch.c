@@ -5,9 +5,9 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/heap.h"
-#include "base/memory.h"
 #include "model/trigger.h"
 #include "stream/open_pairs.h"
+#include "stream/stage.h"
 
 #include <errno.h>
 
@@ -40,8 +40,7 @@ struct action {
 };
 
 struct tl_watch {
-    struct tl_output base;
-    struct tl_output *next;
+    struct tl_stage base;
     struct action actions[TL_ACTIONS];
     struct tl_bytes roles; /* by schema_index */
     struct tl_bytes edges;
@@ -127,7 +126,7 @@ static void examine(struct tl_watch *watch, const struct tapline_event *event, s
 static int take_events(struct tl_output *output, const struct tapline_event *events, size_t count,
                        bool is_sorted)
 {
-    struct tl_watch *watch = TL_CONTAINER_OF(output, struct tl_watch, base);
+    struct tl_watch *watch = TL_CONTAINER_OF(output, struct tl_watch, base.output);
     for (const struct tapline_event *event = events; event < events + count; event++) {
         struct role role = {0};
         if (event->schema_index < TL_BYTES_COUNT(&watch->roles, struct role))
@@ -137,16 +136,16 @@ static int take_events(struct tl_output *output, const struct tapline_event *eve
         if (role.begins | role.ends)
             examine(watch, event, role);
     }
-    return watch->next ? watch->next->events(watch->next, events, count, is_sorted) : 0;
+    return tl_stage_events(output, events, count, is_sorted);
 }
 
 /* An end and the next beginning may both be lost, which would join two spans into a long one. */
 static int take_loss(struct tl_output *output, const struct tapline_event *loss)
 {
-    struct tl_watch *watch = TL_CONTAINER_OF(output, struct tl_watch, base);
+    struct tl_watch *watch = TL_CONTAINER_OF(output, struct tl_watch, base.output);
     note_edge(watch, &(struct tapline_event){.tid = loss->tid, .time_ns = loss->time_ns},
               (struct edge){.kind = LOSS});
-    return watch->next ? watch->next->loss(watch->next, loss) : 0;
+    return tl_stage_loss(output, loss);
 }
 
 static void pair_edge(struct tl_watch *watch, const struct edge *edge, uint64_t time_ns)
@@ -165,28 +164,26 @@ static void pair_edge(struct tl_watch *watch, const struct edge *edge, uint64_t 
 
 static int flush(struct tl_output *output, uint64_t time_ns, const struct tl_trace_info *info)
 {
-    struct tl_watch *watch = TL_CONTAINER_OF(output, struct tl_watch, base);
+    struct tl_watch *watch = TL_CONTAINER_OF(output, struct tl_watch, base.output);
     for (const struct tl_heap_entry *first; (first = tl_heap_top(&watch->edge_times));
          tl_heap_pop(&watch->edge_times))
         pair_edge(watch, &TL_BYTES_ITEMS(&watch->edges, struct edge)[first->value], first->key);
     watch->edges.size = 0;
     if (watch->failed)
         return -ENOMEM;
-    return watch->next ? watch->next->flush(watch->next, time_ns, info) : 0;
+    return tl_stage_flush(output, time_ns, info);
 }
 
 static void close_watch(struct tl_output *output)
 {
-    struct tl_watch *watch = TL_CONTAINER_OF(output, struct tl_watch, base);
-    if (watch->next)
-        watch->next->close(watch->next);
+    struct tl_watch *watch = TL_CONTAINER_OF(output, struct tl_watch, base.output);
     for (size_t i = 0; i < TL_ACTIONS; i++)
         tl_trigger_free(&watch->actions[i].trigger);
     tl_bytes_free(&watch->roles);
     tl_bytes_free(&watch->edges);
     tl_heap_free(&watch->edge_times);
     tl_open_pairs_free(&watch->open);
-    tl_memory_free(watch, sizeof *watch);
+    tl_stage_close(output);
 }
 
 static int arm(struct tl_watch *watch, enum tl_action which, const char *text, uint32_t hits,
@@ -202,15 +199,11 @@ static int arm(struct tl_watch *watch, enum tl_action which, const char *text, u
 int tl_watch_open(const struct tl_retention *retention, struct tl_output *next,
                   struct tl_watch **out, struct tapline_error *error)
 {
-    struct tl_watch *watch = tl_memory_grow(NULL, 0, sizeof *watch);
-    if (!watch) {
-        if (next)
-            next->close(next);
-        return tl_fail_memory(error);
-    }
-    watch->base = (struct tl_output){
+    const struct tl_output functions = {
         .events = take_events, .loss = take_loss, .flush = flush, .close = close_watch};
-    watch->next = next;
+    struct tl_watch *watch = tl_stage_new(sizeof *watch, functions, next);
+    if (!watch)
+        return tl_fail_memory(error);
     uint32_t snapshots =
         retention->most_snapshots ? retention->most_snapshots : TL_DEFAULT_MOST_SNAPSHOTS;
     int result = arm(watch, TL_ACTION_STOP, retention->stop_on, 1, error);
@@ -222,7 +215,7 @@ int tl_watch_open(const struct tl_retention *retention, struct tl_output *next,
           tl_open_pairs_prepare(&watch->open)))
         result = tl_fail_memory(error);
     if (result < 0)
-        close_watch(&watch->base);
+        close_watch(&watch->base.output);
     else
         *out = watch;
     return result;
@@ -230,7 +223,7 @@ int tl_watch_open(const struct tl_retention *retention, struct tl_output *next,
 
 struct tl_output *tl_watch_output(struct tl_watch *watch)
 {
-    return &watch->base;
+    return &watch->base.output;
 }
 
 bool tl_watch_take(struct tl_watch *watch, enum tl_action which, struct tl_hit *hit)

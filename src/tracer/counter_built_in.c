@@ -1,12 +1,12 @@
 /* The counters of the process itself, under the names that .NET gives them where it has them. */
 #include "base/clock.h"
+#include "base/file.h"
 #include "model/counter_events.h"
 #include "tracer/counter.h"
 #include "tracer/last_thread.h"
 #include "tracer/library_thread.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <math.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -37,16 +37,11 @@ static double poll_threads(void *context __attribute__((unused)))
     return (double)tl_thread_count();
 }
 
-/* Not with stdio: that waits for a lock of the host's, and has exit() seek on the host's descriptor
- * of the same number. */
 static double measure_resident_megabytes(void)
 {
-    int file = open("/proc/thread-self/statm", O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return NAN;
-    char line[128] = "";
-    const char *pages = read(file, line, sizeof line - 1) > 0 ? strchr(line, ' ') : NULL;
-    close(file);
+    char line[128];
+    tl_file_read_text("/proc/thread-self/statm", line, sizeof line);
+    const char *pages = strchr(line, ' ');
     return pages ? (double)strtoull(pages, NULL, 10) * getpagesize() / 1e6 : NAN;
 }
 

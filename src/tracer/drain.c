@@ -4,6 +4,7 @@
 #include "base/futex.h"
 #include "format/buffer/timeline.h"
 #include "stream/flight.h"
+#include "stream/losing_output.h"
 #include "tracer/host_side.h"
 #include "tracer/library_thread.h"
 #include "tracer/parking.h"
@@ -45,17 +46,18 @@ static uint64_t finish_deadline(struct tl_drain *drain)
     return asked_ns ? TL_MAX(asked_ns, moved_ns) + TL_DRAIN_PATIENCE_MS * TL_MILLISECOND : TL_NEVER;
 }
 
-static int on_progress(void *context, bool moved)
+static int on_progress(void *context, uint64_t still_ns)
 {
     struct tl_drain *drain = context;
-    if (!moved)
+    if (still_ns)
         return tl_clock_now() > finish_deadline(drain) ? -ETIMEDOUT : 0;
     atomic_store_explicit(&drain->moved_ns, tl_clock_now(), memory_order_relaxed);
     tl_recorder_note_progress(drain->recorder);
     return 0;
 }
 
-uint64_t tl_drain_add_anchor(struct tl_drain *drain)
+/* Returns the anchor's time. */
+static uint64_t add_anchor(struct tl_drain *drain)
 {
     struct tl_anchor anchor = tl_clock_anchor(tl_process.has_cycles);
     tl_timeline_add_anchor(drain->recorder->buffer.header, anchor);
@@ -116,13 +118,13 @@ static int open_all(struct tl_drain *drain)
                                        plan->buffer_directory, &drain->error);
     if (result < 0)
         return result;
-    tl_drain_add_anchor(drain);
+    add_anchor(drain);
     result = open_output(drain);
     if (result < 0)
         return result;
     tl_buffer_source_release(drain->source, drain->sink.written);
-    tl_drain_add_anchor(
-        drain); /* two give the clock's rate, should the process die before the first pass */
+    /* Two give the clock's rate, should the process die before the first pass. */
+    add_anchor(drain);
     tl_recorder_install(drain->recorder);
     return 0;
 }
@@ -141,7 +143,7 @@ static void stop_if_short_of_space(struct tl_drain *drain)
 static int run_pass(struct tl_drain *drain)
 {
     tl_recorder_tidy(drain->recorder);
-    int result = tl_buffer_source_begin_pass(drain->source, tl_drain_add_anchor(drain));
+    int result = tl_buffer_source_begin_pass(drain->source, add_anchor(drain));
     while (result == 0 && (result = tl_buffer_source_open_window(drain->source)) > 0) {
         uint64_t written = drain->sink.written;
         result = tl_buffer_source_drain_window(drain->source, drain->output);
@@ -158,9 +160,15 @@ static int run_pass(struct tl_drain *drain)
     return result;
 }
 
-static void answer_copy(struct tl_drain *drain, int result)
+void tl_drain_fill_copy(struct tl_drain *drain, struct tl_flight_copy *copy)
 {
-    drain->copy->result = result;
+    copy->horizon_ns = add_anchor(drain);
+    copy->result = tl_flight_copy_buffer(&drain->recorder->buffer, &copy->buffer);
+}
+
+static void answer_copy(struct tl_drain *drain)
+{
+    tl_drain_fill_copy(drain, drain->copy);
     atomic_store(&drain->wants_copy, false);
     tl_futex_wake(&drain->wants_copy, 1);
 }
@@ -176,13 +184,11 @@ static int tend_flight_recorder(struct tl_drain *drain)
     tl_recorder_note_release(
         drain->recorder,
         tl_flight_make_room(buffer, is_starved, drain->long_session.read_chunks, &drain->oldest));
-    if (atomic_load(&drain->wants_copy)) {
-        drain->copy->horizon_ns = tl_drain_add_anchor(drain);
-        answer_copy(drain, tl_flight_copy(buffer, &drain->copy->buffer));
-    }
+    if (atomic_load(&drain->wants_copy))
+        answer_copy(drain);
     uint64_t now = tl_clock_now();
     if (now - drain->anchored_ns > TL_MIN(drain->anchored_ns - buffer->header->start_ns, TL_SECOND))
-        tl_drain_add_anchor(drain);
+        add_anchor(drain);
     return 0;
 }
 
@@ -230,7 +236,7 @@ static void count_the_rest(struct tl_drain *drain)
     const struct tapline_event *event;
     while (source->next(source, &event, NULL) > 0)
         continue;
-    if (tl_buffer_source_begin_pass(drain->source, tl_drain_add_anchor(drain)) < 0)
+    if (tl_buffer_source_begin_pass(drain->source, add_anchor(drain)) < 0)
         return;
     while (tl_buffer_source_open_window(drain->source) > 0)
         while (source->next(source, &event, NULL) > 0)
@@ -265,7 +271,7 @@ static void close_all(struct tl_drain *drain, bool keep_buffer)
 static void end(struct tl_drain *drain)
 {
     close_all(drain, drain->has_started && drain->result < 0);
-    if (drain->has_started && drain->result == 0 && drain->output == &drain->losing.base)
+    if (drain->has_started && drain->result == 0 && drain->output == &drain->losing.output)
         drain->result = -ENOSPC;
     tl_long_session_join(drain);
     enter_phase(drain, ENDED);
@@ -309,8 +315,7 @@ static void *run(void *context)
     }
     drain->has_started = true;
     enter_phase(drain, RUNNING);
-    while (atomic_load(&drain->is_held))
-        tl_futex_wait(&drain->is_held, true, TL_NEVER);
+    tl_flag_await(&drain->may_write);
     return record_and_end(drain);
 }
 
@@ -320,7 +325,7 @@ int tl_drain_start(struct tl_drain *drain, struct tl_recorder *recorder,
 {
     drain->recorder = recorder;
     drain->plan = plan;
-    atomic_init(&drain->is_held, plan->is_held);
+    atomic_init(&drain->may_write, !plan->is_held);
     drain->on_failure = on_failure;
     drain->output = plan->listener;
     drain->is_listener = plan->listener != NULL;
@@ -342,11 +347,10 @@ int tl_drain_start(struct tl_drain *drain, struct tl_recorder *recorder,
 
 void tl_drain_let_go(struct tl_drain *drain)
 {
-    atomic_store(&drain->is_held, false);
-    tl_futex_wake(&drain->is_held, 1);
+    tl_flag_raise(&drain->may_write);
 }
 
-int tl_drain_copy(struct tl_drain *drain, struct tl_drain_copy *copy)
+int tl_drain_copy(struct tl_drain *drain, struct tl_flight_copy *copy)
 {
     drain->copy = copy;
     atomic_store(&drain->wants_copy, true);

@@ -6,8 +6,8 @@
 #include "base/heap.h"
 #include "stream/buffer_file.h"
 #include "stream/buffer_source.h"
-#include "stream/losing_output.h"
 #include "stream/sink.h"
+#include "stream/stage.h"
 #include "tracer/long_session.h"
 #include "tracer/recorder.h"
 
@@ -24,19 +24,12 @@ struct tl_drain_plan {
     bool is_held;               /* nothing is written until tl_drain_let_go() */
     uint64_t buffer_bytes;
     const char *buffer_directory;
-    bool skips_rundown; /* copied from the session's plan */
+    bool skips_rundown;
 
     /* These need a path. Their strings must last as long as the session. */
     struct tl_retention retention;
     const char *name;     /* of a detached session, or NULL */
     uint64_t duration_ns; /* after which it stops, or 0 */
-};
-
-/* A flight recorder's buffer as it was at `horizon_ns`. */
-struct tl_drain_copy {
-    struct tl_buffer buffer;
-    uint64_t horizon_ns;
-    int result;
 };
 
 struct tl_drain;
@@ -52,12 +45,12 @@ struct tl_drain {
     bool overwrites;
     bool is_listener;
     _Atomic uint32_t phase; /* a release of it publishes the members below */
-    _Atomic uint32_t is_held;
+    _Atomic uint32_t may_write;
     _Atomic uint64_t finish_asked_ns; /* or 0 */
     _Atomic uint64_t moved_ns;        /* when the output last did */
 
     /* The thread clears the flag once it has filled in `copy`. */
-    struct tl_drain_copy *copy;
+    struct tl_flight_copy *copy;
     _Atomic uint32_t wants_copy;
 
     /* The thread's own. */
@@ -69,7 +62,7 @@ struct tl_drain {
     struct tl_buffer_file file;
     struct tl_buffer_source *source;
     struct tl_output *output;
-    struct tl_losing_output losing;
+    struct tl_stage losing;
     struct tl_long_session long_session;
     struct tl_heap oldest; /* a flight recorder's scratch */
     uint64_t anchored_ns;
@@ -83,11 +76,11 @@ int tl_drain_start(struct tl_drain *drain, struct tl_recorder *recorder,
 
 void tl_drain_let_go(struct tl_drain *drain);
 
-/* For the drain's own thread. Returns the anchor's time. */
-uint64_t tl_drain_add_anchor(struct tl_drain *drain);
+/* For the drain's own thread. */
+void tl_drain_fill_copy(struct tl_drain *drain, struct tl_flight_copy *copy);
 
 /* One thread at a time. On success the caller unmaps the copy. */
-int tl_drain_copy(struct tl_drain *drain, struct tl_drain_copy *copy);
+int tl_drain_copy(struct tl_drain *drain, struct tl_flight_copy *copy);
 
 void tl_drain_ask_to_finish(struct tl_drain *drain);
 

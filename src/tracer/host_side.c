@@ -38,15 +38,13 @@ void tl_host_side_run(void (*run)(void *context), void *context)
     while (!atomic_compare_exchange_weak(&errands, &errand.next, &errand))
         continue;
     tl_host_side_wake();
-    while (!atomic_load(&errand.is_done))
-        tl_futex_wait(&errand.is_done, false, TL_NEVER);
+    tl_flag_await(&errand.is_done);
 }
 
 static void do_errand(struct errand *errand)
 {
     errand->run(errand->context);
-    atomic_store(&errand->is_done, true);
-    tl_futex_wake(&errand->is_done, 1); /* harmless if the errand is gone by now */
+    tl_flag_raise(&errand->is_done);
 }
 
 static void *run_errand_thread(void *context)

@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "base/futex.h"
-#include "stream/flight.h"
 #include "stream/replay.h"
 #include "tracer/complain.h"
 #include "tracer/library_thread.h"
@@ -98,11 +97,11 @@ static void *run_stop(void *context)
 {
     struct tl_drain *drain = context;
     begin_errand(&drain->long_session.stopper);
-    tapline_listener_stop(session_of(drain)); /* which suits any session */
+    tl_session_stop(session_of(drain));
     return NULL;
 }
 
-static int note_progress(void *context, bool moved __attribute__((unused)))
+static int note_progress(void *context, uint64_t still_ns __attribute__((unused)))
 {
     struct tl_drain *drain = context;
     atomic_store_explicit(&drain->moved_ns, tl_clock_now(), memory_order_relaxed);
@@ -116,11 +115,11 @@ static int write_copy(struct tl_drain *drain)
     int result = tl_numbered_files_create(&own->snapshots);
     if (result >= 0) {
         tl_sink_adopt(&sink, result);
-        result = tl_replay_buffer(&own->copy, own->copy_ns, &sink);
+        result = tl_replay_buffer(&own->copy.buffer, own->copy.horizon_ns, &sink);
         int closed = tl_sink_close(&sink);
         result = result < 0 ? result : closed;
     }
-    tl_buffer_unmap(&own->copy);
+    tl_buffer_unmap(&own->copy.buffer);
     return result;
 }
 
@@ -142,9 +141,8 @@ static void *run_snapshot(void *context)
     tl_registry_unlock();
     atomic_store(&own->wants_copy, true);
     tl_recorder_wake_drain(drain->recorder);
-    while (!atomic_load(&own->has_copy))
-        tl_futex_wait(&own->has_copy, false, TL_NEVER);
-    int result = own->copy_result < 0 ? own->copy_result : write_copy(drain);
+    tl_flag_await(&own->has_copy);
+    int result = own->copy.result < 0 ? own->copy.result : write_copy(drain);
     if (result < 0)
         complain_of_snapshot(drain, result);
     return NULL;
@@ -174,16 +172,14 @@ static void start_snapshot(struct tl_drain *drain)
 static void copy_if_due(struct tl_drain *drain, bool is_last_chance)
 {
     struct tl_long_session *own = &drain->long_session;
-    struct tl_buffer *buffer = &drain->recorder->buffer;
+    const struct tl_buffer *buffer = &drain->recorder->buffer;
     if (!own->snapshotter.is_started || atomic_load(&own->has_copy))
         return;
     if (!is_last_chance && !atomic_load(&own->wants_copy) &&
         handed_out_bytes(drain) - own->hit_bytes < buffer->pages.size / 8)
         return;
-    own->copy_ns = tl_drain_add_anchor(drain);
-    own->copy_result = tl_flight_copy(buffer, &own->copy);
-    atomic_store(&own->has_copy, true);
-    tl_futex_wake(&own->has_copy, 1);
+    tl_drain_fill_copy(drain, &own->copy);
+    tl_flag_raise(&own->has_copy);
 }
 
 static void report_doubts(struct tl_long_session *own, bool has_ended)

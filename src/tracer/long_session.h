@@ -6,6 +6,7 @@
 #define TL_TRACER_LONG_SESSION_H
 
 #include "stream/buffer_source.h"
+#include "stream/flight.h"
 #include "stream/numbered_files.h"
 #include "stream/rotation.h"
 #include "stream/watch.h"
@@ -38,9 +39,7 @@ struct tl_long_session {
     _Atomic uint32_t wants_copy;
     _Atomic uint32_t has_copy;
     uint64_t hit_bytes; /* how much the buffer had handed out at the hit */
-    struct tl_buffer copy;
-    uint64_t copy_ns;
-    int copy_result;
+    struct tl_flight_copy copy;
     struct tl_numbered_files snapshots;
 };
 

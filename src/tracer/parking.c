@@ -126,8 +126,7 @@ static void *unpark(void *context)
         receive_descriptors(&own);
     else if (own.has_private_descriptors)
         tl_library_thread_leave_host_descriptors(-1);
-    atomic_store(&has_unparked, true);
-    tl_futex_wake(&has_unparked, 1);
+    tl_flag_raise(&has_unparked);
     return own.parking.resume(own.parking.context);
 }
 
@@ -179,8 +178,7 @@ static bool restart(struct parked *one)
     atomic_store(&has_unparked, false);
     if ((one->has_sent && one->connection < 0) || tl_library_thread_start(&thread, unpark, one) < 0)
         return false;
-    while (!atomic_load(&has_unparked))
-        tl_futex_wait(&has_unparked, false, TL_NEVER);
+    tl_flag_await(&has_unparked);
     if (parking->thread) {
         pthread_join(*parking->thread, NULL);
         *parking->thread = thread;

@@ -1,5 +1,6 @@
 #include "tracer/process.h"
 
+#include "base/file.h"
 #include "tracer/activity.h"
 #include "tracer/copies.h"
 #include "tracer/dormancy.h"
@@ -11,7 +12,6 @@
 #include "tracer/settings.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -31,11 +31,7 @@ bool tl_process_is_ours(void)
 
 void tl_process_command_line(char *line, size_t capacity)
 {
-    int file = open("/proc/thread-self/cmdline", O_RDONLY | O_CLOEXEC);
-    ssize_t size = file < 0 ? 0 : read(file, line, capacity - 1);
-    if (file >= 0)
-        close(file);
-    line[TL_MAX(size, 0)] = '\0';
+    ssize_t size = tl_file_read_text("/proc/thread-self/cmdline", line, capacity);
     for (ssize_t i = 0; i < size - 1; i++)
         if (!line[i])
             line[i] = ' ';

@@ -17,35 +17,30 @@ enum {
 
     WAKE_BYTES = 512 * 1024, /* handed out between two wake-ups of the drain */
 
-    /* A wake-up costs the firing thread up to 10 us in a virtual machine. Where they would come
-     * every few dozes, and the buffer can spare the room, the drain wakes by the clock instead. */
+    /* A wake-up costs the firing thread up to 10 us in a virtual machine. Where one would come
+     * every millisecond, and the buffer can spare the room, the drain wakes by the clock instead.
+     */
     DOZE_NS = 400 * 1000,
-    DOZES_PER_WAKE = 4,
+    BUSY_NS_PER_BYTE = 2,
     DOZE_LEAST_BUFFER_BYTES = 64 * 1024 * 1024,
 
     /* A stall is counted in naps, not by the clock, so that a pause of the whole process is none.
      */
     NAP_MS = 50,
-    STALL_NAPS = 5,
-
-    TIDY_CLAIMS = 64, /* new threads after which to look for ended ones early */
-    REVOKE_BATCH = 256
+    STALL_NAPS = 5
 };
 
 enum doorbell {
     QUIET,
     RUNG,
     SLEEPING,
-    DOZING /* a full step of chunks need not ring */
+    DOZING /* so briefly that new chunks need not ring */
 };
 
 /* Stored before any schema's release of the slot's bit, which firing threads acquire. */
 static struct tl_recorder *recorders[TAPLINE_MAX_SESSIONS];
 
-static _Atomic uint64_t unattributed[TAPLINE_MAX_SESSIONS];
-
-/* Stands in for a chunk that the drain is taking back. It has no room. */
-static struct tl_chunk revoking;
+struct tl_chunk tl_chunk_being_revoked;
 
 void tl_recorder_install(struct tl_recorder *recorder)
 {
@@ -98,6 +93,7 @@ void tl_recorder_wake_drain(struct tl_recorder *recorder)
         tl_futex_wake(&recorder->doorbell, 1);
 }
 
+/* Judges by the time since the last call. */
 static bool is_busy(struct tl_recorder *recorder, uint64_t now_ns)
 {
     uint64_t handed_out =
@@ -106,7 +102,7 @@ static bool is_busy(struct tl_recorder *recorder, uint64_t now_ns)
     uint64_t elapsed_ns = now_ns - recorder->slept_ns;
     recorder->slept_at_bytes = handed_out;
     recorder->slept_ns = now_ns;
-    return bytes * (DOZES_PER_WAKE * DOZE_NS / WAKE_BYTES) > elapsed_ns &&
+    return bytes * BUSY_NS_PER_BYTE > elapsed_ns &&
            recorder->buffer.pages.size >= DOZE_LEAST_BUFFER_BYTES;
 }
 
@@ -165,10 +161,10 @@ static void publish_count(const struct tl_recorder *recorder, const struct tl_wr
                               memory_order_release);
 }
 
-static void let_go_of_chunk(const struct tl_recorder *recorder, struct tl_writer *writer)
+void tl_recorder_let_go_of_chunk(const struct tl_recorder *recorder, struct tl_writer *writer)
 {
     struct tl_chunk *chunk = atomic_exchange(&writer->chunk, NULL);
-    if (chunk && chunk != &revoking) {
+    if (chunk && chunk != &tl_chunk_being_revoked) {
         bool is_busy = tl_clock_now() - chunk->opened_ns < GROWTH_MS * TL_MILLISECOND;
         size_t most = TL_MIN(recorder->buffer.page_count / 16, USUAL_MOST_PAGES);
         if (is_busy && 2 * (size_t)writer->pages <= most)
@@ -256,7 +252,7 @@ static struct tl_chunk *wait_for_chunk(struct tl_recorder *recorder, const struc
 static struct tl_chunk *next_chunk(struct tl_recorder *recorder, struct tl_writer *writer,
                                    bool may_wait, size_t record_size)
 {
-    let_go_of_chunk(recorder, writer);
+    tl_recorder_let_go_of_chunk(recorder, writer);
     struct tl_chunk *chunk = NULL;
     if (record_size <= (size_t)TL_CHUNK_MOST_PAGES * TL_BUFFER_PAGE_BYTES - sizeof *chunk) {
         chunk = try_for_chunk(recorder, writer, pages_for(record_size),
@@ -296,131 +292,4 @@ struct tl_chunk *tl_recorder_next_chunk(struct tl_thread *thread, unsigned level
                                   memory_order_relaxed);
     errno = saved_errno;
     return chunk;
-}
-
-void tl_recorder_clear_unattributed(unsigned slot)
-{
-    atomic_store_explicit(&unattributed[slot], 0, memory_order_relaxed);
-}
-
-void tl_recorder_lose_unattributed(unsigned slot)
-{
-    atomic_fetch_add_explicit(&unattributed[slot], 1, memory_order_relaxed);
-}
-
-/* The thread is outside the slot for good. */
-static void detach_writers(struct tl_thread *thread, unsigned slot)
-{
-    for (unsigned level = 0; level < TL_FIRE_LEVELS; level++) {
-        struct tl_writer *writer = &thread->writers[level][slot];
-        if (!writer->lane)
-            continue;
-        let_go_of_chunk(recorders[slot], writer);
-        /* A release, so that the drain finds every chunk of a lane that it sees ended. */
-        atomic_store_explicit(&tl_buffer_lane(&recorders[slot]->buffer, writer->lane - 1)->state,
-                              TL_LANE_ENDED, memory_order_release);
-        writer->sequence = writer->lane = writer->pages = 0;
-    }
-}
-
-bool tl_recorder_detach_threads(struct tl_recorder *recorder)
-{
-    bool is_empty = true;
-    struct tl_thread *thread;
-    tl_threads_lock();
-    for (size_t index = 0; (thread = tl_threads_next(&index));) {
-        if (tl_thread_is_inside(thread, recorder->slot) && !tl_thread_has_ended(thread))
-            is_empty = false;
-        else
-            detach_writers(thread, recorder->slot);
-    }
-    tl_threads_unlock();
-    return is_empty;
-}
-
-static void reap_ended_threads(void)
-{
-    struct tl_thread *thread;
-    for (size_t index = 0; (thread = tl_threads_next(&index));) {
-        if (!tl_thread_has_ended(thread))
-            continue;
-        for (unsigned slot = 0; slot < TAPLINE_MAX_SESSIONS; slot++)
-            detach_writers(thread, slot);
-        tl_threads_give_back(index);
-    }
-}
-
-struct revocation {
-    struct tl_thread *thread;
-    struct tl_writer *writer;
-    struct tl_chunk *chunk;
-};
-
-/* A thread that is inside may still add a record, so it gets its chunk back, unless it has met the
- * stand-in and moved on. */
-static void settle(const struct tl_recorder *recorder, const struct revocation *revocations,
-                   size_t count)
-{
-    if (count)
-        tl_threads_barrier();
-    for (const struct revocation *one = revocations; count--; one++) {
-        struct tl_chunk *stand_in = &revoking;
-        bool is_inside = tl_thread_is_inside(one->thread, recorder->slot);
-        if (!atomic_compare_exchange_strong(&one->writer->chunk, &stand_in,
-                                            is_inside ? one->chunk : NULL) ||
-            !is_inside)
-            tl_chunk_seal(one->chunk);
-    }
-}
-
-/* Takes back the open chunks that are older than `before_ns` and have at least that many pages.
- * Only this thread frees chunks, so their headers can be read meanwhile. */
-static void revoke_chunks(const struct tl_recorder *recorder, uint64_t before_ns,
-                          unsigned least_pages)
-{
-    struct revocation batch[REVOKE_BATCH + TL_FIRE_LEVELS];
-    size_t count = 0;
-    struct tl_thread *thread;
-    for (size_t index = 0; (thread = tl_threads_next(&index));) {
-        for (unsigned level = 0; level < TL_FIRE_LEVELS; level++) {
-            struct tl_writer *writer = &thread->writers[level][recorder->slot];
-            struct tl_chunk *chunk = atomic_load_explicit(&writer->chunk, memory_order_acquire);
-            if (chunk && chunk->opened_ns < before_ns &&
-                chunk->capacity >= least_pages * TL_BUFFER_PAGE_BYTES &&
-                atomic_compare_exchange_strong(&writer->chunk, &chunk, &revoking))
-                batch[count++] = (struct revocation){thread, writer, chunk};
-        }
-        if (count >= REVOKE_BATCH) {
-            settle(recorder, batch, count);
-            count = 0;
-        }
-    }
-    settle(recorder, batch, count);
-}
-
-bool tl_recorder_tidy(struct tl_recorder *recorder)
-{
-    uint64_t lost =
-        atomic_exchange_explicit(&unattributed[recorder->slot], 0, memory_order_relaxed);
-    if (lost)
-        atomic_fetch_add_explicit(&recorder->buffer.header->unattributed_lost, lost,
-                                  memory_order_relaxed);
-
-    uint64_t now = tl_clock_now();
-    bool is_starved = atomic_exchange_explicit(&recorder->is_starved, false, memory_order_relaxed);
-    bool is_due = now - recorder->tidied_ns >= TL_SECOND ||
-                  tl_threads_claimed() - recorder->tidied_claims >= TIDY_CLAIMS;
-    if (!is_due && !is_starved)
-        return false;
-    /* Whoever holds the lock may be waiting for this very pass, in a fork or signal handler. */
-    if (!tl_threads_try_lock())
-        return is_starved;
-    if (is_due) {
-        recorder->tidied_ns = now;
-        recorder->tidied_claims = tl_threads_claimed();
-        reap_ended_threads();
-    }
-    revoke_chunks(recorder, is_starved ? now : now - TL_MIN(now, TL_SECOND), is_starved ? 1 : 2);
-    tl_threads_unlock();
-    return is_starved;
 }

@@ -51,6 +51,12 @@ struct tl_chunk *tl_recorder_next_chunk(struct tl_thread *thread, unsigned level
 void tl_recorder_lose_unattributed(unsigned slot);
 void tl_recorder_clear_unattributed(unsigned slot);
 
+/* Stands in for a chunk that the drain is taking back. It has no room. */
+extern struct tl_chunk tl_chunk_being_revoked;
+
+/* Seals the writer's chunk and publishes its count: on its own thread, or once that has left. */
+void tl_recorder_let_go_of_chunk(const struct tl_recorder *recorder, struct tl_writer *writer);
+
 /* For the thread that drains. */
 
 /* Sleeps until there is work, or until the deadline. */

@@ -84,8 +84,7 @@ static void *run(void *context)
     tl_library_thread_leave_host_descriptors(-1);
     open_ports(start);
     bool is_serving = start->is_serving;
-    atomic_store(&start->is_done, true);
-    tl_futex_wake(&start->is_done, 1); /* harmless if the starter has gone on by now */
+    tl_flag_raise(&start->is_done);
     return is_serving ? serve(NULL) : NULL;
 }
 
@@ -109,8 +108,7 @@ static int start_threads(struct start *start)
         result = tl_library_thread_start_detached(run, start);
     if (result < 0)
         return tl_fail_system(&start->error, result, "cannot start the server's threads");
-    while (!atomic_load(&start->is_done))
-        tl_futex_wait(&start->is_done, false, TL_NEVER);
+    tl_flag_await(&start->is_done);
     if (start->is_serving)
         atomic_store(&serving_pid, tl_process.pid);
     return start->result;

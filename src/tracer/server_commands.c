@@ -2,6 +2,7 @@
 
 #include "format/ipc/catalog.h"
 #include "format/ipc/collect.h"
+#include "model/runtime.h"
 #include "tracer/process.h"
 #include "tracer/registry.h"
 #include "tracer/server_named.h"
@@ -17,14 +18,6 @@
  * and commands we match. */
 #define RUNTIME_VERSION "10.0.0-tapline"
 
-#if defined(__x86_64__)
-#define ARCHITECTURE "x64"
-#elif defined(__aarch64__)
-#define ARCHITECTURE "arm64"
-#else
-#define ARCHITECTURE "Unknown"
-#endif
-
 enum {
     COMMAND_LINE_BYTES = 16384 /* as UTF-16, it has to fit in a message */
 };
@@ -35,7 +28,7 @@ void tl_server_commands_prepare(void)
 {
     identity = (struct tl_ipc_process){.pid = tl_process.pid,
                                        .cookie = tapline_activity_new_id(),
-                                       .architecture = ARCHITECTURE,
+                                       .architecture = TL_DOTNET_ARCHITECTURE,
                                        .name = program_invocation_short_name,
                                        .version = RUNTIME_VERSION};
     tl_server_sessions_prepare();
@@ -113,7 +106,7 @@ static void put_session(struct tl_bytes *reply, const struct tapline_session *se
         .name = session->plan.name ? session->plan.name : "",
         .output = session->client ? session->client : tapline_session_path(session),
         .when_full = atomic_load_explicit(&session->recorder.when_full, memory_order_relaxed),
-        .buffer_bytes = session->buffer_bytes,
+        .buffer_bytes = session->plan.buffer_bytes,
         .selection = session->selection};
     tl_catalog_put_session(reply, &entry);
 }

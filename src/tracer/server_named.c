@@ -27,7 +27,6 @@ struct request {
     bool has_private_descriptors;
     struct tl_selection selection; /* its arena has the strings */
     struct tl_ipc_detach detach;   /* of the other commands, only the name */
-    uint64_t moved_ns;             /* when the client last read */
     bool has_replied;
 };
 
@@ -47,11 +46,6 @@ static bool is_detached(const struct tapline_session *session)
 {
     return session->plan.name && session->has_started &&
            taken_ids[session->recorder.slot] != session->id;
-}
-
-static bool is_flight_recorder(const struct tapline_session *session)
-{
-    return session->is_selecting && !session->is_finishing && session->drain.overwrites;
 }
 
 /* These three need the registry's lock. */
@@ -94,7 +88,7 @@ static struct tapline_session *find(const char *name, bool (*fits)(const struct 
         tl_fail(error, 0, "it has no %s '%.100s'; 'tapline list' shows its sessions", kind, name);
     else if (!found)
         tl_fail(error, 0, "it has no %s; 'tapline collect --detach%s' starts one", kind,
-                fits == is_flight_recorder ? " --when-full overwrite" : "");
+                fits == tl_snapshot_is_possible ? " --when-full overwrite" : "");
     return found;
 }
 
@@ -120,12 +114,12 @@ static int open_named(struct request *request, struct tl_bytes *reply, struct ta
         .drain = {.path = wish->path,
                   .buffer_bytes =
                       TL_MIN((uint64_t)wish->collect.buffer_mb << 20, TL_BUFFER_MOST_BYTES),
+                  .skips_rundown = !wish->collect.rundown,
                   .retention = wish->retention,
                   .duration_ns = wish->duration_ns,
                   .name = wish->name},
         .when_full = wish->collect.when_full,
-        .stacks = wish->collect.stacks,
-        .skips_rundown = !wish->collect.rundown};
+        .stacks = wish->collect.stacks};
     request->selection = (struct tl_selection){0};
     struct tapline_session *session;
     int result = tl_session_open(&plan, &session, error);
@@ -182,13 +176,10 @@ static int stop(const struct request *request, struct tl_bytes *reply, struct ta
                : 0;
 }
 
-static int on_progress(void *context, bool moved)
+static int on_progress(void *context __attribute__((unused)), uint64_t still_ns)
 {
-    struct request *request = context;
-    if (moved || !request->moved_ns)
-        request->moved_ns = tl_clock_now();
-    bool is_stalled = tl_clock_now() - request->moved_ns > CLIENT_PATIENCE_NS;
-    return is_stalled || (!moved && tl_parking_stage() != TL_PARKING_NONE) ? -ETIMEDOUT : 0;
+    return still_ns > (tl_parking_stage() == TL_PARKING_NONE ? CLIENT_PATIENCE_NS : 0) ? -ETIMEDOUT
+                                                                                       : 0;
 }
 
 /* A failure after the reply shows as a stream that stops short. */
@@ -196,7 +187,7 @@ static int snapshot(struct request *request, struct tl_bytes *reply, struct tapl
 {
     tl_registry_lock();
     struct tapline_session *session =
-        find(request->detach.name, is_flight_recorder, "flight recorder", error);
+        find(request->detach.name, tl_snapshot_is_possible, "flight recorder", error);
     if (session)
         session->users++;
     tl_registry_unlock();
@@ -204,7 +195,7 @@ static int snapshot(struct request *request, struct tl_bytes *reply, struct tapl
         return -ESRCH;
     tl_server_send_reply(request->fd, reply);
     request->has_replied = true;
-    struct tl_sink sink = {.on_progress = on_progress, .context = request};
+    struct tl_sink sink = {.on_progress = on_progress};
     tl_sink_adopt(&sink, request->fd);
     int result = tl_snapshot_write(session, &sink, error);
     tl_registry_lock();

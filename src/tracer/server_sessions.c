@@ -128,10 +128,10 @@ static void make_plan(struct keeper *keeper, const struct tl_ipc_collect *wish,
         .selection = *selection,
         .drain = {.descriptor = keeper->stream,
                   .is_held = true,
+                  .skips_rundown = !wish->rundown,
                   .buffer_bytes = TL_MIN((uint64_t)wish->buffer_mb << 20, TL_BUFFER_MOST_BYTES)},
         .when_full = wish->when_full,
         .stacks = wish->stacks,
-        .skips_rundown = !wish->rundown,
         .client = keeper->client};
 }
 

@@ -13,7 +13,6 @@ struct tl_session_plan {
     struct tl_drain_plan drain;
     enum tapline_when_full when_full;
     enum tapline_switch stacks;
-    bool skips_rundown;
 
     /* Optional: who is at the other end of a socket. The host then hears no complaint about the
      * session, and a failure of the output shuts the socket down. */
@@ -29,10 +28,8 @@ struct tapline_session {
     struct tl_drain_plan plan; /* with its own copies of all that it points to */
     struct tl_listener *listener;
     const char *client; /* or NULL */
-    uint64_t buffer_bytes;
     struct tl_selection selection;
     enum tapline_switch stacks;
-    bool skips_rundown;
 
     /* Under the registry's lock. */
     bool is_dormant; /* in a forked child: it selects, but has no buffer or drain */
@@ -65,6 +62,9 @@ int tl_session_open(struct tl_session_plan *plan, struct tapline_session **out,
  * meanwhile. */
 void tl_session_run_down(struct tapline_session *session);
 
+/* Runs rundown and selects no more events. The session must still be closed. */
+void tl_session_stop(struct tapline_session *session);
+
 /* Complains, once each, of keyword names that a provider with named keywords does not have. */
 void tl_sessions_report_unknown_keywords(void);
 
@@ -80,10 +80,13 @@ bool tl_sessions_after_fork(bool keep_writable);
 uint64_t tl_sessions_restart(void);
 void tl_sessions_announce(uint64_t slots);
 
-/* The steps that opening and restarting share. All but the second need the registry's lock. */
+/* The steps that opening, restarting and finishing share. All but the second need the registry's
+ * lock. */
 uint64_t tl_session_new_id(void);
 int tl_session_start_drain(struct tapline_session *session, struct tapline_error *error);
 void tl_session_begin_selecting(struct tapline_session *session);
+void tl_session_stop_selecting(struct tapline_session *session);
 void tl_session_end_dormant(struct tapline_session *session, int result);
+void tl_sessions_free_released(void);
 
 #endif

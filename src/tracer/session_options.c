@@ -70,10 +70,10 @@ static int open_session(const struct tapline_session_options *options, struct tl
         .listener = listener,
         .drain = {.path = all.path,
                   .buffer_bytes = all.buffer_bytes,
-                  .buffer_directory = all.buffer_directory},
+                  .buffer_directory = all.buffer_directory,
+                  .skips_rundown = all.rundown == TAPLINE_SWITCH_OFF},
         .when_full = all.when_full,
         .stacks = (enum tapline_switch)all.stacks,
-        .skips_rundown = all.rundown == TAPLINE_SWITCH_OFF,
     };
     if (result == 0)
         result = plan_retention(&all, &plan, error);

@@ -167,7 +167,7 @@ static void start_recording(void)
     plan.drain.buffer_directory =
         tl_setting_find("BUFFER_DIR", NULL, &directory) ? directory.value : NULL;
     plan.stacks = read_switch("STACKS", "EventPipeEnableStackwalk");
-    plan.skips_rundown = !tl_setting_is_on("RUNDOWN", "EventPipeRundown", true);
+    plan.drain.skips_rundown = !tl_setting_is_on("RUNDOWN", "EventPipeRundown", true);
 
     struct tapline_session *session; /* finished at exit */
     struct tapline_error error;

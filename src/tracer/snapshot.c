@@ -11,19 +11,25 @@
 #include <errno.h>
 #include <stdio.h>
 
+bool tl_snapshot_is_possible(const struct tapline_session *session)
+{
+    return session->drain.overwrites && session->is_selecting && !session->is_finishing &&
+           !session->is_inherited;
+}
+
 static int check(const struct tapline_session *session, struct tapline_error *error)
 {
     if (!session)
         return tl_fail(error, -EINVAL, "no flight recorder is running");
     if (!session->drain.overwrites)
         return tl_fail(error, -EINVAL, "only a session that overwrites has snapshots");
-    if (!session->is_selecting || session->is_finishing || session->is_inherited)
+    if (!tl_snapshot_is_possible(session))
         return tl_fail(error, -ESRCH, "the session has stopped");
     return 0;
 }
 
 /* One at a time, since the session's thread takes one request. */
-static int copy_buffer(struct tapline_session *session, struct tl_drain_copy *copy,
+static int copy_buffer(struct tapline_session *session, struct tl_flight_copy *copy,
                        struct tapline_error *error)
 {
     tl_registry_lock();
@@ -48,7 +54,7 @@ static int copy_buffer(struct tapline_session *session, struct tl_drain_copy *co
 int tl_snapshot_write(struct tapline_session *session, struct tl_sink *sink,
                       struct tapline_error *error)
 {
-    struct tl_drain_copy copy = {0};
+    struct tl_flight_copy copy = {0};
     int result = copy_buffer(session, &copy, error);
     if (result < 0)
         return result;
@@ -64,26 +70,21 @@ static struct tapline_session *oldest_flight_recorder(void)
     struct tapline_session *oldest = NULL;
     for (unsigned slot = 0; slot < TAPLINE_MAX_SESSIONS; slot++) {
         struct tapline_session *session = tl_registry.sessions[slot];
-        if (session && session->is_selecting && !session->is_finishing &&
-            session->drain.overwrites && (!oldest || session->id < oldest->id))
+        if (session && tl_snapshot_is_possible(session) && (!oldest || session->id < oldest->id))
             oldest = session;
     }
     return oldest;
 }
 
-static int give_up_on_stall(void *context, bool moved)
+static int give_up_on_stall(void *context __attribute__((unused)), uint64_t still_ns)
 {
-    uint64_t *moved_ns = context;
-    if (moved || !*moved_ns)
-        *moved_ns = tl_clock_now();
-    return tl_clock_now() - *moved_ns > TL_DRAIN_PATIENCE_MS * TL_MILLISECOND ? -ETIMEDOUT : 0;
+    return still_ns > TL_DRAIN_PATIENCE_MS * TL_MILLISECOND ? -ETIMEDOUT : 0;
 }
 
 static int write_file(struct tapline_session *session, const char *path, char *written,
                       size_t capacity, struct tapline_error *error)
 {
-    uint64_t moved_ns = 0;
-    struct tl_sink sink = {.on_progress = give_up_on_stall, .context = &moved_ns};
+    struct tl_sink sink = {.on_progress = give_up_on_stall};
     int result = tl_sink_open(&sink, path, error);
     if (result < 0)
         return result;

@@ -5,6 +5,9 @@
 #include "stream/sink.h"
 #include "tracer/session.h"
 
+/* Is it a flight recorder that is running? Needs the registry's lock. */
+bool tl_snapshot_is_possible(const struct tapline_session *session);
+
 /* Writes what the session holds now to the sink, on the calling thread, which is not the session's
  * own. The caller keeps the session from being freed meanwhile. Fails as tapline_session_snapshot()
  * does. */
