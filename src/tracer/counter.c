@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "tracer/copies.h"
 #include "tracer/counter_publisher.h"
+#include "tracer/local.h"
 #include "tracer/options.h"
 #include "tracer/process.h"
 
@@ -103,6 +104,6 @@ int tapline_counter_open(const struct tapline_counter_options *options,
 void tapline_counter_close(struct tapline_counter *counter)
 {
     TL_FOLLOW_VOID(tapline_counter_close, (counter));
-    if (counter)
+    if (counter && !tl_local_is_interrupted())
         tl_publisher_free(counter);
 }

@@ -19,3 +19,32 @@ uint64_t tl_local_mute(uint64_t sessions)
     tl_local_update_quick();
     return before;
 }
+
+/* A signal handler leaves the count as it found it. */
+static void count_locks(int change)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    int locks = atomic_load_explicit(&tl_local.locks, memory_order_relaxed) + change;
+    atomic_store_explicit(&tl_local.locks, (uint8_t)locks, memory_order_relaxed);
+    atomic_signal_fence(memory_order_seq_cst);
+}
+
+void tl_local_lock(pthread_mutex_t *lock)
+{
+    count_locks(1);
+    pthread_mutex_lock(lock);
+}
+
+void tl_local_unlock(pthread_mutex_t *lock)
+{
+    pthread_mutex_unlock(lock);
+    count_locks(-1);
+}
+
+bool tl_local_try_lock(pthread_mutex_t *lock)
+{
+    count_locks(1);
+    bool is_held = pthread_mutex_trylock(lock) == 0;
+    count_locks(is_held ? 0 : -1);
+    return is_held;
+}

@@ -5,6 +5,7 @@
 #include "unwind/peek.h"
 
 #include <limits.h> /* for __GLIBC__ */
+#include <pthread.h>
 #include <stdatomic.h>
 #include <tapline/activity.h>
 
@@ -28,12 +29,25 @@ struct tl_local {
     struct tapline_activity activity;
     _Atomic uint32_t activity_changes;
     _Atomic bool has_activity;
-    bool never_waits; /* for room in a buffer */
+    _Atomic uint8_t locks;  /* of the registry's and the threads', held or being taken */
+    bool is_forking_unseen; /* our fork handlers are doing nothing */
+    bool never_waits;       /* for room in a buffer */
     bool is_library_thread;
     bool has_private_descriptors;
 };
 
 extern _Thread_local struct tl_local tl_local TL_LOCAL_MODEL;
+
+void tl_local_lock(pthread_mutex_t *lock);
+bool tl_local_try_lock(pthread_mutex_t *lock);
+void tl_local_unlock(pthread_mutex_t *lock);
+
+/* For a call that comes from the host: is it in a signal handler that has interrupted us under one
+ * of those locks? Handlers do call exit() and fork(), which must then leave the library alone. */
+static inline bool tl_local_is_interrupted(void)
+{
+    return atomic_load_explicit(&tl_local.locks, memory_order_relaxed) > 0;
+}
 
 /* Call after changing `thread`, `muted_sessions` or `has_activity`. */
 void tl_local_update_quick(void);

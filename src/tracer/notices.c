@@ -93,10 +93,22 @@ static enum step step(const struct tapline_provider *only, uint64_t slots)
     return outcome;
 }
 
+/* A thread that waits within a callback may be what the other thread is waiting for. So it first
+ * makes any call that is due to its own providers. False after the deadline. */
+static bool wait_for_other_thread(uint64_t deadline_ns)
+{
+    for (const struct tapline_provider *provider = tl_registry.providers; provider;
+         provider = provider->next)
+        if (provider->call_depth && !is_busy_elsewhere(provider) &&
+            step(provider, UINT64_MAX) == CALLED)
+            return true;
+    return tl_registry_wait(deadline_ns);
+}
+
 static void deliver(const struct tapline_provider *only, uint64_t slots, uint64_t deadline_ns)
 {
     for (enum step outcome; (outcome = step(only, slots)) != DONE;)
-        if (outcome == BLOCKED && !tl_registry_wait(deadline_ns))
+        if (outcome == BLOCKED && !wait_for_other_thread(deadline_ns))
             return;
 }
 
@@ -134,7 +146,7 @@ void tl_notices_free_provider(struct tapline_provider *provider)
 {
     /* It stays listed meanwhile, so that a closing session waits for the call too. */
     provider->callback = NULL;
-    while (is_busy_elsewhere(provider) && tl_registry_wait(tl_process_deadline()))
+    while (is_busy_elsewhere(provider) && wait_for_other_thread(tl_process_deadline()))
         continue;
     struct tapline_provider **link = &tl_registry.providers;
     while (*link != provider)

@@ -42,8 +42,12 @@ uint64_t tl_process_deadline(void)
     return atomic_load_explicit(&exit_deadline_ns, memory_order_relaxed);
 }
 
+/* The child of an interrupted thread is left as that of a raw clone() is: it records nothing. */
 static void before_fork(void)
 {
+    tl_local.is_forking_unseen = tl_local_is_interrupted();
+    if (tl_local.is_forking_unseen)
+        return;
     tl_registry_lock();
     tl_threads_lock();
     struct tl_thread *thread = atomic_load(&tl_local.thread);
@@ -52,12 +56,16 @@ static void before_fork(void)
 
 static void after_fork_in_parent(void)
 {
+    if (tl_local.is_forking_unseen)
+        return;
     tl_threads_unlock();
     tl_registry_unlock();
 }
 
 static void after_fork_in_child(void)
 {
+    if (tl_local.is_forking_unseen)
+        return;
     bool had_server = tl_server_is_running();
     tl_process.pid = (uint32_t)getpid();
     tl_threads_after_fork(is_forking_within_fire);
@@ -104,9 +112,10 @@ void tl_process_prepare_for_sessions(void)
     pthread_once(&once, prepare_for_sessions);
 }
 
+/* An interrupted thread leaves the sessions as a crash does, with their events in their buffers. */
 static bool begin_exit(void)
 {
-    if (!tl_process_is_ours())
+    if (!tl_process_is_ours() || tl_local_is_interrupted())
         return false;
     atomic_store_explicit(&exit_deadline_ns, tl_clock_now() + EXIT_PATIENCE_MS * TL_MILLISECOND,
                           memory_order_relaxed);

@@ -7,6 +7,7 @@
 #include "tracer/destinations.h"
 #include "tracer/dormancy.h"
 #include "tracer/interest.h"
+#include "tracer/local.h"
 #include "tracer/notices.h"
 #include "tracer/probe_memory.h"
 #include "tracer/process.h"
@@ -63,7 +64,7 @@ int tl_provider_open(const char *name, const struct tapline_named_value *keyword
 void tapline_provider_close(struct tapline_provider *provider)
 {
     TL_FOLLOW_VOID(tapline_provider_close, (provider));
-    if (!provider)
+    if (!provider || tl_local_is_interrupted())
         return;
     tl_registry_lock();
     struct tl_binding *bindings = provider->bindings;

@@ -4,6 +4,7 @@
 #include "base/intern.h"
 #include "format/buffer/layout.h"
 #include "model/schema_codec.h"
+#include "tracer/local.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -26,12 +27,12 @@ static struct tl_bytes schemas;      /* struct tapline_registered_schema *, by d
 
 void tl_registry_lock(void)
 {
-    pthread_mutex_lock(&lock);
+    tl_local_lock(&lock);
 }
 
 void tl_registry_unlock(void)
 {
-    pthread_mutex_unlock(&lock);
+    tl_local_unlock(&lock);
 }
 
 /* Unlike a condition variable, a futex is no cancellation point and needs no repair after a fork.

@@ -3,6 +3,7 @@
  * may each begin either half, on different threads. */
 #include "tracer/copies.h"
 #include "tracer/interest.h"
+#include "tracer/local.h"
 #include "tracer/notices.h"
 #include "tracer/process.h"
 #include "tracer/session.h"
@@ -130,7 +131,7 @@ int tapline_session_close(struct tapline_session *session, struct tapline_sessio
         *totals = (struct tapline_session_totals){0};
     if (!session || session->is_inherited || !tl_process_is_ours())
         return 0;
-    if (is_on_own_thread(session))
+    if (is_on_own_thread(session) || tl_local_is_interrupted())
         return -EDEADLK;
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);

@@ -67,13 +67,13 @@ struct tl_thread *tl_threads_claim(void)
 
 void tl_threads_lock(void)
 {
-    pthread_mutex_lock(&lock);
+    tl_local_lock(&lock);
 }
 
 bool tl_threads_try_lock(void)
 {
     for (int attempt = 0; attempt < 10; attempt++) {
-        if (pthread_mutex_trylock(&lock) == 0)
+        if (tl_local_try_lock(&lock))
             return true;
         nanosleep(&(struct timespec){0, TL_MILLISECOND}, NULL);
     }
@@ -82,7 +82,7 @@ bool tl_threads_try_lock(void)
 
 void tl_threads_unlock(void)
 {
-    pthread_mutex_unlock(&lock);
+    tl_local_unlock(&lock);
 }
 
 struct tl_thread *tl_threads_next(size_t *index)

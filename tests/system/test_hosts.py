@@ -70,6 +70,12 @@ def test_the_process_ends_with_its_own_last_thread(attach):
     assert files() == [TRACE] and pairs(TRACE) == numbers(1, 2)
 
 
+@plain_build_only
+def test_a_handler_that_interrupts_the_library_may_fork_and_exit():
+    host("exit_under_lock", status=signal.SIGSEGV, timeout=30)
+    assert pairs(TRACE) == numbers(1, 5)
+
+
 def test_a_threads_first_event_may_come_from_a_handler_within_malloc():
     host("fire_in_malloc", "threads", 300)
     assert stats(TRACE)["events"] == 300

@@ -107,6 +107,48 @@ RECORDING_TEST(a_callback_holds_no_lock_and_may_close_its_provider)
     assert_true(tally_trace("inner")->info.complete);
 }
 
+static struct rival {
+    const char *name;
+    const char *other;
+    int notices;
+} rivals[] = {{"Left", "Right", 0}, {"Right", "Left", 0}};
+static pthread_barrier_t both_in_callbacks;
+
+static void record_the_other(void *context, const struct tapline_notice *notice)
+{
+    struct rival *own = context;
+    (void)notice;
+    if (own->notices++ > 0)
+        return;
+    pthread_barrier_wait(&both_in_callbacks);
+    close_session(OPEN_SESSION(.path = "/dev/null", .providers = own->other));
+}
+
+static void *record_rival(void *index)
+{
+    return OPEN_SESSION(.path = "/dev/null", .providers = rivals[(size_t)index].name);
+}
+
+RECORDING_TEST(two_callbacks_may_open_sessions_on_each_other_at_once)
+{
+    struct tapline_provider *providers[2];
+    pthread_t threads[2];
+    void *sessions[2];
+    pthread_barrier_init(&both_in_callbacks, NULL, 2);
+    for (size_t i = 0; i < 2; i++) {
+        assert_int_equal(tapline_provider_open(rivals[i].name, NULL, 0, &providers[i]), 0);
+        tapline_provider_set_callback(providers[i], record_the_other, &rivals[i]);
+        pthread_create(&threads[i], NULL, record_rival, (void *)i);
+    }
+    for (size_t i = 0; i < 2; i++)
+        pthread_join(threads[i], &sessions[i]);
+    for (size_t i = 0; i < 2; i++) {
+        close_session(sessions[i]);
+        assert_int_equal(rivals[i].notices, 6); /* enable, rundown and disable, of two sessions */
+        tapline_provider_close(providers[i]);
+    }
+}
+
 static _Atomic int open_notices[4];
 
 static void count_notices(void *count, const struct tapline_notice *notice)

@@ -125,6 +125,7 @@ int main(int argc, char **argv)
         SCENARIO(listen_in_child),
         SCENARIO(close_everything),
         SCENARIO(leave_main),
+        SCENARIO(exit_under_lock),
         SCENARIO(churn_threads),
         SCENARIO(fire_in_malloc),
         SCENARIO(drop_rights),

@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/time.h>
+#include <tapline/provider.h>
 
 /* Its own files take the numbers that were free before. */
 void close_everything(void)
@@ -28,6 +30,26 @@ void leave_main(void)
     fire_range(1, 1);
     pthread_detach(start_thread(outlive_main, 0));
     pthread_exit(NULL);
+}
+
+static void fork_and_exit(int signal)
+{
+    int status;
+    if (fork() == 0) {
+        fire_range(100, 100);
+        exit(3);
+    }
+    exit(wait(&status) > 0 && WEXITSTATUS(status) == 3 ? signal : 1);
+}
+
+/* A keyword's name is first read with the registry locked. */
+void exit_under_lock(void)
+{
+    fire_range(1, 5);
+    const char *unreadable = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = fork_and_exit}, NULL);
+    struct tapline_provider *provider;
+    tapline_provider_open("Bad", &(struct tapline_named_value){unreadable, 1}, 1, &provider);
 }
 
 static void *fire_once(void *index)
