@@ -33,16 +33,22 @@ static void create_key(void)
     has_key = pthread_key_create(&ending, on_end) == 0;
 }
 
+/* Apart, because the event's locals would keep Clang from ending run_thread() in a jump. */
+static TL_COLD void begin(struct thread *thread, const void *caller)
+{
+    pthread_setspecific(ending, thread);
+    tapline_sample_new_thread();
+    if (tapline_hook_enter(caller)) {
+        FireEtwThreadCreated(thread->number, 0, 0, thread->number, (uint32_t)gettid(), 0);
+        tapline_hook_leave();
+    }
+}
+
 /* Ends in a jump, so the thread's stacks are as they would have been. */
 static void *run_thread(void *context)
 {
     struct thread *thread = context;
-    pthread_setspecific(ending, thread);
-    tapline_sample_new_thread();
-    if (tapline_hook_enter(TL_CALLER)) {
-        FireEtwThreadCreated(thread->number, 0, 0, thread->number, (uint32_t)gettid(), 0);
-        tapline_hook_leave();
-    }
+    begin(thread, TL_CALLER);
     return thread->routine(thread->argument);
 }
 
