@@ -7,14 +7,6 @@ import time
 from harness import TAPLINE, program
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not (result := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-    return result
-
-
 def ready(process):
     if (said := process.stdout.readline()) != "ready\n":
         process.kill()  # or its messages would never end

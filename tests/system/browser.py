@@ -3,7 +3,6 @@
 import json
 import shutil
 import subprocess
-import tempfile
 from pathlib import Path
 
 import pytest
@@ -39,13 +38,11 @@ class Page:
 
 
 @pytest.fixture(scope="module")
-def page():
-    need_tool("chromium")
-    need_tool("npm")
+def page(module_folder):
+    need_tool("chromium", "npm")
     modules = Path(run(ROOT / "scripts" / "node-tools", timeout=500).stdout.strip())
     command = ["node", ROOT / "tests" / "web" / "browser.js", shutil.which("chromium")]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "encoding": "utf-8"}
-    with tempfile.TemporaryDirectory(prefix="tl") as folder:
-        settings = environment({"NODE_PATH": modules, "TMPDIR": folder})
-        with subprocess.Popen(command, env=settings, cwd=folder, **pipes) as process:
-            yield Page(process, modules)
+    settings = environment({"NODE_PATH": modules, "TMPDIR": module_folder})
+    with subprocess.Popen(command, env=settings, cwd=module_folder, **pipes) as process:
+        yield Page(process, modules)

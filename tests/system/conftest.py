@@ -1,17 +1,29 @@
 """What every system test gets: a folder, a TMPDIR and processes of its own."""
 
+import contextlib
+import ctypes
 import os
+import re
+import signal
 import subprocess
-import tempfile
+from pathlib import Path
 
 import pytest
 
-from harness import SANITIZE, environment
+import dotnet
+from attaching import ready, start_shop
+from harness import SANITIZE, children_of, environment, temporary_folder
+from terminal import Terminal
+
+TRACING_SETTING = re.compile(r"TAPLINE_|(DOTNET|COMPlus)_.*(Diagnostic|EventPipe|UserEvents)")
+PR_SET_CHILD_SUBREAPER = 36
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "plain_build_only: sanitizers cannot run it or add nothing")
     config.addinivalue_line("markers", "needs_test_kernel: runs only with TEST_KERNEL=1")
+    for name in list(filter(TRACING_SETTING.match, os.environ)):
+        del os.environ[name]
 
 
 def pytest_collection_modifyitems(config, items):
@@ -33,19 +45,28 @@ def pytest_sessionfinish(session, exitstatus):
 
 @pytest.fixture(autouse=True)
 def own_folder(monkeypatch):
-    # A short path, because socket names are limited to 107 bytes.
-    with tempfile.TemporaryDirectory(prefix="tl") as folder:
+    with temporary_folder() as folder:
         monkeypatch.chdir(folder)
         monkeypatch.setenv("TMPDIR", folder)
-        for name in [name for name in os.environ if name.startswith("TAPLINE_")]:
-            monkeypatch.delenv(name)
+        monkeypatch.setenv("LTTNG_HOME", folder)  # or programs would find the user's daemon
         yield
+
+
+@pytest.fixture(scope="module")
+def module_folder():
+    """For what the tests of one file share."""
+    with temporary_folder() as folder:
+        yield Path(folder)
+
+
+def adopt_orphans(adopts):
+    assert ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(adopts)) == 0
 
 
 @pytest.fixture
 def start():
-    """Starts processes, and kills those that outlive the test."""
-    started = []
+    """Starts processes, and kills those that outlive the test, and their descendants too."""
+    started, others = [], children_of(os.getpid())
 
     def start_one(*command, env=None, **options):
         pipes = {name: subprocess.PIPE for name in ("stdin", "stdout", "stderr")}
@@ -53,7 +74,31 @@ def start():
         started.append(subprocess.Popen(list(map(str, command)), env=environment(env), **options))
         return started[-1]
 
+    adopt_orphans(True)
     yield start_one
     for process in started:
         process.kill()
         process.wait()
+    # A child's id is its own until it has been waited for, so no stranger can be hit.
+    while orphans := children_of(os.getpid()) - others:
+        for pid in orphans:
+            os.kill(pid, signal.SIGKILL)
+            os.waitpid(pid, 0)
+    adopt_orphans(False)
+
+
+@pytest.fixture
+def shop(start):
+    return start_shop(start)
+
+
+@pytest.fixture
+def runtime(start):
+    """A .NET process that obeys its input."""
+    return ready(start(*dotnet.workload("obey")))
+
+
+@pytest.fixture
+def terminal():
+    with contextlib.closing(Terminal()) as opened:
+        yield opened

@@ -18,12 +18,12 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, need_tool, run
+from harness import ROOT, json_lines, need_tool, run
 
 SOURCES = ROOT / "tests" / "dotnet"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tapline-tests"
 
-# Our own helpers open no diagnostics socket, where a test that lists processes would find it.
+# The oracle and the tools open no diagnostics socket, which a test might take for its own.
 UNSEEN = {"DOTNET_EnableDiagnostics": 0}
 
 
@@ -76,8 +76,8 @@ def workload(mode, *arguments):
 
 
 def oracle(mode, *arguments):
-    """The command for one [Mode] of tests/dotnet/oracle."""
-    return ["dotnet", _build("oracle"), mode, *arguments]
+    """What one [Mode] of tests/dotnet/oracle prints."""
+    return run("dotnet", _build("oracle"), mode, *arguments, env=UNSEEN).stdout
 
 
 def tool(name):
@@ -111,17 +111,14 @@ class Reading:
 
     events: list
     lost: int
-    error: str | None
 
 
-def trace_event(trace, complete=True):
-    """What TraceEvent reads. Unless `complete` is false, it must read to the end."""
-    output = run(*oracle("dump", trace), env=UNSEEN).stdout
-    *events, last = (json.loads(line) for line in output.split("\n") if line)
-    assert not (complete and last["error"]), last["error"]
+def trace_event(trace):
+    """What TraceEvent reads, which must be the whole trace."""
+    *events, last = json_lines(oracle("dump", trace))
     return Reading(events, **last)
 
 
 def trace_event_count(trace):
     """TraceEvent's {"events": ..., "lost": ...}, for traces too large to dump."""
-    return json.loads(run(*oracle("count", trace), env=UNSEEN).stdout)
+    return json.loads(oracle("count", trace))

@@ -10,11 +10,11 @@ import uuid
 import xml.etree.ElementTree as ElementTree
 from dataclasses import dataclass, field, replace
 
-from harness import compile_program, run, tapline
+from harness import RECORD, RUNTIME, SAMPLER, STRICT, TRACE, compile_program, run, tapline
+from harness import tapline_settings
 
-STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Wshadow", "-Werror"]
 # A glob leaves out allocation events and samples.
-EVERY_EVENT = "*,Microsoft-Windows-DotNETRuntime,Microsoft-DotNETCore-SampleProfiler"
+EVERY_EVENT = f"*,{RUNTIME},{SAMPLER}"
 TEXTS = ["", "plain", "naïve 日本語 😀", 'a "quoted" \\ line\n']
 TIME_PARTS = "Year Month DayOfWeek Day Hour Minute Second Milliseconds".split()
 C_TYPES = {
@@ -184,22 +184,15 @@ def write_program(events, header, prefix, fire):
 
 
 def record(*arguments, stacks=False):
-    """Builds main.c with these further arguments, and runs it into trace.nettrace.
+    """Builds main.c with these further arguments, and returns the trace of a run.
 
     With stacks, the library adds events of its own that name the frames.
     """
     program = compile_program("main", "-std=c11", *STRICT, "-I.", "main.c", *arguments)
     # The longest period keeps the real sampler from adding to the events that were fired.
-    settings = {
-        "OUTPUT": "trace.nettrace",
-        "PROVIDERS": EVERY_EVENT,
-        "RUNDOWN": 0,
-        "SAMPLE_MS": 60000,
-    }
-    if not stacks:
-        settings["STACKS"] = 0
-    run(program, env={f"TAPLINE_{name}": value for name, value in settings.items()})
-    return "trace.nettrace"
+    settings = tapline_settings(providers=EVERY_EVENT, rundown=0, sample_ms=60000)
+    run(program, env={**RECORD, **settings, **({} if stacks else {"TAPLINE_STACKS": 0})})
+    return TRACE
 
 
 def fire_all(manifest, *options):

@@ -2,13 +2,9 @@
 
 import os
 
-import pytest
-
-from harness import dump, program, run
+from harness import RECORD, dump, program, run
 
 HOST = program("host")
-TRACE = "t.nettrace"
-RECORD = {"TAPLINE_OUTPUT": TRACE}
 
 
 def host(*arguments, env=None, **options):
@@ -31,8 +27,3 @@ def tally(*traces):
     """The number lost, and (count, last number) for each of four writers."""
     lost, *writers = run(program("host_tally"), *traces).stdout.splitlines()
     return int(lost), [tuple(map(int, writer.split())) for writer in writers]
-
-
-def need_root():
-    if os.geteuid() != 0:
-        pytest.skip("this needs root")

@@ -3,14 +3,11 @@
 from pathlib import Path
 
 from attaching import finish, ready, start_collect
-from harness import program, tapline
-
-TRACE = "t.nettrace"
+from harness import TRACE, program, tapline, tapline_settings, wait_until
 
 
 def start_service(start, **settings):
-    env = {f"TAPLINE_{name.upper()}": value for name, value in {"attach": 1, **settings}.items()}
-    return ready(start(program("service"), env=env))
+    return ready(start(program("service"), env=tapline_settings(**{"attach": 1, **settings})))
 
 
 def end(process):
@@ -51,3 +48,8 @@ def files():
 def orders(*traces):
     text = tapline("dump", "--format", "jsonl", *traces).stdout
     return [int(part[: part.index("}")]) for part in text.split('"number":')[1:]]
+
+
+def wait_until_stopped():
+    """A session removes its buffer last."""
+    wait_until(lambda: not Path(TRACE + ".buffer").exists())

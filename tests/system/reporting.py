@@ -1,12 +1,13 @@
 """Running `tapline report`, and traces of the runtime's events whose every figure is known."""
 
 import json
+import re
+import signal
 
-from harness import tapline
-from nettrace import STRING, U32, Row, Stream, pack, utf16
+from attaching import tell
+from harness import RUNTIME, SAMPLER, TAPLINE, tapline
+from nettrace import PID, STRING, U32, Row, Stream, pack, utf16
 
-RUNTIME = "Microsoft-Windows-DotNETRuntime"
-SAMPLER = "Microsoft-DotNETCore-SampleProfiler"
 MS = 1_000_000
 FOR_SAMPLER, FOR_GC, FOR_PREPARATION = 0, 1, 6
 BLOCKING, BACKGROUND, FOREGROUND = range(3)
@@ -17,6 +18,15 @@ TIMER = ["System.Threading.WaitHandle.WaitOne", "System.Threading.TimerQueue.Tim
 
 def report(*arguments, **options):
     return json.loads(tapline("report", "--json", *arguments, **options).stdout)
+
+
+def report_live(start, process, command, *options):
+    """The report on a running process, over the time in which it obeys the command."""
+    client = start(TAPLINE, "report", *options, "--json", "-p", process.pid)
+    assert re.search("watching.*until Ctrl-C", client.stderr.readline())
+    tell(process, command)
+    client.send_signal(signal.SIGINT)
+    return json.loads(client.communicate(timeout=60)[0])
 
 
 def row(rows, **wanted):
@@ -32,8 +42,8 @@ def columns(rows, *keys):
 class Script:
     """Takes events in any order, at times in milliseconds. A stack lists names, leaf first."""
 
-    def __init__(self):
-        self.stream = Stream()
+    def __init__(self, pid=PID):
+        self.stream = Stream(pid=pid)
         self.rows, self.types, self.stacks, self.functions, self.losses = [], {}, {}, {}, {}
 
     def event(self, provider, id, at, payload=b"", stack=(), name="", fields=(), **row):
@@ -90,7 +100,7 @@ class Script:
         self.losses[thread] = at * MS
         return self
 
-    def save(self, end=None):
+    def save(self, path="built.nettrace", end=None):
         """Names the functions but "" in a rundown, at `end` or right after the last event."""
         end = end or max(each.time for each in self.rows) / MS
         for name, address in filter(all, self.functions.items()):
@@ -106,7 +116,7 @@ class Script:
                 del self.losses[each.thread]
                 sequences[each.thread] += 5
             each.sequence = sequences[each.thread]
-        return self.stream.events(*self.rows).save()
+        return self.stream.events(*self.rows).save(path)
 
 
 class Shop(Script):

@@ -1,23 +1,16 @@
 """tapline ps, list and collect, against a Tapline program."""
 
-import json
 import os
-import pty
 import shutil
 import signal
-import subprocess
 import uuid
 from pathlib import Path
 
 import pytest
 
-from attaching import finish, ready, start_collect, start_shop, tell, wait_until
-from harness import TAPLINE, dump, need_tool, plain_build_only, program, run, stats, tapline
-
-
-@pytest.fixture
-def shop(start):
-    return start_shop(start)
+from attaching import finish, ready, start_collect, start_shop, tell
+from harness import TAPLINE, TRACE, children_of, dump, json_lines, need_root, need_unshare
+from harness import plain_build_only, program, run, stats, tapline, wait_until
 
 
 def fired(trace):
@@ -26,7 +19,7 @@ def fired(trace):
 
 
 def listed(pid):
-    processes = map(json.loads, tapline("ps", "--json").stdout.splitlines())
+    processes = json_lines(tapline("ps", "--json").stdout)
     return [(process["name"], process["tracer"]) for process in processes if process["pid"] == pid]
 
 
@@ -69,17 +62,16 @@ def test_one_event_and_then_silence_is_printed(start, shop):
 
 
 def test_printing_ends_when_its_reader_leaves(start, shop):
-    client = start_collect(start, shop, "--print", "-o", "t.nettrace")
+    client = start_collect(start, shop, "--print", "-o", TRACE)
     client.stdout.close()
     tell(shop, "fire 1")
-    assert client.wait(60) == 0 and stats("t.nettrace")["complete"]
+    assert client.wait(60) == 0 and stats(TRACE)["complete"]
 
 
 @pytest.mark.parametrize("lossless", [False, True])
 def test_a_stalled_client_loses_counted_events_unless_it_asked_to_block(start, shop, lossless):
-    options = ["--providers", "Shop", "--buffersize", 1, "-o", "t"] + [
-        "--when-full=block"
-    ] * lossless
+    options = ["--providers", "Shop", "--buffersize", 1, "-o", "t"]
+    options += ["--when-full=block"] if lossless else []
     client = start_collect(start, shop, *options)
     client.send_signal(signal.SIGSTOP)
     print("fire 100000", file=shop.stdin, flush=True)
@@ -107,12 +99,9 @@ def test_doctor_reads_a_setting_as_the_library_does(setting):
     assert f"{setting}=0 turns it off" in tapline("doctor", env={setting: " 0\r"}).stdout
 
 
-def test_a_terminal_shows_progress(start, shop):
-    screen, terminal = pty.openpty()
-    client = start(TAPLINE, "collect", "-p", shop.pid, stderr=terminal)
-    shown = b""
-    while b" B, 0 events, 0 lost; Ctrl-C stops" not in shown:
-        shown += os.read(screen, 4096)
+def test_a_terminal_shows_progress(start, shop, terminal):
+    client = start(TAPLINE, "collect", "-p", shop.pid, stderr=terminal.device)
+    terminal.wait_for(b" B, 0 events, 0 lost; Ctrl-C stops")
     finish(client)
 
 
@@ -163,13 +152,10 @@ def test_a_process_is_found_by_name_or_socket_whatever_its_tmpdir(start):
 
 @plain_build_only
 def test_a_process_is_found_in_other_namespaces(start):
-    need_tool("unshare")
-    isolate = ["unshare", "--map-root-user", "--pid", "--kill-child", "--mount-proc", "--net"]
-    if run(*isolate, "true", status=None).returncode:
-        pytest.skip("namespaces cannot be made here")
+    isolate = need_unshare("--map-root-user", "--pid", "--kill-child", "--mount-proc", "--net")
     hide = 'mount -t tmpfs none "$TMPDIR" && exec "$0"'
     outer = start_shop(start, *isolate, "sh", "-c", hide)
-    pid = int(Path(f"/proc/{outer.pid}/task/{outer.pid}/children").read_text())
+    [pid] = children_of(outer.pid)
 
     assert not list(Path().glob("*-socket")) and listed(pid) == [("attachable", "tapline")]
     client = start_collect(start, pid, "-o", "t")
@@ -211,22 +197,17 @@ def test_each_failure_names_its_cause(start, shop):
 @plain_build_only
 @pytest.mark.parametrize("socket_mode", [0o600, 0o666])
 def test_another_user_does_not_get_in(shop, socket_mode):
-    if os.geteuid() != 0:
-        pytest.skip("only root can act as another user")
+    need_root()
     shutil.copy(TAPLINE, "tapline")
     Path().chmod(0o755)
     next(Path().glob("tapline-*")).chmod(socket_mode)
-    command = ["./tapline", "list", "-p", str(shop.pid)]
-    result = subprocess.run(command, user=65534, capture_output=True, text=True)
-    assert result.returncode == 1 and "no permission" in result.stderr
+    assert "no permission" in run("./tapline", "list", "-p", shop.pid, user=65534, status=1).stderr
 
 
 @plain_build_only
 def test_root_gets_into_another_users_namespace(start):
-    need_tool("unshare")
-    isolate = ["unshare", "--map-root-user"]
-    if os.geteuid() != 0 or subprocess.run([*isolate, "true"], user=1000).returncode:
-        pytest.skip("that takes root, and user namespaces for others")
+    need_root()
+    isolate = need_unshare("--map-root-user", user=1000)
     shutil.copy(program("attachable"), "shop")
     Path().chmod(0o777)
     shop = ready(start(*isolate, "./shop", env={"TAPLINE_ATTACH": 1}, user=1000))

@@ -2,15 +2,13 @@
 
 import contextlib
 import json
-import os
-import pty
 import re
-import termios
 from pathlib import Path
 
 import dotnet
-from attaching import finish, ready, start_collect, start_shop, tell, wait_until
-from harness import compile_program, dump, plain_build_only, program, run, tapline
+from attaching import finish, ready, start_collect, start_shop, tell
+from harness import TRACE, compile_program, dump, need_unshare, plain_build_only, program, run
+from harness import tapline, wait_until
 
 pytestmark = plain_build_only
 
@@ -26,38 +24,40 @@ def has_thread(process, name):
         return any(file.read_text().strip() == name for file in files)
 
 
-def test_dotnet_trace_lists_and_records_a_running_program(start):
-    shop = start_shop(start)
-    trace = dotnet.tool("dotnet-trace")
-    # It looks at the whole machine, and fails if any process that it has found ends meanwhile.
-    listing = wait_until(lambda: run(*trace, "ps", env=dotnet.UNSEEN, status=None).stdout.strip())
-    assert re.search(rf"\b{shop.pid} +attachable", listing)
+def test_dotnet_trace_lists_a_running_program():
+    # It searches the whole machine and may connect to what it finds, so it gets to see no more.
+    isolate = need_unshare("--map-root-user", "--pid", "--kill-child", "--mount-proc")
+    script = 'sleep 600 | TAPLINE_ATTACH=1 "$0" | { read -r ready && "$@"; touch listed; } &'
+    script += " until [ -e listed ]; do sleep 0.1; done"
+    command = ["sh", "-c", script, program("attachable"), *dotnet.tool("dotnet-trace"), "ps"]
+    assert re.search(r"\b\d+ +attachable", run(*isolate, *command, env=dotnet.UNSEEN).stdout)
 
-    options = ["-p", shop.pid, "--providers", "Shop:0x1:4", "-o", "t.nettrace"]
-    client = start(*trace, "collect", *options, env=dotnet.UNSEEN)
+
+def test_dotnet_trace_records_a_running_program(start, shop):
+    options = ["-p", shop.pid, "--providers", "Shop:0x1:4", "-o", TRACE]
+    client = start(*dotnet.tool("dotnet-trace"), "collect", *options, env=dotnet.UNSEEN)
     wait_until(lambda: "enable" in Path("notices").read_text())
     tell(shop, "fire 1000")
-    wait_until(lambda: Path("t.nettrace").exists())
+    wait_until(lambda: Path(TRACE).exists())
     shop.communicate()
     finish(client, None)
-    assert shop_events("t.nettrace") == [("Order", number) for number in range(1000)]
+    assert shop_events(TRACE) == [("Order", number) for number in range(1000)]
 
 
 def test_dotnet_trace_stops_a_session_of_its_default_profile(start):
-    options = ["-p", start_shop(start).pid, "--duration", "00:00:00:01", "-o", "t.nettrace"]
+    options = ["-p", start_shop(start).pid, "--duration", "00:00:00:01", "-o", TRACE]
     run(*dotnet.tool("dotnet-trace"), "collect", *options, env=dotnet.UNSEEN)
-    assert dotnet.trace_event_count("t.nettrace")["lost"] == 0
+    assert dotnet.trace_event_count(TRACE)["lost"] == 0
 
 
 def test_dotnet_trace_launches_a_program_and_gets_its_first_event():
-    options = ["--providers", "Shop:0x4:4", "-o", "t.nettrace", "--show-child-io"]
+    options = ["--providers", "Shop:0x4:4", "-o", TRACE, "--show-child-io"]
     command = [*dotnet.tool("dotnet-trace"), "collect", *options, "--", program("attachable")]
     run(*command, input="fire 1\n")
-    assert shop_events("t.nettrace") == [("Opened",), ("Alarm", 0)]
+    assert shop_events(TRACE) == [("Opened",), ("Alarm", 0)]
 
 
-def test_dotnet_counters_collects_the_right_values(start):
-    shop = start_shop(start)
+def test_dotnet_counters_collects_the_right_values(start, shop):
     options = ["-p", shop.pid, "--counters", "Shop", "--format", "json", "-o", "c.json"]
     command = [*dotnet.tool("dotnet-counters"), "collect", *options, "--duration", "00:00:00:03"]
     client = start(*command, env=dotnet.UNSEEN)
@@ -70,23 +70,12 @@ def test_dotnet_counters_collects_the_right_values(start):
     assert sum(r["value"] for r in readings if r["name"].startswith("sold")) == 100
 
 
-def test_dotnet_counters_monitors_the_built_in_counters_by_default(start):
-    screen, terminal = pty.openpty()
-    os.set_blocking(screen, False)
-    termios.tcsetwinsize(terminal, (40, 120))
+def test_dotnet_counters_monitors_the_built_in_counters_by_default(start, terminal):
     command = [*dotnet.tool("dotnet-counters"), "monitor", "-p", start_shop(start).pid]
-    start(*command, env={**dotnet.UNSEEN, "TERM": "xterm"}, stdin=terminal, stdout=terminal)
-    shown = bytearray()
-
-    def shows_all():
-        with contextlib.suppress(BlockingIOError):
-            text = os.read(screen, 65536)
-            shown.extend(text)
-            os.write(screen, b"\033[1;1R" * text.count(b"\033[6n"))  # the cursor's position
-        names = (b"CPU Usage", b"Working Set", b"Threads")
-        return all(name in shown for name in names) and re.search(rb"Descriptors +4\b", shown)
-
-    wait_until(shows_all)
+    settings = {**dotnet.UNSEEN, "TERM": "xterm"}
+    start(*command, env=settings, stdin=terminal.device, stdout=terminal.device)
+    for pattern in b"CPU Usage", b"Working Set", b"Threads", rb"Descriptors +4\b":
+        terminal.wait_for(pattern)
 
 
 def test_inside_dotnet_the_runtime_keeps_its_socket_and_its_settings(start):

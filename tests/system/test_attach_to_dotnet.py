@@ -7,15 +7,10 @@ from pathlib import Path
 import pytest
 
 import dotnet
-from attaching import finish, readings_until, ready, start_collect, tell, wait_until
-from harness import TAPLINE, dump, plain_build_only, stats, tapline
+from attaching import finish, readings_until, start_collect, tell
+from harness import TAPLINE, TRACE, dump, json_lines, plain_build_only, stats, tapline, wait_until
 
 pytestmark = plain_build_only
-
-
-@pytest.fixture
-def runtime(start):
-    return ready(start(*dotnet.workload("obey")))
 
 
 def test_every_event_of_a_burst_reaches_trace_event(start, runtime):
@@ -23,14 +18,14 @@ def test_every_event_of_a_burst_reaches_trace_event(start, runtime):
         "--providers",
         "Workload-Shop,Workload-Absent",
         "-o",
-        "t.nettrace",
+        TRACE,
         "--when-full=block",
     ]
     client = start_collect(start, runtime, *options)
     tell(runtime, "burst 20000")
     messages = finish(client)
 
-    reading = dotnet.trace_event("t.nettrace")
+    reading = dotnet.trace_event(TRACE)
     ticks = [event["fields"]["number"] for event in reading.events if event["event"] == "Tick"]
     assert (ticks, reading.lost) == (list(range(20000)), 0)
     assert f"{len(reading.events):,} events, 0 lost" in messages
@@ -71,16 +66,16 @@ def test_runtime_events_can_be_named_in_each_spelling(start, runtime, options):
 
 
 def test_the_trace_of_a_killed_process_is_complete(start, runtime):
-    client = start_collect(start, runtime, "--providers", "Workload-Shop", "-o", "t.nettrace")
+    client = start_collect(start, runtime, "--providers", "Workload-Shop", "-o", TRACE)
     tell(runtime, "burst 5000")
-    wait_until(lambda: Path("t.nettrace").stat().st_size > 20000)
+    wait_until(lambda: Path(TRACE).stat().st_size > 20000)
     runtime.kill()
     assert "ended without finishing" in finish(client, None)
-    assert dotnet.trace_event_count("t.nettrace")["events"] == stats("t.nettrace")["events"] > 0
+    assert dotnet.trace_event_count(TRACE)["events"] == stats(TRACE)["events"] > 0
 
 
 def test_the_runtime_is_listed_and_its_limits_are_explained(runtime):
-    listed = [json.loads(line) for line in tapline("ps", "--json").stdout.splitlines()]
+    listed = json_lines(tapline("ps", "--json").stdout)
     assert [(p["name"], p["tracer"]) for p in listed if p["pid"] == runtime.pid] == [
         ("workload", "dotnet")
     ]
@@ -133,7 +128,7 @@ def test_a_programs_own_meters_show_without_being_named(start, runtime):
 def test_run_gives_the_session_options_to_the_runtime():
     options = ["--providers", "Workload-Shop", "--clrevents", "exception", "--buffersize", "1GB"]
     options += ["--stacks", "off", "--rundown", "off"]
-    tapline("run", "-o", "t.nettrace", *options, *dotnet.workload("tour"))
-    events = dump("t.nettrace")
+    tapline("run", "-o", TRACE, *options, *dotnet.workload("tour"))
+    events = dump(TRACE)
     assert any(event["event"].startswith("ExceptionThrown") for event in events)
     assert not any("stack" in event or "Rundown" in event["provider"] for event in events)

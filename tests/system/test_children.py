@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from attaching import finish, ready, start_collect, tell, wait_until
-from harness import plain_build_only, program
+from attaching import finish, ready, start_collect, tell
+from harness import TRACE, plain_build_only, program, wait_until
 
 
 def listening():
@@ -20,7 +20,7 @@ def test_a_child_whose_main_thread_has_left_is_recorded(start):
     tell(parent, "leave")
     wait_until(lambda: ") Z " in Path(f"/proc/{child}/stat").read_text())
 
-    client = start_collect(start, parent, "--children", "-o", "t.nettrace")
+    client = start_collect(start, parent, "--children", "-o", TRACE)
     wait_until(Path(f"t.{child}.nettrace").exists)
     finish(client)
     finish(parent, how=None)

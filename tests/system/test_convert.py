@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 
 from exporting import HOSTILE, HOSTILE_SHOWN, SLEEP, CountedShop, shop
-from harness import need_tool, outside_data, plain_build_only, run, tapline
-from nettrace import PID, STRING, Stream, utf16
+from harness import TRACE, need_tool, outside_data, plain_build_only, run, tapline
+from nettrace import PID, STRING, utf16
 from reporting import MS, POOL, TASK_WAIT, Shop, columns, everything, report, row
 
 pytest_plugins = ["browser"]
@@ -183,9 +183,8 @@ def test_the_slices_of_a_thread_nest_however_its_spans_interleave():
 
 
 def test_among_several_processes_the_name_goes_to_its_own():
-    other = Shop()
-    other.stream = Stream(pid=2)
-    unnamed = Path(other.order(1, 2).save()).rename("other")
+    other = Shop(pid=2)
+    unnamed = other.order(1, 2).save("other")
     info = ("Microsoft-DotNETCore-EventPipe", 1, 1, utf16("shop"))
     named = Shop().event(*info, name="ProcessInfo", fields=[("CommandLine", STRING)]).save()
     assert row(timeline(named, unnamed), name="process_name")["pid"] == PID
@@ -277,4 +276,4 @@ def test_a_failure_to_write_names_its_cause(options, settings, cause):
     ],
 )
 def test_misuse_lists_the_choices(options, remedy):
-    assert remedy in tapline("convert", "t.nettrace", *options, status=2).stderr
+    assert remedy in tapline("convert", TRACE, *options, status=2).stderr

@@ -1,19 +1,14 @@
 """A Tapline program's counters, as tapline counters shows them."""
 
 import os
-import pty
 import re
 from pathlib import Path
 
 import pytest
 
-from attaching import finish, readings_until, start_collect, start_shop, tell, wait_until
-from harness import BUILD, ROOT, SANITIZE, TAPLINE, dump, plain_build_only, run, tapline
-
-
-@pytest.fixture
-def shop(start):
-    return start_shop(start)
+from attaching import finish, readings_until, start_collect, tell
+from harness import BUILD, INCLUDE, ROOT, SANITIZE, TAPLINE, dump, plain_build_only, run, tapline
+from harness import wait_until
 
 
 def watch(start, shop, *options, **settings):
@@ -73,19 +68,19 @@ def test_each_session_gets_its_own_interval_and_only_its_own_readings(start, sho
     assert [series(name) for name in intervals] == [set(), set(), {"Interval=20"}]
 
 
-def test_a_terminal_gets_a_table(start, shop):
-    screen, terminal = pty.openpty()
-    client = watch(start, shop, "--counters", "Shop[queue, sold]", stdout=terminal)
-    shown = b""
-    while not re.search(rb"Shop +queue +42.5  carts\s+sold +0  /s", shown):
-        shown += os.read(screen, 4096)
+def test_a_terminal_gets_a_table(start, shop, terminal):
+    client = watch(start, shop, "--counters", "Shop[queue, sold]", stdout=terminal.device)
+    terminal.wait_for(rb"Shop +queue +42.5  carts\s+sold +0  /s")
     finish(client)
-    assert b"polled" not in shown
+    assert b"polled" not in terminal.shown()
 
 
-@pytest.mark.parametrize("option", ["--counters=Shop[queue", "--refresh-interval=1ms"])
-def test_a_bad_option_is_misuse(shop, option):
-    tapline("counters", shop.pid, option, status=2)
+@pytest.mark.parametrize(
+    "option, remedy",
+    [("--counters=Shop[queue", "of the form"), ("--refresh-interval=1ms", "100ms")],
+)
+def test_a_bad_option_gets_its_remedy(shop, option, remedy):
+    assert remedy in tapline("counters", shop.pid, option, status=2).stderr
 
 
 def test_the_example_shows_its_takings(start):
@@ -98,5 +93,5 @@ def test_the_example_shows_its_takings(start):
 @plain_build_only
 def test_counters_and_the_server_compile_away():
     source = ROOT / "examples" / "shop" / "shop.c"
-    run("cc", "-DTAPLINE_DISABLED", "-Wall", "-Wextra", "-Werror", f"-I{ROOT}/include", source)
+    run("cc", "-DTAPLINE_DISABLED", "-Wall", "-Wextra", "-Werror", INCLUDE, source)
     assert "tapline" not in run("nm", "--undefined-only", "a.out").stdout

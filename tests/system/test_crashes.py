@@ -11,8 +11,9 @@ from pathlib import Path
 import pytest
 
 import dotnet
-from harness import SANITIZE, dump, not_under_tsan, outside_data, plain_build_only, stats, tapline
-from hosting import HOST, RECORD, TRACE, files, host, numbers, pairs, tally
+from harness import RECORD, SANITIZE, TRACE, dump, not_under_tsan, outside_data, plain_build_only
+from harness import stats, tapline
+from hosting import HOST, files, host, numbers, pairs, tally
 
 BUFFER = TRACE + ".buffer"
 

@@ -10,16 +10,11 @@ import pytest
 
 import dotnet
 from bench import debian
-from harness import TAPLINE, dump, need_tool, plain_build_only, run, stats, tapline
+from harness import TAPLINE, TRACE, events_named, need_tool, plain_build_only, run, stats, tapline
 
 pytestmark = plain_build_only
 
-TRACE = "t.nettrace"
 RUN = (TAPLINE, "run", "-o", TRACE, "--")
-
-
-def events(name, *traces):
-    return [event for event in dump(*traces or [TRACE]) if event["event"].startswith(name)]
 
 
 def assert_whole(*traces):
@@ -34,7 +29,7 @@ def test_guiles_collections_are_those_that_it_reports():
     # Printing the count and leaving may take one more.
     counted = json.loads(tapline("report", "gc", "--json", TRACE).stdout)["collections"]
     assert count > 5 and counted in (count, count + 1)
-    found = json.loads(run(*dotnet.oracle("collections", TRACE), env=dotnet.UNSEEN).stdout)
+    found = json.loads(dotnet.oracle("collections", TRACE))
     assert [gc["number"] for gc in found] == list(range(1, counted + 1))
     assert all(gc["pause_ms"] > 0 for gc in found) and found[-1]["heap_after_bytes"] > 5e6
 
@@ -43,12 +38,12 @@ def test_memcached_serves_its_clients():
     need_tool("memcached")
     debian.load_memcached(RUN, Path.cwd(), 100_000)
     assert_whole(TRACE)
-    threads = {event["fields"]["OSThreadID"] for event in events("ThreadCreated")}
+    threads = {event["fields"]["OSThreadID"] for event in events_named("ThreadCreated")}
     assert len(threads) > debian.CONNECTIONS
-    assert threads & {event["tid"] for event in events("ThreadSample")}
-    starts = events("ContentionStart")
+    assert threads & {event["tid"] for event in events_named("ThreadSample")}
+    starts = events_named("ContentionStart")
     waits = collections.Counter(event["tid"] for event in starts)
-    assert waits == collections.Counter(event["tid"] for event in events("ContentionStop"))
+    assert waits == collections.Counter(event["tid"] for event in events_named("ContentionStop"))
     owners = {event["fields"]["LockOwnerThreadID"] for event in starts}
     assert owners <= threads | {0, *(event["pid"] for event in starts)}
 
@@ -61,9 +56,9 @@ def test_xz_compresses_the_same_and_its_time_is_in_liblzma():
     assert run(*RUN, *command, encoding=None).stdout == expected
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     assert_whole(TRACE)
-    assert len(events("ThreadCreated")) == 2
+    assert len(events_named("ThreadCreated")) == 2
 
-    samples = [event for event in events("ThreadSample") if event["fields"]["CpuNs"]]
+    samples = [event for event in events_named("ThreadSample") if event["fields"]["CpuNs"]]
     in_library = [event for event in samples if any("lzma" in frame for frame in event["stack"])]
     seconds = sum(event["fields"]["CpuNs"] for event in in_library) / 1e9
     used = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
@@ -76,7 +71,7 @@ def test_each_busy_process_of_a_pipeline_has_a_whole_trace():
     traces = set(os.listdir()) - {"text"}
     assert TRACE in traces and all(name.endswith(".nettrace") for name in traces)
     assert_whole(*traces)
-    programs = {event["fields"]["CommandLine"] for event in events("ProcessInfo", *traces)}
+    programs = {event["fields"]["CommandLine"] for event in events_named("ProcessInfo", *traces)}
     assert "sort" in programs
 
 

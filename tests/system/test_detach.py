@@ -6,10 +6,9 @@ from pathlib import Path
 
 import pytest
 
-import dotnet
-from attaching import finish, ready, start_collect, start_shop, tell, wait_until
-from harness import dump, not_under_tsan, plain_build_only, stats, tapline
-from long_recordings import TRACE, Recording, end, files, orders, start_service
+from attaching import finish, start_collect, start_shop, tell
+from harness import TRACE, dump, not_under_tsan, plain_build_only, stats, tapline, wait_until
+from long_recordings import Recording, end, files, orders, start_service, wait_until_stopped
 
 
 def detach(service, *options, **more):
@@ -77,7 +76,7 @@ def test_force_does_not_replace_a_trace_that_is_being_recorded(start, way):
 def test_a_duration_ends_a_detached_session(start):
     service = start_service(start)
     detach(service, "-o", TRACE, "--duration", "50ms")
-    wait_until(lambda: not Path(TRACE + ".buffer").exists())
+    wait_until_stopped()
     assert stats(TRACE)["complete"]
 
 
@@ -105,8 +104,7 @@ def test_a_snapshot_needs_a_flight_recorder_and_keeps_an_old_file_without_one(st
 
 
 @plain_build_only
-def test_dotnet_cannot_be_left_recording(start):
-    runtime = ready(start(*dotnet.workload("obey")))
+def test_dotnet_cannot_be_left_recording(start, runtime):
     for command in (["collect", "--detach"], ["snapshot"], ["stop"]):
         assert "not a Tapline program" in tapline(*command, "-p", runtime.pid, status=1).stderr
 

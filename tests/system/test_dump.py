@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from harness import dump, stats, tapline
-from nettrace import ABSOLUTE, ARRAY, CHAR8, F32, F64, I32, I64, STRING, U8, U16, U32, U64
-from nettrace import Row, Stream, one_event, pack, utf16
+from nettrace import ABSOLUTE, ARRAY, CHAR8, F32, F64, I32, I64, STRING, U16, U32, U64, U8, Row
+from nettrace import Stream, one_event, pack, utf16
 
 HOSTILE = '=cmd|"x",\x1b[2J\x07\x9b\u202e\u2028\r\n\\'
 
@@ -180,7 +180,7 @@ def test_a_manifest_supplies_the_layout_with_names_and_hex(pointer):
 
 
 @pytest.fixture
-def shop():
+def sales():
     """Events at 1 to 6 seconds after the start, on the threads 1, 2, 1 and so on."""
     stream = Stream(start=10**9)
     stream.describe(provider="Shop", name="OrderPlaced", type=1)
@@ -204,26 +204,26 @@ def shop():
         (["--from", "4500ms", "--thread", "1,7", "--provider", "Shop"], [5]),
     ],
 )
-def test_filters_pick_events(shop, options, seconds):
-    assert [event["time_ns"] // 10**9 - 1 for event in dump(*options, shop)] == seconds
-    assert stats(*options, shop)["events"] == len(seconds)
+def test_filters_pick_events(sales, options, seconds):
+    assert [event["time_ns"] // 10**9 - 1 for event in dump(*options, sales)] == seconds
+    assert stats(*options, sales)["events"] == len(seconds)
 
 
-def test_a_filter_that_matches_nothing_says_so(shop):
-    result = tapline("dump", "--provider", "Shpo", shop)
+def test_a_filter_that_matches_nothing_says_so(sales):
+    result = tapline("dump", "--provider", "Shpo", sales)
     assert result.stdout == "" and "no events" in result.stderr
 
 
 @pytest.mark.parametrize(
     "options", ["--from=soon", "--from=2s --to=1s", "--thread=main", "--event=", "--format=xml"]
 )
-def test_a_wrong_option_is_named(shop, options):
-    result = tapline("dump", *options.split(), shop, status=2)
+def test_a_wrong_option_is_named(sales, options):
+    result = tapline("dump", *options.split(), sales, status=2)
     assert options.split("=")[0] in result.stderr and result.stdout == ""
 
 
-def test_stats_lists_types_in_aligned_columns(shop):
-    assert tapline("stats", shop).stdout.splitlines() == [
+def test_stats_lists_types_in_aligned_columns(sales):
+    assert tapline("stats", sales).stdout.splitlines() == [
         "Events     6 in 5.00 s",
         "Lost       0",
         "Started    2024-02-29T12:30:15.250Z",
@@ -234,6 +234,6 @@ def test_stats_lists_types_in_aligned_columns(shop):
         "    2  33.3%      0 B   2        2  Shop      OrderPaid",
         "    1  16.7%      0 B   3        2  銀行      OrderPaid",
     ]
-    assert stats(shop)["types"][0] == dict(
+    assert stats(sales)["types"][0] == dict(
         provider="Shop", event="OrderPlaced", id=1, version=2, count=3, payload_bytes=0
     )

@@ -4,20 +4,20 @@ import collections
 import re
 from pathlib import Path
 
-from harness import BUILD, ROOT, dump, tapline
+from harness import BUILD, ROOT, TRACE, dump, tapline
 
 
 def test_wordcount_counts_and_traces_each_file():
     folder = ROOT / "src" / "base"
     words = {path: re.findall(rb"[a-z]+", path.read_bytes().lower()) for path in folder.iterdir()}
-    result = tapline("run", "-o", "t.nettrace", BUILD / "bin" / "wordcount", folder)
+    result = tapline("run", "-o", TRACE, BUILD / "bin" / "wordcount", folder)
 
     counts = collections.Counter(word.decode() for found in words.values() for word in found)
     commonest = sorted(counts, key=lambda word: (-counts[word], word))[:5]
     assert result.stdout == "".join(f"{counts[word]:8} {word}\n" for word in commonest)
 
     opened, traced = {}, {}
-    for event in dump("t.nettrace"):
+    for event in dump(TRACE):
         if event["event"] == "FileStart":
             opened[event["tid"]] = Path(event["fields"]["path"])
         elif event["event"] == "FileStop":

@@ -4,8 +4,9 @@ import signal
 
 import pytest
 
-from harness import SANITIZE, TAPLINE, dump, not_under_tsan, run, stats
-from hosting import HOST, RECORD, TRACE, files, host, numbers, pairs, tally
+from harness import RECORD, SANITIZE, TAPLINE, TRACE, dump, not_under_tsan, plain_build_only, run
+from harness import stats
+from hosting import HOST, files, host, numbers, pairs, tally
 
 pytestmark = not_under_tsan
 
@@ -56,7 +57,7 @@ def test_a_fork_that_interrupts_a_fire_call_harms_neither_process():
     assert tally(TRACE)[1][0] == (fired, fired)
 
 
-@pytest.mark.plain_build_only
+@plain_build_only
 def test_a_childs_first_event_may_come_from_a_handler_within_malloc():
     host("fire_in_malloc", "processes", 100)
     totals = stats(*childrens_traces())

@@ -5,18 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from firing import STRICT
-from harness import ROOT, need_tool, outside_data, plain_build_only, run, tapline
+from harness import COMPILERS, INCLUDE, STRICT, need_tool, outside_data, plain_build_only, run
+from harness import tapline
 
 MANIFESTS = Path(__file__).parent / "manifests"
 SHOP = MANIFESTS / "shop.man"
-INCLUDE = f"-I{ROOT}/include"
-COMPILERS = {
-    "gcc": ["gcc", "-std=c11"],
-    "clang": ["clang", "-std=c11"],
-    "g++": ["g++", "-std=c++17", "-x", "c++"],
-    "clang++": ["clang++", "-std=c++17", "-x", "c++"],
-}
 
 AWKWARD = """
 <instrumentationManifest>
@@ -113,7 +106,7 @@ def test_output_compiles_without_warnings(compiler):
     tapline("gen", MANIFESTS / "kinds.man", "--prefix", "tables", "--tables")
     headers = [f"-include{name}.h" for name in ("errno", "stdio", "sys/stat", "complex")]
     sources = ["kinds.c", "none.c", "tables.c"]
-    check = [*COMPILERS[compiler], *STRICT, INCLUDE, "-fsyntax-only"]
+    check = [compiler, *COMPILERS[compiler], *STRICT, INCLUDE, "-fsyntax-only"]
     run(*check, *sources)
     run(*check, "-DTAPLINE_DISABLED", *sources)
     run(*check, "-D_GNU_SOURCE", "-Dunix=1", "-Dlinux=1", "-trigraphs", *headers, "awkward.c")
@@ -126,7 +119,7 @@ def test_the_runtimes_manifest_compiles_without_warnings(compiler):
     manifest = outside_data("manifests/ClrEtwAll.man")
     tapline("gen", manifest, "--prefix", "plain")
     tapline("gen", manifest, "--prefix", "raw", "--coreclr")
-    run(*COMPILERS[compiler], *STRICT, INCLUDE, "-fsyntax-only", "plain.c", "raw.c")
+    run(compiler, *COMPILERS[compiler], *STRICT, INCLUDE, "-fsyntax-only", "plain.c", "raw.c")
 
 
 CALLER = """
@@ -147,7 +140,7 @@ int main(void)
 def test_tracing_that_is_compiled_out_needs_no_library(compiler, sources):
     generate(SHOP.read_text())
     Path("main.c").write_text(CALLER)
-    run(*COMPILERS[compiler], *STRICT, INCLUDE, "-DTAPLINE_DISABLED", "main.c", *sources)
+    run(compiler, *COMPILERS[compiler], *STRICT, INCLUDE, "-DTAPLINE_DISABLED", "main.c", *sources)
     run("./a.out")
 
 

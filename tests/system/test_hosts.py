@@ -9,19 +9,9 @@ from pathlib import Path
 import pytest
 
 import dotnet
-from harness import (
-    BUILD,
-    ROOT,
-    SANITIZE,
-    dump,
-    not_under_tsan,
-    plain_build_only,
-    program,
-    run,
-    stats,
-    tapline,
-)
-from hosting import HOST, RECORD, TRACE, files, host, need_root, numbers, pairs, tally
+from harness import INCLUDE, LIBRARY, PROGRAMS, RECORD, SANITIZE, TRACE, dump, need_root
+from harness import need_unshare, not_under_tsan, plain_build_only, program, run, stats, tapline
+from hosting import HOST, files, host, numbers, pairs, tally
 
 SHARED_PLUGIN = program("libhost_plugin.so")
 STATIC_PLUGIN = program("libhost_plugin_static.so")
@@ -105,12 +95,11 @@ def test_dropping_rights_costs_no_event_and_leaves_no_data_behind():
 
 def on_small_disk(script):
     """Runs a shell script in which the folder `disk` holds 32 MB."""
-    if run("unshare", "--map-root-user", "--mount", "true", status=None).returncode:
-        pytest.skip("this needs a mount namespace")
+    isolate = need_unshare("--map-root-user", "--mount")
     os.mkdir("disk")
     script = f"mount -t tmpfs -o size=32m none disk && {script}"
     env = {"TAPLINE_OUTPUT": f"disk/{TRACE}"}
-    return run("unshare", "--map-root-user", "--mount", "sh", "-c", script, env=env)
+    return run(*isolate, "sh", "-c", script, env=env)
 
 
 def test_a_recording_stops_itself_before_it_fills_its_disk():
@@ -150,10 +139,9 @@ def test_a_pipe_that_nobody_reads_does_not_hold_the_exit():
 
 @plain_build_only
 def test_a_hosts_leak_checker_finds_nothing_of_ours():
-    sources = (ROOT / "tests/programs/host").glob("[hcf]*.c")
-    library = [f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib", "-ltapline"]
-    flags = ["-D_GNU_SOURCE", "-fsanitize=address", f"-I{ROOT}/include"]
-    run("cc", *flags, *sources, "-o", "checked", *library)
+    sources = (PROGRAMS / "host").glob("[hcf]*.c")
+    flags = ["-D_GNU_SOURCE", "-fsanitize=address", INCLUDE]
+    run("cc", *flags, *sources, "-o", "checked", *LIBRARY)
     for behaviour in "fire_shop", "fork_workers":
         env = {**RECORD, "TAPLINE_ATTACH": 1, "TAPLINE_STACKS": 1}
         assert "LeakSanitizer" not in run("./checked", behaviour, env=env).stderr

@@ -6,18 +6,17 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, ROOT, dump, need_tool, plain_build_only, run
+from harness import BUILD, ROOT, TRACE, dump, need_tool, plain_build_only, run
 
 pytestmark = plain_build_only
 PROJECT = ROOT / "tests" / "install"
 
 
 @pytest.fixture(scope="module")
-def prefix(tmp_path_factory):
+def prefix(module_folder):
     """Moved after it is installed, to show that nothing remembers where that was."""
-    folder = tmp_path_factory.mktemp("install")
-    run("cmake", "--install", BUILD, "--prefix", folder / "first")
-    return (folder / "first").rename(folder / "moved")
+    run("cmake", "--install", BUILD, "--prefix", module_folder / "first")
+    return (module_folder / "first").rename(module_folder / "moved")
 
 
 def installed(prefix, name):
@@ -30,8 +29,8 @@ def pkg_config(prefix, *arguments):
 
 
 def check_round_trip(prefix, writer, reader):
-    run(prefix / "bin" / "tapline", "run", "-o", "t.nettrace", "--force", writer)
-    assert run(reader, "t.nettrace").stdout.split() == ["OrderPlaced", "Closed"]
+    run(prefix / "bin" / "tapline", "run", "-o", TRACE, "--force", writer)
+    assert run(reader, TRACE).stdout.split() == ["OrderPlaced", "Closed"]
 
 
 def build_with_pkg_config(prefix, *linking):
@@ -58,8 +57,7 @@ def test_find_package(prefix):
 
 
 def test_fetch_content_builds_only_the_library_and_the_generator():
-    need_tool("git")
-    need_tool("clang")  # so that some test runs a library that Clang built
+    need_tool("git", "clang")  # so that some test runs a library that Clang built
     git = ["git", "--git-dir=tapline.git", "-c", "user.name=Test", "-c", "user.email="]
     run("git", "init", "--bare", "--initial-branch=main", "tapline.git")
     run(*git, f"--work-tree={ROOT}", "add", "--all")
@@ -72,8 +70,8 @@ def test_fetch_content_builds_only_the_library_and_the_generator():
     built = Path("build/_deps/tapline-build")
     assert [path.name for path in (built / "bin").iterdir()] == ["tapline-gen"]
     assert not list(built.glob("lib/*reader*"))
-    run("build/shop_tapline", env={"TAPLINE_OUTPUT": "t.nettrace"})
-    events = dump("--provider", "Shop", "t.nettrace")
+    run("build/shop_tapline", env={"TAPLINE_OUTPUT": TRACE})
+    events = dump("--provider", "Shop", TRACE)
     assert [event["event"] for event in events] == ["OrderPlaced", "Closed"]
 
 
@@ -96,12 +94,9 @@ def test_the_debian_package(monkeypatch):
 
 
 def test_a_runtime_fires_dotnets_events(prefix):
-    Path("runtime.c").write_text(
-        "#include <tapline/dotnet_runtime.h>\nint main(void) { FireEtwGCEnd_V1(3, 1, 0); }"
-    )
-    run("cc", "runtime.c", "-ltapline-dotnet-runtime", *pkg_config(prefix, "tapline"))
-    run("./a.out", env={"TAPLINE_OUTPUT": "t.nettrace"})
-    [event] = dump("--event", "GCEnd_V1", "t.nettrace")
+    run("cc", PROJECT / "runtime.c", "-ltapline-dotnet-runtime", *pkg_config(prefix, "tapline"))
+    run("./a.out", env={"TAPLINE_OUTPUT": TRACE})
+    [event] = dump("--event", "GCEnd_V1", TRACE)
     assert event["fields"] == {"Count": 3, "Depth": 1, "ClrInstanceID": 0}
 
 

@@ -3,14 +3,15 @@
 import json
 import re
 import shutil
-import tempfile
 from pathlib import Path
 
 import pytest
 
-from bench.lttng import AS_USER, private_lttng
-from harness import BUILD, ROOT, compile_program, dump, need_tool, not_under_tsan, outside_data
-from harness import plain_build_only, program, run, tapline
+from bench.lttng import AS_USER
+from harness import INCLUDE, PROGRAMS, ROOT, SAMPLER, compile_program, dump, not_under_tsan
+from harness import outside_data, plain_build_only, program, run, tapline
+
+pytest_plugins = ["lttng_session"]
 
 # ThreadSanitizer cannot see LTTng's own synchronization, and forbids threads after a fork.
 pytestmark = not_under_tsan
@@ -18,66 +19,6 @@ pytestmark = not_under_tsan
 OUR_MANIFEST = ROOT / "manifests" / "dotnet_runtime.man"
 KEY = "01020304-0506-0708-090a-0b0c0d0e0f10"
 NOBODY_LISTENS = "any=0 level=0 keywords=0 orders=0 heap=0 pair=0"
-
-
-@pytest.fixture(scope="module")
-def daemon():
-    need_tool("lttng-sessiond")
-    need_tool("babeltrace2")
-    with tempfile.TemporaryDirectory(prefix="tl") as folder, private_lttng(Path(folder)) as lttng:
-        yield lttng
-
-
-class Session:
-    """Programs run from copies in the current folder, which the daemon's user can read."""
-
-    def __init__(self, daemon, start):
-        self.control = daemon.control
-        self.start_process = start
-        self.settings = {"LTTNG_HOME": daemon.home, "LD_LIBRARY_PATH": Path("lib").resolve()}
-        self.settings["LTTNG_UST_REGISTER_TIMEOUT"] = 60_000
-        self.settings["ASAN_OPTIONS"] = "detect_leaks=0"  # LTTng frees little
-        Path.cwd().chmod(0o777)
-        Path("lib").mkdir()
-        for library in ("libtapline.so.0", "libtapline-lttng.so"):
-            shutil.copy(BUILD / "lib" / library, "lib")
-        for name in ("destinations", "destinations_macro_only", "libshop_lttng.so"):
-            shutil.copy(program(name), ".")
-        self.control("create", "test", "--output", Path("trace").resolve())
-        self.control("add-context", "-u", "--type", "vtid")
-        self.control("start")
-
-    def enable(self, *rule):
-        self.control("enable-event", "-u", *rule)
-
-    def run(self, name="destinations", commands="", **settings):
-        return run(f"./{name}", input=commands, env={**self.settings, **settings}, **AS_USER)
-
-    def launch(self):
-        process = self.start_process("./destinations", env=self.settings, **AS_USER)
-
-        def ask(command):
-            print(command, file=process.stdin, flush=True)
-            return process.stdout.readline().removesuffix("done\n").strip()
-
-        return ask
-
-    def events(self):
-        """Each event's name, thread id and fields, the last as babeltrace2 prints them."""
-        self.control("stop")
-        text = run("babeltrace2", "trace").stdout
-        return re.findall(r" (\w+:\w+): .*? vtid = (\d+) \}, \{ ?(.*?) ?\}$", text, re.M)
-
-    def metadata(self):
-        self.control("stop")
-        (path,) = Path("trace").rglob("metadata")
-        return run("babeltrace2", "--output-format=ctf-metadata", path.parent).stdout
-
-
-@pytest.fixture
-def session(daemon, start):
-    yield Session(daemon, start)
-    daemon.control("destroy", "--no-wait", "test")
 
 
 def quoted(value):
@@ -169,9 +110,8 @@ def test_a_forked_child_is_traced_as_itself(session, preload):
 
 def test_a_tick_never_enters_lttng_which_may_lock_or_allocate(session):
     session.enable("Tapline:*")
-    sampler = "Microsoft-DotNETCore-SampleProfiler"
-    session.run(commands="compute", TAPLINE_OUTPUT="cpu.nettrace", TAPLINE_PROVIDERS=sampler)
-    assert any(event["provider"] == sampler for event in dump("cpu.nettrace"))
+    session.run(commands="compute", TAPLINE_OUTPUT="cpu.nettrace", TAPLINE_PROVIDERS=SAMPLER)
+    assert any(event["provider"] == SAMPLER for event in dump("cpu.nettrace"))
     assert session.events() == []
 
 
@@ -201,13 +141,13 @@ def test_no_provider_is_taken_from_the_current_folder(session):
 
 
 def build_provider(prefix):
-    sources = (f"-I{ROOT}/include", f"{prefix}_lttng.c", "-llttng-ust")
+    sources = (INCLUDE, f"{prefix}_lttng.c", "-llttng-ust")
     run("cc", "-shared", "-fPIC", "-o", f"lib{prefix}_lttng.so", *sources)
 
 
 @plain_build_only
 def test_a_provider_from_another_manifest_never_gets_the_wrong_values(session):
-    manifest = (ROOT / "tests/programs/destinations/shop.man").read_text()
+    manifest = (PROGRAMS / "destinations/shop.man").read_text()
     Path("old.man").write_text(manifest.replace('ID" inType="win:Int32', 'ID" inType="String'))
     tapline("gen", "old.man", "--prefix", "shop", "--lttng", "--include", "Pair,Empty")
     build_provider("shop")

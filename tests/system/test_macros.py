@@ -1,18 +1,15 @@
 """TAPLINE_FIRE and TAPLINE_SCOPE, under each compiler and way of linking."""
 
 import functools
-import tempfile
 from pathlib import Path
 
 import pytest
 
-from harness import BUILD, ROOT, compile_program, dump, need_tool, plain_build_only, program, run
+from harness import BUILD, COMPILERS, INCLUDE, PROGRAMS, STRICT, TRACE, compile_program, dump
+from harness import need_tool, plain_build_only, program, run, temporary_folder
 
-SOURCES = ROOT / "tests" / "programs" / "macros"
-STRICT = "-Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wundef -Werror".split()
-C, CXX = ["-std=c11"], ["-std=c++17", "-xc++"]
+SOURCES = PROGRAMS / "macros"
 LEAN = ["-O2", "-flto", "-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections"]
-COMPILERS = {"gcc": C, "clang": C, "g++": CXX, "clang++": CXX}
 
 
 def build(compiler, output, *arguments):
@@ -25,8 +22,8 @@ def ours(trace):
 
 
 def record(executable, providers="*"):
-    with tempfile.TemporaryDirectory() as folder:
-        trace = Path(folder) / "t.nettrace"
+    with temporary_folder() as folder:
+        trace = Path(folder) / TRACE
         result = run(executable, env={"TAPLINE_OUTPUT": trace, "TAPLINE_PROVIDERS": providers})
         assert result.stderr == ""
         return ours(trace)
@@ -69,7 +66,7 @@ def test_text_guids_blobs_and_arrays():
 def test_values_are_evaluated_once_in_order_and_only_for_a_listener():
     assert reference()["Order"]["fields"] == {"a": 1, "b": 2}
     assert run(program("macros_fields")).stdout == "0\n"
-    settings = {"TAPLINE_OUTPUT": "t.nettrace", "TAPLINE_PROVIDERS": "Other::info"}
+    settings = {"TAPLINE_OUTPUT": TRACE, "TAPLINE_PROVIDERS": "Other::info"}
     assert run(program("macros_fields"), env=settings).stdout == "0\n"
 
 
@@ -134,7 +131,7 @@ def test_link_time_optimization_keeps_the_sites(compiler):
 @plain_build_only
 def test_a_static_program_records_the_same():
     archive = BUILD / "lib" / "libtapline.a"
-    run("cc", "-static", f"-I{ROOT}/include", SOURCES / "fields.c", archive, "-o", "fields")
+    run("cc", "-static", INCLUDE, SOURCES / "fields.c", archive, "-o", "fields")
     assert contents(record("./fields")) == contents(reference().values())
 
 
@@ -158,7 +155,7 @@ def test_inline_functions_templates_lambdas_and_exceptions(compiler):
 @pytest.mark.parametrize("compiler", COMPILERS)
 def test_compiled_out_they_leave_no_trace(compiler):
     need_tool(compiler)
-    flags = (*COMPILERS[compiler], *STRICT, "-DTAPLINE_DISABLED", f"-I{ROOT}/include")
+    flags = (*COMPILERS[compiler], *STRICT, "-DTAPLINE_DISABLED", INCLUDE)
     run(compiler, *flags, SOURCES / "fields.c", "-o", "fields")
     assert run("./fields").stdout == "0\n"
     image = Path("fields").read_bytes()
@@ -176,5 +173,5 @@ def test_compiled_out_they_leave_no_trace(compiler):
 )
 def test_mistakes_do_not_compile(arguments, complaint):
     source = f'#include <tapline/tapline.h>\nvoid f(int *ids) {{ TAPLINE_FIRE("P", {arguments}); }}'
-    flags = ("-Werror", "-fsyntax-only", f"-I{ROOT}/include", "-xc", "-")
+    flags = ("-Werror", "-fsyntax-only", INCLUDE, "-xc", "-")
     assert complaint in run("gcc", *flags, input=source, status=1).stderr

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, ROOT, compile_program, dump, plain_build_only, run, tapline
+from harness import BUILD, INCLUDE, ROOT, TRACE, compile_program, dump, plain_build_only, run
+from harness import tapline, tapline_settings
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
-STRICT = ("-Wall", "-Wextra", "-Werror")
+WARNINGS = ("-Wall", "-Wextra", "-Werror")
 
 pytestmark = plain_build_only
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -47,22 +48,21 @@ def record_the_readmes_program():
 @pytest.mark.parametrize("page, source", examples())
 def test_examples_build_and_run(page, source):
     Path("example.c").write_text(source)
-    inputs = ["example.c", *STRICT]
+    inputs = ["example.c", *WARNINGS]
     if '#include "shop.h"' in source:
         Path("shop.man").write_text(blocks(page, "xml")[0])
         tapline("gen", "shop.man", "--prefix", "shop")
         inputs.append("shop.c")
     if "int main(" not in source:
         generated = next(BUILD.glob("manifests/*/dotnet.h")).parent
-        run("cc", "-c", f"-I{ROOT}/include", f"-I{generated}", *inputs)
+        run("cc", "-c", INCLUDE, f"-I{generated}", *inputs)
     elif "<tapline/reader.h>" in source:
         example = compile_program("example", *inputs, "-ltapline-reader")
         assert run(example, record_the_readmes_program()).stderr == ""
     else:
-        settings = {"OUTPUT": "all.nettrace", "PROVIDERS": "*:::EventCounterIntervalSec=0.1"}
-        settings = {f"TAPLINE_{name}": value for name, value in settings.items()}
+        settings = tapline_settings(output=TRACE, providers="*:::EventCounterIntervalSec=0.1")
         assert run(compile_program("example", *inputs), env=settings).stderr == ""
-        assert dump("all.nettrace")
+        assert dump(TRACE)
 
 
 def without_what_varies(text):

@@ -8,9 +8,9 @@ from pathlib import Path
 from pytest import approx
 
 from exporting import HOSTILE, HOSTILE_SHOWN, CountedShop, shop
-from harness import plain_build_only, tapline
-from nettrace import Stream, pack
-from reporting import MS, SAMPLER, Shop, everything, report, row
+from harness import SAMPLER, plain_build_only, tapline
+from nettrace import pack
+from reporting import MS, Shop, everything, report, row
 
 pytest_plugins = ["browser"]
 
@@ -58,9 +58,8 @@ def test_no_more_processors_are_busy_than_there_are():
 
 def test_each_process_has_its_own_count_of_workers():
     for pid in 1, 2:
-        script = Shop()
-        script.stream = Stream(pid=pid)
-        Path(script.runtime(50, pid, pack("IIH", 3, 0, 0)).save()).rename(f"pid{pid}")
+        script = Shop(pid=pid)
+        script.runtime(50, pid, pack("IIH", 3, 0, 0)).save(f"pid{pid}")
     assert [curve["pid"] for curve in data_of("pid1", "pid2")["timeline"]["curves"]] == [1, 2]
 
 

@@ -4,15 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, dump, need_tool, plain_build_only, run, stats, tapline
-from unwinding import check_stacks_of_threads
+from harness import INCLUDE, PROGRAMS, RECORD, ROOT, SAMPLER, TRACE, dump, need_tool
+from harness import plain_build_only, run, stats, tapline
+from unwinding import ARM_EMULATOR, ARM_ROOT, build_plugins, check_stacks_of_threads
 
 pytestmark = plain_build_only
-PROGRAMS = ROOT / "tests" / "programs"
-ARM_ROOT = Path("/usr/aarch64-linux-gnu")
-TRACE = "t.nettrace"
-RECORD = {"TAPLINE_OUTPUT": TRACE}
-SAMPLER = "Microsoft-DotNETCore-SampleProfiler"
 
 
 class Toolchain:
@@ -42,28 +38,23 @@ class Toolchain:
         return Path(output).resolve()
 
     def plugins(self):
-        def plugin(size):
-            options = ["-shared", "-fPIC", f"-DFRAME_BYTES={size}", f"-DINNER=inner_{size}"]
-            return self.build("unwinding/plugin.c", f"{size}.so", *options, traced=False)
-
-        return [plugin(200), plugin(400)]
+        return build_plugins(self.compiler, "-O1", "-Wl,--eh-frame-hdr")
 
 
 @pytest.fixture(scope="module")
-def musl(tmp_path_factory):
-    return Toolchain("musl-gcc", tmp_path_factory.mktemp("musl"))
+def musl(module_folder):
+    return Toolchain("musl-gcc", module_folder / "musl")
 
 
 @pytest.fixture(scope="module")
-def arm(tmp_path_factory):
+def arm(module_folder):
     need_tool("qemu-aarch64")
-    return Toolchain("aarch64-linux-gnu-gcc", tmp_path_factory.mktemp("arm"))
+    return Toolchain("aarch64-linux-gnu-gcc", module_folder / "arm")
 
 
 def test_aarch64_names_stacks_through_plugins(arm):
     stacks = arm.build("unwinding/stacks.c", "stacks", "-mbranch-protection=standard")
-    emulator = ["qemu-aarch64", "-cpu", "max,pauth-impdef=on", "-L", ARM_ROOT]
-    run(*emulator, stacks, "threads", *arm.plugins(), env=RECORD)
+    run(*ARM_EMULATOR, stacks, "threads", *arm.plugins(), env=RECORD)
     check_stacks_of_threads(TRACE)
 
 
@@ -97,7 +88,7 @@ def test_musl_stacks_reach_main(musl, linking):
 
 
 def test_run_keeps_its_hooks_out_of_a_musl_program(musl):
-    loader = musl.build("host/loader.c", "loader", f"-I{ROOT}/include", traced=False)
+    loader = musl.build("host/loader.c", "loader", INCLUDE, traced=False)
     assert "uses musl" in tapline("run", "-o", TRACE, loader).stderr
     as_child = tapline("run", "--profile", "alloc", "sh", "-c", f"{loader} 2>&1; echo $?")
     assert as_child.stdout == "0\n"
@@ -107,7 +98,7 @@ def test_run_keeps_its_hooks_out_of_a_musl_program(musl):
 
 def test_musl_loads_the_library_late(musl):
     plugin = musl.build("host/plugin.c", "plugin.so", "-shared", "-fPIC")
-    loader = musl.build("host/loader.c", "loader", f"-I{ROOT}/include", traced=False)
+    loader = musl.build("host/loader.c", "loader", INCLUDE, traced=False)
     run(loader, 10, plugin, env=RECORD)
     assert [event["fields"]["number"] for event in dump(TRACE)] == list(range(10))
     assert stats(TRACE)["complete"]

@@ -1,9 +1,7 @@
 """What `tapline run` sees in programs that know nothing of Tapline, and that they do not notice."""
 
-import collections
 import ctypes.util
 import hashlib
-import math
 import os
 import shutil
 from pathlib import Path
@@ -11,52 +9,16 @@ from pathlib import Path
 import pytest
 
 import dotnet
-from harness import ROOT, TAPLINE, dump, need_tool, plain_build_only, program, run, stats, tapline
+from harness import TRACE, events_named, need_tool, plain_build_only, run, stats, tapline
+from preloading import SOURCES, UNMODIFIED, allocated_megabytes, leaf, planted_waits, record
 
 pytestmark = plain_build_only
 
-SOURCES = ROOT / "tests" / "programs" / "unmodified"
-UNMODIFIED = program("unmodified")
-TRACE = "t.nettrace"
 FORMS = ["program", "plugin"]
-
-
-def record(profile, *command, **options):
-    return tapline("run", "-o", TRACE, "--profile", profile, "--", *command, **options)
-
-
-def events(name, trace=TRACE):
-    return [event for event in dump(trace) if event["event"].startswith(name)]
-
-
-def leaf(event):
-    return event["stack"][0].split("!")[-1]
-
-
-def planted_waits():
-    """Counts the finished waits that the program arranges: others may happen by chance."""
-    planted, count = {}, 0
-    for event in events("Contention"):
-        if event["event"].startswith("ContentionStart"):
-            planted[event["tid"]] = leaf(event).startswith(("wait_", "give_up"))
-        else:
-            count += planted.pop(event["tid"], False)
-    return count
 
 
 def need_library(name):
     return ctypes.util.find_library(name) or pytest.skip(f"lib{name} is not installed")
-
-
-def need_namespaces():
-    need_tool("unshare")
-    if run("unshare", "--user", "--mount", "--net", "true", status=None).returncode:
-        pytest.skip("this machine allows no user namespaces")
-
-
-def need_root():
-    if os.geteuid() != 0:
-        pytest.skip("only root can change its ids")
 
 
 def build(form, compiler, source, *libraries):
@@ -67,18 +29,9 @@ def build(form, compiler, source, *libraries):
     return [UNMODIFIED, "plugin", "./built"] if form == "plugin" else ["./built"]
 
 
-def allocated_megabytes():
-    totals = collections.Counter()
-    for event in events("AllocationSampled"):
-        size = event["fields"]["ObjectSize"]
-        assert event["fields"]["SampledByteOffset"] < size
-        totals[leaf(event), event["fields"]["TypeName"]] += size / -math.expm1(-size / 102400) / 1e6
-    return totals
-
-
 def test_waits_for_locks_have_their_owner_duration_and_caller():
     mutex, rwlock = record("locks", UNMODIFIED, "locks").stdout.split()
-    starts, stops = events("ContentionStart"), events("ContentionStop")
+    starts, stops = events_named("ContentionStart"), events_named("ContentionStop")
     main = starts[0]["pid"]
     seen = [(leaf(e), e["fields"]["LockID"], e["fields"]["LockOwnerThreadID"]) for e in starts]
     assert seen == [
@@ -96,15 +49,17 @@ def test_waits_for_locks_have_their_owner_duration_and_caller():
 
 def test_locks_that_answer_at_once_are_no_contention():
     record("locks", UNMODIFIED, "odd_locks")
-    assert not events("Contention")
+    assert not events_named("Contention")
 
 
 def test_the_programs_threads_are_recorded_and_no_others():
     record("cpu,locks", UNMODIFIED, "locks")
-    waiters = [event["tid"] for event in events("ContentionStart")]
-    assert [event["fields"]["OSThreadID"] for event in events("ThreadCreated")] == waiters
-    assert [event["tid"] for event in events("ThreadTerminated")] == waiters
-    assert [leaf(event) for event in events("ThreadCreating")] == 3 * ["start_waiter"] + ["locks"]
+    waiters = [event["tid"] for event in events_named("ContentionStart")]
+    assert [event["fields"]["OSThreadID"] for event in events_named("ThreadCreated")] == waiters
+    assert [event["tid"] for event in events_named("ThreadTerminated")] == waiters
+    assert [leaf(event) for event in events_named("ThreadCreating")] == 3 * ["start_waiter"] + [
+        "locks"
+    ]
 
 
 def test_modules_come_and_go_and_dlopen_still_searches_its_callers_path():
@@ -113,8 +68,8 @@ def test_modules_come_and_go_and_dlopen_still_searches_its_callers_path():
     run("cc", "-shared", "-fPIC", "empty.c", "-o", "lib/libempty.so")
     run("cc", "-D_GNU_SOURCE", SOURCES / "unmodified.c", "-o", "host", "-Wl,-rpath,$ORIGIN/lib")
     record("locks", "./host", "plugin", "libempty.so")
-    loads = [Path(event["fields"]["ModuleILPath"]).name for event in events("ModuleLoad")]
-    unloads = [Path(event["fields"]["ModuleILPath"]).name for event in events("ModuleUnload")]
+    loads = [Path(event["fields"]["ModuleILPath"]).name for event in events_named("ModuleLoad")]
+    unloads = [Path(event["fields"]["ModuleILPath"]).name for event in events_named("ModuleUnload")]
     assert {"host", "libc.so.6", "libempty.so"} <= set(loads) and unloads == ["libempty.so"]
 
 
@@ -129,7 +84,7 @@ def test_a_plugins_constructor_may_wait_for_a_thread_that_uses_the_hooks():
     own = cxx_plugin("starting.cpp", "own.so", "-static-libstdc++", "-Wl,--hash-style=sysv")
     for plugins in ([shared], [own], ["lazy", shared, own], ["global", shared, own]):
         record("locks,exceptions,alloc", UNMODIFIED, "plugin", *plugins, timeout=30)
-        assert len(events("ExceptionThrown")) == min(len(plugins), 2)
+        assert len(events_named("ExceptionThrown")) == min(len(plugins), 2)
         os.remove(TRACE)
 
 
@@ -145,7 +100,7 @@ def test_plugins_get_the_operator_new_that_goes_with_their_delete():
 
 def test_threads_that_live_a_millisecond_are_sampled_and_leave_no_timer():
     assert int(record("cpu", UNMODIFIED, "short_threads").stdout) < 10
-    served = [e for e in events("ThreadSample") if "serve_briefly" in e.get("stack", [])]
+    served = [e for e in events_named("ThreadSample") if "serve_briefly" in e.get("stack", [])]
     # On a loaded machine, such threads tend to run between two of the kernel's ticks.
     assert 0.05e9 < sum(sample["fields"]["CpuNs"] for sample in served) < 1.5e9
 
@@ -165,7 +120,7 @@ def test_sampled_allocations_add_up_to_what_was_allocated(allocator):
 def test_exceptions_and_operator_new(form, allocator):
     env = {"LD_PRELOAD": need_library(allocator)} if allocator else {}
     record("exceptions,alloc", *build(form, "c++", "throwing.cpp"), env=env)
-    thrown = events("ExceptionThrown")
+    thrown = events_named("ExceptionThrown")
     assert [(e["fields"]["ExceptionType"], e["fields"]["ExceptionMessage"]) for e in thrown] == [
         ("std::invalid_argument", "bad id"),
         ("shop::OutOfStock", "no more crème"),
@@ -186,106 +141,23 @@ def test_collections_are_recorded_beside_the_programs_own_callback(form):
     if run("pkg-config", "--exists", "bdw-gc", status=None).returncode:
         pytest.skip("libgc-dev is not installed")
     count = int(record("gc", *build(form, "cc", "collecting.c", "-lgc")).stdout)
-    starts = [event["fields"] for event in events("GCStart")]
+    starts = [event["fields"] for event in events_named("GCStart")]
     assert [start["Count"] for start in starts] == list(range(1, count + 1))
     assert starts[-1]["Reason"] != starts[-2]["Reason"]
-    assert 8e6 <= events("GCHeapStats")[-1]["fields"]["GenerationSize2"] < 9e6
+    assert 8e6 <= events_named("GCHeapStats")[-1]["fields"]["GenerationSize2"] < 9e6
 
 
 def test_all_but_allocations_is_the_default():
     tapline("run", "-o", TRACE, UNMODIFIED, "locks")
     assert planted_waits() == 4
     tapline("run", "-o", TRACE, "--force", UNMODIFIED, "allocate")
-    assert not events("AllocationSampled")
+    assert not events_named("AllocationSampled")
 
 
 def test_a_profile_records_nothing_else():
     record("gc", UNMODIFIED, "locks")
-    assert not events("Contention") and not events("ThreadSample")
+    assert not events_named("Contention") and not events_named("ThreadSample")
     assert "'speed' is not a profile" in record("speed", "true", status=2).stderr
-
-
-@pytest.mark.parametrize("more", [[], ["after-unshare"]])
-def test_a_forked_child_that_only_computes_is_sampled(more):
-    if more:
-        need_namespaces()
-    child = int(record("cpu", UNMODIFIED, "fork_and_compute", *more).stdout)
-    samples = [event for event in dump(*os.listdir()) if event["event"] == "ThreadSample"]
-    assert (child, "compute") in {(e["pid"], leaf(e)) for e in samples if e.get("stack")}
-
-
-def test_recording_goes_on_across_unshare_and_setns():
-    need_namespaces()
-    assert record("locks,cpu", UNMODIFIED, "namespaces").stderr.endswith("; none lost\n")
-    assert planted_waits() == 4
-    assert os.listdir() == [TRACE]
-
-
-def test_unshare_ends_an_attached_session_whole_and_the_socket_stays(start):
-    need_namespaces()
-    runner = start(TAPLINE, "run", "-o", TRACE, UNMODIFIED, "namespaces", "wait")
-    for step in range(3):
-        assert runner.stdout.readline() == "ready\n"
-        pid = Path(f"/proc/{runner.pid}/task/{runner.pid}/children").read_text().strip()
-        if step < 2:  # from then on its socket is not listed in its own network namespace
-            collector = start(TAPLINE, "collect", "-p", pid, "-o", f"{step}.nettrace")
-            assert "nettrace" in collector.stderr.readline()
-        print(file=runner.stdin, flush=True)
-        assert collector.wait() == 0
-    runner.communicate("\n")
-    assert runner.returncode == 0 and planted_waits() == 4
-    assert stats("0.nettrace")["complete"] and stats("1.nettrace")["complete"]
-
-
-@pytest.mark.parametrize("more", [[], ["then-setns"]])
-def test_recording_goes_on_after_a_new_pid_namespace(more):
-    need_namespaces()
-    record("alloc", UNMODIFIED, "pid_namespace", *more)
-    assert allocated_megabytes()["allocate_large", "posix_memalign"] == pytest.approx(400)
-
-
-def test_the_unshare_command_works():
-    need_namespaces()
-    command = ("unshare", "--map-root-user", "--pid", "--fork", "sh", "-c", "echo $$; id -u")
-    assert tapline("run", *command).stdout == "1\n0\n"
-
-
-def test_recording_goes_on_after_setuid():
-    need_root()
-    assert record("locks,cpu", UNMODIFIED, "drop_root").stderr.endswith("; none lost\n")
-    assert planted_waits() == 2
-    assert os.listdir() == [TRACE]
-
-
-def test_a_program_that_keeps_capabilities_can_change_its_ids():
-    need_root()
-    need_tool("setpriv")
-    command = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "id", "-G")
-    assert tapline("run", *command).stdout == "65534\n"
-
-
-def test_a_program_with_address_sanitizer_runs():
-    run("cc", "-D_GNU_SOURCE", "-fsanitize=address", SOURCES / "unmodified.c", "-o", "checked")
-    record("locks,alloc", "./checked", "locks")
-    assert planted_waits() == 4
-
-
-def test_a_static_program_runs_with_a_message():
-    Path("three.c").write_text("int main(void) { return 3; }")
-    run("cc", "-static", "three.c", "-o", "three")
-    assert "./three is statically linked" in record("cpu", "./three", status=3).stderr
-    assert "./three is statically linked" in tapline("run", "./three", status=3).stderr
-
-
-def test_a_setuid_program_runs_with_a_message():
-    need_root()
-    if os.statvfs(".").f_flag & os.ST_NOSUID:
-        pytest.skip("this folder is mounted nosuid")
-    shutil.copy(shutil.which("true"), "raised")
-    os.chown("raised", 65534, 0)
-    os.chmod("raised", 0o4755)
-    assert "./raised is setuid" in record("cpu", "./raised").stderr
-    assert os.listdir() == ["raised"]
 
 
 def test_a_pipe_cannot_take_a_profile():
@@ -294,14 +166,14 @@ def test_a_pipe_cannot_take_a_profile():
 
 
 @pytest.mark.parametrize("form", ["dll", "apphost"])
-def test_a_dotnet_program_records_its_runtimes_own_events(form, tmp_path):
+def test_a_dotnet_program_records_its_runtimes_own_events(form, module_folder):
     _, assembly, *arguments = command = dotnet.workload("tour")
     root = Path(shutil.which("dotnet")).resolve().parent
     if form == "apphost":
         # The SDK makes one by writing the assembly's name over this mark in a template.
         mark = hashlib.sha256(b"foobar").hexdigest().encode()
         template = max(root.glob("sdk/10.*/AppHostTemplate/apphost")).read_bytes()
-        host = shutil.copytree(assembly.parent, tmp_path / "app") / "host"
+        host = shutil.copytree(assembly.parent, module_folder / "app") / "host"
         host.write_bytes(template.replace(mark, assembly.name.encode().ljust(len(mark), b"\0")))
         host.chmod(0o755)
         command = [host, *arguments]

@@ -2,8 +2,6 @@
 
 import gzip
 import json
-import os
-import pty
 import random
 import select
 import time
@@ -11,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, ROOT, TAPLINE, dump, plain_build_only, program, run, stats, tapline
+from harness import BUILD, INCLUDE, ROOT, TAPLINE, dump, plain_build_only, program, run, stats
+from harness import tapline
 from nettrace import I32, PID, U32, Row, Stream, interleaved, one_event, pack
 
 versions = pytest.mark.parametrize("version", [4, 6])
@@ -216,21 +215,17 @@ def test_a_live_stream_is_printed_as_it_arrives(start):
     assert reader.stdout.readline().endswith(b"n=5\n")
 
 
-def test_long_work_shows_progress_on_a_terminal_and_erases_it(start):
+def test_long_work_shows_progress_on_a_terminal_and_erases_it(start, terminal):
     whole = interleaved(random.Random(3), events=1000).finish()
-    screen, terminal = pty.openpty()
-    reader = start(TAPLINE, "stats", "--json", "-", stderr=terminal, encoding=None, bufsize=0)
+    reader = start(
+        TAPLINE, "stats", "--json", "-", stderr=terminal.device, encoding=None, bufsize=0
+    )
     sent = 0
-    while not select.select([screen], [], [], 0)[0]:
+    while not terminal.shown():
         sent += reader.stdin.write(whole[sent : sent + 1])
         time.sleep(0.02)
     assert json.loads(reader.communicate(whole[sent:])[0])["events"] == 3000
-    shown = b""
-    while not shown.endswith(b"\r\033[K") and select.select([screen], [], [], 60)[0]:
-        shown += os.read(screen, 65536)
-    assert b"B read" in shown and shown.endswith(b"\r\033[K")
-    os.close(screen)
-    os.close(terminal)
+    terminal.wait_for(rb"(?s)B read.*\r\x1b\[K\Z")
 
 
 @plain_build_only
@@ -260,6 +255,6 @@ def test_the_example_in_the_manual_runs_with_the_static_library():
     manual = (ROOT / "docs" / "reading.md").read_text()
     Path("example.c").write_text(manual.split("```c\n")[1].split("```")[0])
     libraries = [BUILD / "lib" / "libtapline-reader.a", "-lz", "-ltraceevent"]
-    run("cc", "-Wall", "-Werror", f"-I{ROOT}/include", "example.c", *libraries)
+    run("cc", "-Wall", "-Werror", INCLUDE, "example.c", *libraries)
     assert run("./a.out", counter([1, 2], "two")).stdout == "Event.n = 1\nEvent.n = 2\n"
     assert "absent" in run("./a.out", "absent", status=1).stderr

@@ -4,16 +4,15 @@ import datetime
 import http.client
 import json
 import re
-import signal
 import time
 
 import pytest
 from pytest import approx
 
 import dotnet
-from attaching import finish, ready, start_collect, tell
-from harness import TAPLINE, dump, outside_data, plain_build_only, run, tapline
-from reporting import FOR_GC, FOR_PREPARATION, RUNTIME, SAMPLER, report, row
+from attaching import finish, start_collect
+from harness import RUNTIME, SAMPLER, TRACE, dump, outside_data, plain_build_only, run, tapline
+from reporting import FOR_GC, FOR_PREPARATION, report, report_live, row
 
 
 def plant(trace, providers, *problems, env=None):
@@ -46,9 +45,9 @@ def test_collections_in_a_trace_of_dotnet_core_3_are_those_that_trace_event_find
 @pytest.mark.parametrize("server", [0, 1], ids=["workstation", "server"])
 def test_each_collection_agrees_with_trace_event(server):
     settings = {"DOTNET_gcServer": server, "DOTNET_GCgen0MaxBudget": "800000"}
-    measured = plant("t.nettrace", f"{RUNTIME}:1:4,{SAMPLER}:0:4", "gc", env=settings)
-    theirs = json.loads(run(*dotnet.oracle("collections", "t.nettrace"), env=dotnet.UNSEEN).stdout)
-    gc = report("gc", "t.nettrace")
+    measured = plant(TRACE, f"{RUNTIME}:1:4,{SAMPLER}:0:4", "gc", env=settings)
+    theirs = json.loads(dotnet.oracle("collections", TRACE))
+    gc = report("gc", TRACE)
 
     assert gc["collections"] == len(theirs) == measured["gc"]
     assert "BackgroundGC" in {each["kind"] for each in theirs}
@@ -64,23 +63,23 @@ def test_each_collection_agrees_with_trace_event(server):
             assert our["pause_ms"] == approx(their["pause_ms"], abs=0.001)
             if our["generation"] == 2:
                 assert our["heap_before_bytes"] == approx(their["heap_before_bytes"])
-    assert gc["total_pause_ms"] + gc["other_pause_ms"] == approx(suspended_ms("t.nettrace"))
+    assert gc["total_pause_ms"] + gc["other_pause_ms"] == approx(suspended_ms(TRACE))
 
 
 @plain_build_only
 def test_wall_time_agrees_with_dotnet_trace_and_running_is_apart_from_waiting():
-    measured = plant("t.nettrace", f"{SAMPLER}:0:4", "cpu", "alloc")
-    command = [*dotnet.tool("dotnet-trace"), "report", "t.nettrace", "topN", "-n", 4, "--verbose"]
+    measured = plant(TRACE, f"{SAMPLER}:0:4", "cpu", "alloc")
+    command = [*dotnet.tool("dotnet-trace"), "report", TRACE, "topN", "-n", 4, "--verbose"]
     theirs = re.findall(
         r"^\d+\. (\S+?)\(.*?([\d.]+)% +([\d.]+)%",
         run(*command, env=dotnet.UNSEEN).stdout,
         re.M | re.S,
     )
-    wall = report("cpu", "--wall", "t.nettrace")
+    wall = report("cpu", "--wall", TRACE)
 
     # dotnet-trace takes the event that describes the process for one more sample of its thread.
-    (info,) = dump("t.nettrace", "--event", "ProcessInfo*")
-    last = dump("t.nettrace", "--event", "ThreadSample", "--thread", info["tid"])[-1]
+    (info,) = dump(TRACE, "--event", "ProcessInfo*")
+    last = dump(TRACE, "--event", "ThreadSample", "--thread", info["tid"])[-1]
     slack = 0.011 + (info["time_ns"] - last["time_ns"]) / 1e4 / (
         wall["running_ms"] + wall["waiting_ms"]
     )
@@ -93,7 +92,7 @@ def test_wall_time_agrees_with_dotnet_trace_and_running_is_apart_from_waiting():
         ]
         assert approx((float(total), float(own)), abs=slack) in shares
 
-    cpu = report("cpu", "t.nettrace")
+    cpu = report("cpu", TRACE)
     assert row(cpu["by_total"], function="Planted.Spin")["total_ms"] == approx(
         measured["cpu"], rel=0.3
     )
@@ -103,30 +102,30 @@ def test_wall_time_agrees_with_dotnet_trace_and_running_is_apart_from_waiting():
 @plain_build_only
 def test_planted_problems_are_found_with_their_sizes():
     problems = ["lock", "alloc", "throw", "jit", "starve"]
-    measured = plant("t.nettrace", f"{RUNTIME}:0xC100001C019:5", *problems)
+    measured = plant(TRACE, f"{RUNTIME}:0xC100001C019:5", *problems)
 
-    locks = report("locks", "t.nettrace")
+    locks = report("locks", TRACE)
     assert 399 < row(locks["by_lock"], site="Planted.Contend")["wait_ms"] <= measured["lock"]
     blocked = [each for each in locks["by_stack"] if each["site"] == "Planted.BlockOn"]
     assert "task" in {each["kind"] for each in blocked}
     assert any("GateThread" in each["site"] for each in locks["idle"])
 
-    stacks = report("alloc", "t.nettrace")["by_stack"]
+    stacks = report("alloc", TRACE)["by_stack"]
     hoarded = sum(each["bytes"] for each in stacks if "Planted.Hoard" in each["stack"])
     assert hoarded == approx(measured["alloc"], rel=0.1)  # six standard deviations
     assert stacks[0]["type"] == "System.Int64[]"
 
-    thrown = report("exceptions", "t.nettrace")["by_stack"][0]
+    thrown = report("exceptions", TRACE)["by_stack"][0]
     assert (thrown["type"], thrown["count"]) == (
         "System.IO.InvalidDataException",
         measured["throw"],
     )
     assert thrown["stack"][:2] == ["Planted.Refuse", "Planted.ThrowOften"]
 
-    giant = row(report("jit", "t.nettrace")["by_method"], method="dynamicClass.Giant")
+    giant = row(report("jit", TRACE)["by_method"], method="dynamicClass.Giant")
     assert 5 < giant["total_ms"] < measured["jit"]
 
-    pool = report("threadpool", "t.nettrace")
+    pool = report("threadpool", TRACE)
     assert pool["starvations"] and pool["added_for_blocking"]
     assert pool["max_workers"] == measured["starve"]
 
@@ -141,14 +140,14 @@ def test_the_defaults_of_collect_explain_a_slow_request(start):
         return json.load(connection.getresponse())
 
     order(0)
-    client = start_collect(start, service, "-o", "t.nettrace")
+    client = start_collect(start, service, "-o", TRACE)
     began = time.time()
     waited_ms = max(order(number) for number in range(1, 41))
     connection.request("GET", "/legacy")
     connection.getresponse().read()
     order(41)  # by when the one before has surely ended
     finish(client)
-    spans = report("spans", "t.nettrace")
+    spans = report("spans", TRACE)
 
     requests = row(spans["by_span"], span="Microsoft.AspNetCore.Hosting/Request")
     assert requests["count"] + requests["unpaired_starts"] == 42
@@ -164,30 +163,17 @@ def test_the_defaults_of_collect_explain_a_slow_request(start):
     assert 399 < cause["overlap_ms"] <= waited_ms
     legacy = row(spans["slowest"], start_fields={"method": "GET", "path": "/legacy"})
     assert row(legacy["overlaps"], what="task wait", held_up="this span")["overlap_ms"] > 200
-    assert "Planted.Contend" in tapline("report", "t.nettrace").stdout
+    assert "Planted.Contend" in tapline("report", TRACE).stdout
 
 
 @plain_build_only
-def test_a_running_process_is_reported_on_without_a_file(start):
-    runtime = ready(start(*dotnet.workload("obey")))
-    client = start(TAPLINE, "report", "gc", "--json", "-p", runtime.pid)
-    assert "until Ctrl-C" in client.stderr.readline()
-    tell(runtime, "spike")
-    client.send_signal(signal.SIGINT)
-    gc = json.loads(client.communicate(timeout=60)[0])
-
+def test_a_running_process_is_reported_on_without_a_file(start, runtime):
+    gc = report_live(start, runtime, "spike", "gc")
     assert row(gc["by_reason"], reason="Induced")["collections"] == 1
     assert report("cpu", "-p", runtime.pid, "--duration", "200ms")["trace"]["complete"]
 
 
 @plain_build_only
-def test_naming_a_provider_leaves_the_topics_own_events_on(start):
-    runtime = ready(start(*dotnet.workload("obey")))
-    client = start(
-        TAPLINE, "report", "spans", "--json", "-p", runtime.pid, "--providers", "Workload-Shop"
-    )
-    client.stderr.readline()
-    tell(runtime, "spike")
-    client.send_signal(signal.SIGINT)
-    spans = json.loads(client.communicate(timeout=60)[0])
+def test_naming_a_provider_leaves_the_topics_own_events_on(start, runtime):
+    spans = report_live(start, runtime, "spike", "spans", "--providers", "Workload-Shop")
     assert row(spans["by_span"], span="System.Net.Http/Request")["count"] == 1

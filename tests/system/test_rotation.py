@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 
 import dotnet
-from attaching import finish, ready, start_collect, tell, wait_until
-from harness import dump, plain_build_only, program, run, stats, tapline
-from long_recordings import TRACE, Recording, end, files, numbered, orders, start_service
+from attaching import finish, start_collect, tell
+from harness import TRACE, dump, plain_build_only, program, stats, tapline, wait_until
+from long_recordings import Recording, end, files, numbered, orders, start_service
+from long_recordings import wait_until_stopped
 
 each_way = pytest.mark.parametrize("way", ["settings", "collect"])
 
@@ -91,14 +92,13 @@ def test_trace_event_opens_each_file_and_names_its_frames(start, way):
     recording.end()
 
     last = numbered()[-1]
-    lines = run(*dotnet.oracle("stacks", last, "Service"), env=dotnet.UNSEEN).stdout.splitlines()
+    lines = dotnet.oracle("stacks", last, "Service").splitlines()
     assert len(lines) == len(orders(last))
     assert all(line.startswith("service!.place_orders") for line in lines)
 
 
 @plain_build_only
-def test_a_dotnet_process_is_rotated_with_its_methods_in_every_file(start):
-    runtime = ready(start(*dotnet.workload("obey")))
+def test_a_dotnet_process_is_rotated_with_its_methods_in_every_file(start, runtime):
     options = ["--providers", "Workload-Shop", "--rotate", "64KB", "--when-full=block", "-o", TRACE]
     client = start_collect(start, runtime, *options)
     tell(runtime, "burst 20000")
@@ -111,7 +111,7 @@ def test_a_dotnet_process_is_rotated_with_its_methods_in_every_file(start):
     for file in (numbered()[0], numbered()[-1]):
         ours = [event["stack"] for event in dump(file) if event["event"] == "Tick"]
         assert all(any("Obey.Burst" in frame for frame in stack) for stack in ours)
-        theirs = run(*dotnet.oracle("stacks", file, "Workload-Shop"), env=dotnet.UNSEEN).stdout
+        theirs = dotnet.oracle("stacks", file, "Workload-Shop")
         assert theirs.count("workload!Obey.Burst") == len(ours) > 0
 
 
@@ -183,7 +183,7 @@ def test_the_options_of_a_session_rotate_and_stop_it(start):
     assert tell(service, "open 65536") == "opened"
     placed = fill_files(service, 4)
     tell(service, "alarm 9")
-    wait_until(lambda: not Path(TRACE + ".buffer").exists())
+    wait_until_stopped()
     tell(service, "orders 10")
     assert tell(service, "close") == f"0 {placed + 1}"
     assert len(files()) == 3 and orders(*files())[-1] == placed - 1

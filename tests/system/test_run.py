@@ -1,13 +1,12 @@
 """tapline run."""
 
 import os
-import shutil
 import signal
 from pathlib import Path
 
 import pytest
 
-from harness import TAPLINE, dump, not_under_tsan, program, stats, tapline
+from harness import TAPLINE, TRACE, dump, not_under_tsan, program, stats, tapline
 
 SUBJECT = program("run_subject")
 ONLY_SUBJECT = ("--providers", "Subject")  # so nothing is preloaded
@@ -19,9 +18,9 @@ def steps(trace):
 
 @not_under_tsan  # where a second line says that there can be no samples
 def test_records_and_ends_with_one_line():
-    result = tapline("run", "-o", "t.nettrace", "--", SUBJECT, 2)
-    assert steps("t.nettrace") == ["Step", "Step", "Detail"]
-    events = stats("t.nettrace")["events"]
+    result = tapline("run", "-o", TRACE, "--", SUBJECT, 2)
+    assert steps(TRACE) == ["Step", "Step", "Detail"]
+    events = stats(TRACE)["events"]
     assert result.stderr == f"tapline: recorded {events} events to t.nettrace; none lost\n"
     assert result.stdout == ""
 
@@ -34,12 +33,12 @@ def test_default_name_follows_the_command_and_replaces_nothing():
 
 
 def test_existing_output_needs_force():
-    Path("t.nettrace").write_text("precious")
-    result = tapline("run", "-o", "t.nettrace", "--", "touch", "ran", status=1)
+    Path(TRACE).write_text("precious")
+    result = tapline("run", "-o", TRACE, "--", "touch", "ran", status=1)
     assert "--force" in result.stderr
-    assert Path("t.nettrace").read_text() == "precious" and not Path("ran").exists()
-    tapline("run", "-o", "t.nettrace", "--force", "--", SUBJECT)
-    assert steps("t.nettrace") == ["Detail"]
+    assert Path(TRACE).read_text() == "precious" and not Path("ran").exists()
+    tapline("run", "-o", TRACE, "--force", "--", SUBJECT)
+    assert steps(TRACE) == ["Detail"]
 
 
 @pytest.mark.parametrize(
@@ -47,9 +46,9 @@ def test_existing_output_needs_force():
     [(["./absent"], 127), (["--providers", "A:1:loud", "--providers", "B", SUBJECT], 2)],
 )
 def test_force_spares_the_old_trace_if_nothing_is_run(mistake, status):
-    Path("t.nettrace").write_text("precious")
-    tapline("run", "-o", "t.nettrace", "--force", *mistake, status=status)
-    assert Path("t.nettrace").read_text() == "precious"
+    Path(TRACE).write_text("precious")
+    tapline("run", "-o", TRACE, "--force", *mistake, status=status)
+    assert Path(TRACE).read_text() == "precious"
 
 
 def test_runtime_events_add_to_the_providers():
@@ -66,12 +65,12 @@ def test_force_leaves_a_link_and_its_target_alone():
 
 
 def test_providers_select():
-    tapline("run", "-o", "t.nettrace", "--providers", "subject::info", "--", SUBJECT, 1)
-    assert steps("t.nettrace") == ["Step"]
+    tapline("run", "-o", TRACE, "--providers", "subject::info", "--", SUBJECT, 1)
+    assert steps(TRACE) == ["Step"]
 
 
 def test_settings_reach_the_command():
-    options = ("-o", "t.nettrace", "--buffersize", "2GB", "--when-full", "Drop")
+    options = ("-o", TRACE, "--buffersize", "2GB", "--when-full", "Drop")
     lines = tapline(
         "run", *options, "--stacks", "on", "--rundown", "off", "env"
     ).stdout.splitlines()
@@ -105,7 +104,7 @@ def test_mistakes_are_found_before_the_command_runs(option, value, status):
     assert not Path("ran").exists()
 
 
-@pytest.mark.parametrize("name", ["t.nettrace", "t[1]", "t.out", "t-{pid}.nettrace"])
+@pytest.mark.parametrize("name", [TRACE, "t[1]", "t.out", "t-{pid}.nettrace"])
 def test_counts_every_process_but_no_earlier_run(name):
     script = f"cd / && {SUBJECT} 1 && {SUBJECT} 2"
     for _ in range(2):
@@ -132,10 +131,9 @@ def test_files_that_only_look_like_its_own_are_left_alone():
 def test_writes_into_a_pipe(start):
     os.mkfifo("pipe")
     runner = start(TAPLINE, "run", "-o", "pipe", SUBJECT, 1)
-    with open("pipe", "rb") as pipe, open("t.nettrace", "wb") as copy:
-        shutil.copyfileobj(pipe, copy)
+    Path(TRACE).write_bytes(Path("pipe").read_bytes())
     assert runner.wait() == 0
-    assert steps("t.nettrace") == ["Step", "Detail"]
+    assert steps(TRACE) == ["Step", "Detail"]
 
 
 def test_exits_as_the_command_did():
@@ -148,18 +146,18 @@ def test_exits_as_the_command_did():
 
 
 def test_forwards_signals(start):
-    runner = start(TAPLINE, "run", "-o", "t.nettrace", SUBJECT, 1, "wait")
+    runner = start(TAPLINE, "run", "-o", TRACE, SUBJECT, 1, "wait")
     assert runner.stdout.readline() == "waiting\n"
     runner.terminate()
     assert runner.wait() == 7
-    assert steps("t.nettrace") == ["Step", "Detail"]
+    assert steps(TRACE) == ["Step", "Detail"]
 
 
 def test_finishes_the_trace_that_a_signal_cut_short(start):
-    runner = start(TAPLINE, "run", "-o", "t.nettrace", SUBJECT, 1, "wait")
+    runner = start(TAPLINE, "run", "-o", TRACE, SUBJECT, 1, "wait")
     assert runner.stdout.readline() == "waiting\n"
     runner.send_signal(signal.SIGUSR1)
     assert runner.wait() == -signal.SIGUSR1
     message = runner.stderr.read()
     assert "ended by signal" in message and message.endswith("; none lost\n")
-    assert steps("t.nettrace") == ["Step", "Detail"] and stats("t.nettrace")["complete"]
+    assert steps(TRACE) == ["Step", "Detail"] and stats(TRACE)["complete"]

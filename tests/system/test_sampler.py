@@ -8,13 +8,10 @@ import re
 import pytest
 
 import dotnet
-from harness import dump, not_under_tsan, plain_build_only, program, run, stats
+from harness import SAMPLER, TRACE, dump, not_under_tsan, plain_build_only, program, run, stats
 
 # ThreadSanitizer must see every signal handler, and cannot see one for libc's own signal.
 pytestmark = not_under_tsan
-
-SAMPLER = "Microsoft-DotNETCore-SampleProfiler"
-TRACE = "cpu.nettrace"
 
 
 def record(scenario, providers=SAMPLER, **settings):

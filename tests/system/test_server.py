@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from attaching import finish, ready, start_collect, start_shop, tell, wait_until
-from harness import TAPLINE, dump, plain_build_only, program, tapline
+from attaching import finish, ready, start_collect, start_shop, tell
+from harness import TAPLINE, TRACE, dump, plain_build_only, program, tapline, wait_until
 from nettrace import Row, Stream
 
 MAGIC = b"DOTNET_IPC_V1\0"
@@ -18,11 +18,6 @@ OK, ERROR = 0xFF00, 0xFFFF
 STOP, RESUME, INFO = 0x0201, 0x0401, 0x0400
 BAD_ENCODING, UNKNOWN_COMMAND, UNKNOWN_MAGIC = 0x80131384, 0x80131385, 0x80131386
 NOT_SUPPORTED = 0x80131515
-
-
-@pytest.fixture
-def shop(start):
-    return start_shop(start)
 
 
 def sockets():
@@ -281,8 +276,8 @@ def test_a_port_that_cannot_work_is_named_and_does_not_hold_the_program(start):
 
 
 def test_a_program_that_tapline_runs_can_be_attached_to(start):
-    runner = start_shop(start, TAPLINE, "run", "-o", "t.nettrace", "--", env={})
-    assert "t.nettrace" in tapline("list", sockets()[0]).stdout
+    runner = start_shop(start, TAPLINE, "run", "-o", TRACE, "--", env={})
+    assert TRACE in tapline("list", sockets()[0]).stdout
     runner.communicate()
 
 

@@ -6,8 +6,8 @@ import stat
 
 import pytest
 
-from harness import dump, plain_build_only, program, run, stats
-from hosting import HOST, RECORD, TRACE, files, host, need_root, pairs
+from harness import RECORD, TRACE, dump, need_root, plain_build_only, program, run, stats
+from hosting import HOST, files, host, pairs
 
 
 def shop_events(env, trace=TRACE):

@@ -6,22 +6,10 @@ from pathlib import Path
 import pytest
 
 import dotnet
-from harness import (
-    ROOT,
-    compile_program,
-    dump,
-    need_tool,
-    outside_data,
-    plain_build_only,
-    program,
-    run,
-    stats,
-    tapline,
-)
-from unwinding import check_stacks_of_threads
+from harness import PROGRAMS, TRACE, compile_program, dump, need_tool, outside_data
+from harness import plain_build_only, program, run, stats, tapline
+from unwinding import PLUGINS, check_stacks_of_threads
 
-TRACE = "stacks.nettrace"
-PLUGINS = [program(f"libunwinding_{size}.so") for size in (200, 400)]
 LEAVES = {
     "Words": "fire_words",
     "Packed": "fire_packed",
@@ -144,7 +132,7 @@ def test_a_build_id_behind_other_notes_is_found():
         .section .note.GNU-stack, "", %progbits
         """
     Path("notes.s").write_text(notes)
-    source = ROOT / "tests" / "programs" / "unwinding" / "stacks.c"
+    source = PROGRAMS / "unwinding" / "stacks.c"
     options = ["-D_GNU_SOURCE", "-Wl,--build-id=none"]
     record("every_kind", compile_program("noted", source, "notes.s", *options))
     assert leaves()["Words"] == "fire_words"
@@ -152,7 +140,7 @@ def test_a_build_id_behind_other_notes_is_found():
 
 def test_cpp_names_are_demangled():
     need_tool("c++")
-    source = ROOT / "tests" / "programs" / "unwinding" / "mangled.cpp"
+    source = PROGRAMS / "unwinding" / "mangled.cpp"
     run(compile_program("mangled", source, compiler="c++"), env={"TAPLINE_OUTPUT": TRACE})
     assert leaves() == {"Added": "void shop::cart::add<int>(int)"}
 
@@ -167,7 +155,7 @@ def test_managed_frames_are_named_from_the_end_of_a_trace():
 @plain_build_only
 def test_trace_event_names_the_same_frames():
     record("reloading")
-    theirs = run(*dotnet.oracle("stacks", TRACE, "Stacks"), env=dotnet.UNSEEN).stdout.splitlines()
+    theirs = dotnet.oracle("stacks", TRACE, "Stacks").splitlines()
     assert [line.split()[:2] for line in theirs] == [
         ["stacks!.fire_words", f"libunwinding_{size}.so!.inner_{size}"] for size in (200, 400) * 3
     ]

@@ -8,7 +8,7 @@ import pytest
 
 import dotnet
 from attaching import finish, ready, tell
-from harness import BUILD, plain_build_only, run, tapline
+from harness import BUILD, TRACE, need_unshare, plain_build_only, run, tapline
 
 pytestmark = plain_build_only
 
@@ -16,9 +16,7 @@ pytestmark = plain_build_only
 @pytest.fixture
 def contained():
     """The command that runs it there. It works in /tmp, which is root/tmp from outside."""
-    namespace = ["unshare", "--mount"]
-    if run(*namespace, "true", status=None).returncode:
-        pytest.skip("this user cannot make a mount namespace")
+    namespace = need_unshare("--mount")
     for folder in ("root/proc", "root/tmp"):
         Path(folder).mkdir(parents=True)
     shutil.copy(BUILD / "static" / "tapline", "root")
@@ -28,18 +26,18 @@ def contained():
 
 def test_it_collects_from_dotnet_and_reports_as_the_usual_build_does(start, contained):
     runtime = ready(start(*dotnet.workload("obey"), env={"TMPDIR": Path("root/tmp").resolve()}))
-    client = start(*contained, "collect", "-p", runtime.pid, "-o", "t.nettrace")
+    client = start(*contained, "collect", "-p", runtime.pid, "-o", TRACE)
     said = client.stderr.readline()
     assert said.startswith("tapline: recording"), said
     tell(runtime, "spike")
     finish(client)
 
     trace = "root/tmp/t.nettrace"
-    collections = json.loads(run(*contained, "report", "gc", "--json", "t.nettrace").stdout)
+    collections = json.loads(run(*contained, "report", "gc", "--json", TRACE).stdout)
     assert collections["collections"] > 0
     assert collections == json.loads(tapline("report", "gc", "--json", trace).stdout)
-    report = run(*contained, "report", "t.nettrace").stdout
-    assert report == tapline("report", "t.nettrace", cwd="root/tmp").stdout
+    report = run(*contained, "report", TRACE).stdout
+    assert report == tapline("report", TRACE, cwd="root/tmp").stdout
 
 
 def test_its_doctor_does_not_claim_to_have_looked_for_libraries(contained):

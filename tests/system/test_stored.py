@@ -5,13 +5,12 @@ the trace of `every_type types` with its dump, and what `host end_abruptly kill 
 ran with stacks and a 1 MB buffer.
 """
 
-import json
 import tarfile
 from pathlib import Path
 
 import pytest
 
-from harness import dump, stats, tapline
+from harness import dump, json_lines, stats, tapline
 from hosting import numbers, pairs
 
 ARCHIVES = sorted((Path(__file__).parent / "stored").glob("*.tar.xz"))
@@ -27,7 +26,7 @@ def test_a_stored_trace_gives_the_same_events():
     def facts(events):
         return [[event[key] for key in ("time_ns", "tid", "event", "fields")] for event in events]
 
-    expected = [json.loads(line) for line in Path("types.jsonl").read_bytes().splitlines()]
+    expected = json_lines(Path("types.jsonl").read_text())
     assert facts(dump("types.nettrace")) == facts(expected)
 
 

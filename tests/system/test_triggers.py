@@ -1,23 +1,23 @@
 """Stopping and taking snapshots on a trigger, in the library and in tapline collect."""
 
 import time
-from pathlib import Path
 
 import pytest
 
-import dotnet
-from attaching import finish, ready, start_collect, tell, wait_until
-from harness import dump, plain_build_only, stats
-from long_recordings import TRACE, Recording, end, files, numbered, orders, start_service
+from attaching import finish, start_collect, tell
+from harness import TRACE, dump, plain_build_only, stats, wait_until
+from long_recordings import Recording, end, files, numbered, orders, start_service
+from long_recordings import wait_until_stopped
 
 each_way = pytest.mark.parametrize("way", ["settings", "collect", "detach"])
+attended = pytest.mark.parametrize("way", ["settings", "collect"])
 
 
 def wait_for_stop(recording):
     if recording.client:
         recording.client.wait(60)
     else:
-        wait_until(lambda: not Path(TRACE + ".buffer").exists())
+        wait_until_stopped()
 
 
 def names(*traces):
@@ -48,7 +48,7 @@ def test_a_long_pair_across_threads_stops_the_recording(start, way):
     recording.end()
 
 
-@pytest.mark.parametrize("way", ["settings", "collect"])
+@attended
 @plain_build_only
 def test_what_led_up_to_a_stop_is_not_rotated_away(start, way):
     recording = Recording(start, way, stop_on="Alarm", rotate="64KB", keep=2)
@@ -57,7 +57,7 @@ def test_what_led_up_to_a_stop_is_not_rotated_away(start, way):
     assert set(range(98000, 100000)) <= set(orders(*files()))
 
 
-@pytest.mark.parametrize("way", ["settings", "collect"])
+@attended
 @plain_build_only
 def test_a_snapshot_trigger_exempts_files_from_removal(start, way):
     recording = Recording(start, way, snapshot_on="Alarm", rotate="64KB", keep=2)
@@ -95,17 +95,20 @@ def test_a_flight_recorder_at_full_speed_takes_a_snapshot_and_goes_on(start, way
 def test_snapshots_are_limited_in_number(start):
     limits = {"when_full": "overwrite", "snapshot_on": "Alarm", "max_snapshots": 2}
     service = start_service(start, output=TRACE, **limits)
-    while len(numbered("snapshot-")) < 2:
+
+    def has_taken_two():
         tell(service, "alarm 1")
-        time.sleep(0.05)
-    time.sleep(1.1)
+        return len(numbered("snapshot-")) >= 2
+
+    wait_until(has_taken_two)
+    time.sleep(1.1)  # hits within a second are one
     tell(service, "alarm 1")
     time.sleep(0.1)
     end(service)
     assert len(numbered("snapshot-")) == 2
 
 
-@pytest.mark.parametrize("way", ["settings", "collect"])
+@attended
 def test_a_mistyped_trigger_is_pointed_out(start, way):
     recording = Recording(start, way, stop_on="Alarm(levle>1), Alram, Order(number<0)")
     tell(recording.service, "flood 1")
@@ -115,8 +118,7 @@ def test_a_mistyped_trigger_is_pointed_out(start, way):
 
 
 @plain_build_only
-def test_a_gc_pause_stops_the_recording_of_a_quiet_dotnet_process(start):
-    runtime = ready(start(*dotnet.workload("obey")))
+def test_a_gc_pause_stops_the_recording_of_a_quiet_dotnet_process(start, runtime):
     patient = start_collect(start, runtime, "--stop-on", "gc-pause>1h", "-o", "all.nettrace")
     client = start_collect(start, runtime, "--stop-on", "GC-Pause > 1us", "-o", TRACE)
     tell(runtime, "spike")
@@ -127,8 +129,7 @@ def test_a_gc_pause_stops_the_recording_of_a_quiet_dotnet_process(start):
 
 
 @plain_build_only
-def test_the_last_event_of_a_dotnet_batch_can_be_the_trigger(start):
-    runtime = ready(start(*dotnet.workload("obey")))
+def test_the_last_event_of_a_dotnet_batch_can_be_the_trigger(start, runtime):
     options = ["--providers", "Workload-Shop", "--stop-on", "Tick(number=99)", "-o", TRACE]
     client = start_collect(start, runtime, *options)
     tell(runtime, "burst 100")

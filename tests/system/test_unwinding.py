@@ -1,20 +1,15 @@
 """The unwinder by itself, against libunwind here and against libgcc on AArch64."""
 
-from pathlib import Path
-
 import pytest
 
-from harness import ROOT, need_tool, plain_build_only, program, run
+from harness import INCLUDE, PROGRAMS, ROOT, need_tool, plain_build_only, program, run
+from unwinding import ARM_EMULATOR, PLUGINS, build_plugins
 
-SOURCES = ROOT / "tests" / "programs" / "unwinding"
+SOURCES = PROGRAMS / "unwinding"
 EMULATED = ["threads", "signals", "coroutines", "jit", "reloading"]
 SANITIZED = ["coroutines", "jit", "reloading", "garbage"]
 # Sanitizers defer signals and make system calls of their own, and libunwind's threads crash them.
 UNDISTURBED = ["threads", "signals", "interruptions", "forking", "steady_state"]
-
-
-def plugins(folder):
-    return [folder / f"libunwinding_{size}.so" for size in (200, 400)]
 
 
 @pytest.mark.parametrize(
@@ -22,20 +17,16 @@ def plugins(folder):
     SANITIZED + [pytest.param(name, marks=plain_build_only) for name in UNDISTURBED],
 )
 def test_stacks_are_right(scenario):
-    run(program("unwinding"), scenario, *plugins(program("")))
+    run(program("unwinding"), scenario, *PLUGINS)
 
 
 @plain_build_only
 def test_stacks_are_right_on_aarch64():
-    need_tool("aarch64-linux-gnu-gcc")
-    need_tool("qemu-aarch64")
+    need_tool("aarch64-linux-gnu-gcc", "qemu-aarch64")
     compiler = ["aarch64-linux-gnu-gcc", "-O2", "-D_GNU_SOURCE", "-mbranch-protection=standard"]
-    base = [ROOT / "src" / "base" / f"{name}.c" for name in ("bytes", "clock", "heap", "memory")]
-    sources = [SOURCES / "unwinding.c", *base, *(ROOT / "src" / "unwind").glob("*.c")]
+    layers = [*ROOT.glob("src/base/*.c"), *ROOT.glob("src/unwind/*.c")]
+    sources = [SOURCES / "unwinding.c", INCLUDE, *layers]
     run(*compiler, "-DORACLE=backtrace", f"-I{ROOT}/src", *sources, "-o", "unwinding")
-    for size, plugin in zip((200, 400), plugins(Path.cwd())):
-        options = ["-shared", "-fPIC", "-fomit-frame-pointer", f"-DFRAME_BYTES={size}"]
-        run(*compiler, *options, SOURCES / "plugin.c", "-o", plugin)
-    emulator = ["qemu-aarch64", "-cpu", "max,pauth-impdef=on", "-L", "/usr/aarch64-linux-gnu"]
+    plugins = build_plugins(*compiler, "-fomit-frame-pointer")
     for scenario in EMULATED:
-        run(*emulator, "./unwinding", scenario, *plugins(Path.cwd()))
+        run(*ARM_EMULATOR, "./unwinding", scenario, *plugins)

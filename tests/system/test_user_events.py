@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, ROOT, TAPLINE, dump, need_tool, plain_build_only, program, run, stats
-from test_threadpool_example import THREADPOOL, check_pool
+from harness import BUILD, PROGRAMS, ROOT, TAPLINE, dump, need_tool, plain_build_only, program, run
+from harness import stats
+from threadpool import THREADPOOL, check_pool
 
 pytestmark = [plain_build_only, pytest.mark.needs_test_kernel]
 
@@ -23,7 +24,7 @@ def make_root(root):
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(source, root / name)
 
-    add(ROOT / "tests/programs/destinations/guest.sh", "init")
+    add(PROGRAMS / "destinations/guest.sh", "init")
     add(shutil.which("busybox"), "bin/busybox")
     (root / "bin/sh").symlink_to("busybox")
     for plugin in ("libhost_plugin.so", "libhost_plugin_static.so"):
@@ -37,11 +38,10 @@ def make_root(root):
 
 
 @pytest.fixture(scope="module")
-def results(tmp_path_factory):
-    for tool in ("qemu-system-x86_64", "busybox", "cpio", "perf"):
-        need_tool(tool)
+def results(module_folder):
+    need_tool("qemu-system-x86_64", "busybox", "cpio", "perf")
     kernel = run(ROOT / "scripts/build-test-kernel", timeout=None).stdout.strip()
-    folder = tmp_path_factory.mktemp("guest")
+    folder = module_folder
     make_root(folder / "root")
     run("sh", "-c", "find . | cpio --quiet -o -H newc >../initrd", cwd=folder / "root")
     machine = "-accel tcg -smp 2 -m 512 -display none -no-reboot -nic none"
@@ -50,8 +50,6 @@ def results(tmp_path_factory):
     run("qemu-system-x86_64", *f"{machine} {ports}".split(), *boot, cwd=folder, timeout=400)
     print((folder / "console").read_text(errors="replace"))
     tarfile.open(fileobj=io.BytesIO((folder / "results").read_bytes())).extractall(folder / "out")
-    shutil.rmtree(folder / "root")
-    (folder / "initrd").unlink()
     return folder / "out"
 
 

@@ -6,13 +6,12 @@ from xml.etree import ElementTree
 import pytest
 
 import dotnet
-import test_sampler
 from firing import read_events
-from harness import ROOT, dump, outside_data, plain_build_only
+from harness import RECORD, ROOT, RUNTIME, SAMPLER, TRACE, dump, outside_data, plain_build_only
+from harness import program, run
 from nettrace import Row, Stream
 
 VOCABULARY = ROOT / "manifests" / "dotnet_runtime.man"
-RUNTIME = "Microsoft-Windows-DotNETRuntime"
 
 # Without the sampler: beside every keyword, it sometimes deadlocks .NET 10.0 in a suspension.
 EVERYTHING = f"{RUNTIME}:0xffffffffffffffff:5,{RUNTIME}Private:0xffffffffffffffff:5"
@@ -138,12 +137,12 @@ def test_every_event_of_dotnet_is_decoded_as_trace_event_does(settings, also_see
 
 @plain_build_only
 def test_our_samples_begin_as_the_manifest_says():
-    test_sampler.record("threads")
-    declared = ElementTree.parse(VOCABULARY).find(f"provider[@name='{test_sampler.SAMPLER}']")
+    run(program("sampled"), "replaced", env={**RECORD, "TAPLINE_PROVIDERS": SAMPLER})
+    declared = ElementTree.parse(VOCABULARY).find(f"provider[@name='{SAMPLER}']")
     event = declared.find("event")
     names = {int(e.get("value")): e.get("message") or e.get("symbol") for e in declared.iter("map")}
     [kind] = [data.get("name") for data in event]
-    sample = test_sampler.samples()[0]
+    sample = dump("--provider", SAMPLER, TRACE)[0]
     assert (sample["event"], sample["id"]) == (event.get("symbol"), int(event.get("value")))
     assert list(sample["fields"])[0] == kind
     assert sample["labels"][kind] == names[sample["fields"][kind]]

@@ -1,8 +1,23 @@
-"""Checking what tests/programs/unwinding recorded."""
+"""Building tests/programs/unwinding for other machines, and checking what it recorded."""
 
 import collections
+from pathlib import Path
 
-from harness import dump
+from harness import PROGRAMS, dump, program, run
+
+ARM_ROOT = Path("/usr/aarch64-linux-gnu")
+ARM_EMULATOR = ["qemu-aarch64", "-cpu", "max,pauth-impdef=on", "-L", ARM_ROOT]
+PLUGIN_SIZES = (200, 400)
+PLUGINS = [program(f"libunwinding_{size}.so") for size in PLUGIN_SIZES]
+
+
+def build_plugins(*compiler):
+    """PLUGINS, as another compiler makes them."""
+    paths = [Path(f"{size}.so").resolve() for size in PLUGIN_SIZES]
+    for size, path in zip(PLUGIN_SIZES, paths):
+        options = ["-shared", "-fPIC", f"-DFRAME_BYTES={size}", f"-DINNER=inner_{size}"]
+        run(*compiler, *options, PROGRAMS / "unwinding" / "plugin.c", "-o", path)
+    return paths
 
 
 def check_stacks_of_threads(trace):

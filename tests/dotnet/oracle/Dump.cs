@@ -12,7 +12,7 @@ static class Dump
 
     /// <summary>
     /// dump FILE: one JSON object a line for each event, in the form of `tapline dump`, and a last
-    /// one with the lost count and the exception, if any, that ended the reading.
+    /// one with the lost count.
     /// </summary>
     [Mode("dump")]
     static void Run(string[] args)
@@ -35,16 +35,8 @@ static class Dump
         new ClrPrivateTraceEventParser(source).All += _ => { };
         source.Dynamic.All += _ => { };
         source.AllEvents += data => WriteLine(Describe(data, frequency));
-        string? error = null;
-        try
-        {
-            source.Process();
-        }
-        catch (FormatException exception)
-        {
-            error = exception.Message;
-        }
-        WriteLine(new Dictionary<string, object?> { ["lost"] = source.EventsLost, ["error"] = error });
+        source.Process();
+        WriteLine(new Dictionary<string, object?> { ["lost"] = source.EventsLost });
     }
 
     static Dictionary<string, object?> Describe(TraceEvent data, long frequency)

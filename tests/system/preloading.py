@@ -1,0 +1,37 @@
+"""Recording tests/programs/unmodified with `tapline run`."""
+
+import collections
+import math
+
+from harness import PROGRAMS, TRACE, events_named, program, tapline
+
+SOURCES = PROGRAMS / "unmodified"
+UNMODIFIED = program("unmodified")
+
+
+def record(profile, *command, **options):
+    return tapline("run", "-o", TRACE, "--profile", profile, "--", *command, **options)
+
+
+def leaf(event):
+    return event["stack"][0].split("!")[-1]
+
+
+def planted_waits():
+    """Counts the finished waits that the program arranges: others may happen by chance."""
+    planted, count = {}, 0
+    for event in events_named("Contention"):
+        if event["event"].startswith("ContentionStart"):
+            planted[event["tid"]] = leaf(event).startswith(("wait_", "give_up"))
+        else:
+            count += planted.pop(event["tid"], False)
+    return count
+
+
+def allocated_megabytes():
+    totals = collections.Counter()
+    for event in events_named("AllocationSampled"):
+        size = event["fields"]["ObjectSize"]
+        assert event["fields"]["SampledByteOffset"] < size
+        totals[leaf(event), event["fields"]["TypeName"]] += size / -math.expm1(-size / 102400) / 1e6
+    return totals
