@@ -20,6 +20,16 @@ uint64_t tl_local_mute(uint64_t sessions)
     return before;
 }
 
+void tl_mutex_lock(pthread_mutex_t *lock)
+{
+    bool never_waits = tl_local.never_waits;
+    tl_local.never_waits = true;
+    atomic_signal_fence(memory_order_seq_cst); /* libc's header says that it calls nothing back */
+    pthread_mutex_lock(lock);
+    atomic_signal_fence(memory_order_seq_cst);
+    tl_local.never_waits = never_waits;
+}
+
 /* A signal handler leaves the count as it found it. */
 static void count_locks(int change)
 {
@@ -32,7 +42,7 @@ static void count_locks(int change)
 void tl_local_lock(pthread_mutex_t *lock)
 {
     count_locks(1);
-    pthread_mutex_lock(lock);
+    tl_mutex_lock(lock);
 }
 
 void tl_local_unlock(pthread_mutex_t *lock)

@@ -38,6 +38,10 @@ struct tl_local {
 
 extern _Thread_local struct tl_local tl_local TL_LOCAL_MODEL;
 
+/* Takes one of the library's own locks, so that no hook records the wait as the program's. */
+void tl_mutex_lock(pthread_mutex_t *lock);
+
+/* The same, counted in `locks`. */
 void tl_local_lock(pthread_mutex_t *lock);
 bool tl_local_try_lock(pthread_mutex_t *lock);
 void tl_local_unlock(pthread_mutex_t *lock);

@@ -92,7 +92,7 @@ static bool send_descriptors(const struct tl_parking *parking, size_t index)
 bool tl_park(const struct tl_parking *parking)
 {
     bool must_send = parking->descriptor_count && tl_local.has_private_descriptors;
-    pthread_mutex_lock(&lock);
+    tl_mutex_lock(&lock);
     bool is_parked = tl_parking_stage() != TL_PARKING_NONE && parked_count < MOST_PARKED &&
                      (!must_send || send_descriptors(parking, parked_count));
     if (is_parked) {
@@ -155,7 +155,7 @@ void tl_parking_widen(void)
 
 void tl_parking_close(void)
 {
-    pthread_mutex_lock(&lock);
+    tl_mutex_lock(&lock);
     atomic_store(&stage, TL_PARKING_NONE);
     pthread_mutex_unlock(&lock);
     shutdown(listener, SHUT_RD); /* refuses newcomers, so that this loop ends */

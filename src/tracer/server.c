@@ -9,6 +9,7 @@
 #include "tracer/dormancy.h"
 #include "tracer/host_side.h"
 #include "tracer/library_thread.h"
+#include "tracer/local.h"
 #include "tracer/parking.h"
 #include "tracer/process.h"
 #include "tracer/server_commands.h"
@@ -122,7 +123,7 @@ static int start_server(bool with_named_ports, struct tapline_error *error)
     int result = 0;
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    pthread_mutex_lock(&start_lock);
+    tl_mutex_lock(&start_lock);
     if (!tl_server_is_running()) {
         ports = (struct tl_ports){0};
         result = start.result = tl_ports_add_default(&ports, &start.error);

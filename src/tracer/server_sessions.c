@@ -40,7 +40,7 @@ void tl_server_sessions_prepare(void)
 
 unsigned tl_server_session_count(void)
 {
-    pthread_mutex_lock(&lock);
+    tl_mutex_lock(&lock);
     unsigned count = keeper_count;
     pthread_mutex_unlock(&lock);
     return count;
@@ -49,7 +49,7 @@ unsigned tl_server_session_count(void)
 /* Refuses beyond the limit, so that callbacks that hang cannot make threads pile up. */
 static bool enlist(struct keeper *keeper)
 {
-    pthread_mutex_lock(&lock);
+    tl_mutex_lock(&lock);
     bool has_room = keeper_count < 2 * TAPLINE_MAX_SESSIONS;
     if (has_room) {
         keeper->next = keepers;
@@ -62,7 +62,7 @@ static bool enlist(struct keeper *keeper)
 
 static void unlist(struct keeper *keeper)
 {
-    pthread_mutex_lock(&lock);
+    tl_mutex_lock(&lock);
     struct keeper **link = &keepers;
     while (*link != keeper)
         link = &(*link)->next;
@@ -85,7 +85,7 @@ static void keep_session(struct keeper *keeper)
                               keeper->explains ? error.message : NULL);
         return;
     }
-    pthread_mutex_lock(&lock);
+    tl_mutex_lock(&lock);
     keeper->id = session->id;
     pthread_mutex_unlock(&lock);
     atomic_store_explicit(&session->recorder.when_full, when_full, memory_order_relaxed);
@@ -162,7 +162,7 @@ bool tl_server_session_start(int fd, enum tl_ipc_command command, const struct t
 
 bool tl_server_session_stop(int fd, uint64_t id)
 {
-    pthread_mutex_lock(&lock);
+    tl_mutex_lock(&lock);
     struct keeper *keeper = keepers;
     while (keeper && !(id && keeper->id == id && keeper->stopper < 0))
         keeper = keeper->next;

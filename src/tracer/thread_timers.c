@@ -4,13 +4,13 @@
 #include "base/kernel.h"
 #include "base/table.h"
 #include "base/text.h"
+#include "tracer/local.h"
 #include "tracer/tick.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
-#include <tapline/hooks.h>
 
 enum {
     USUAL_THREADS = 16
@@ -82,7 +82,7 @@ int tl_thread_timers_search(int folder)
     int error = 0;
     lseek(folder, 0, SEEK_SET);
     for (ssize_t size; (size = syscall(SYS_getdents64, folder, listing, sizeof listing)) > 0;) {
-        pthread_mutex_lock(&lock);
+        tl_mutex_lock(&lock);
         for (const char *at = listing; at < listing + size;) {
             const struct dirent64 *entry = (const void *)at;
             uint64_t tid;
@@ -94,7 +94,7 @@ int tl_thread_timers_search(int folder)
         }
         pthread_mutex_unlock(&lock);
     }
-    pthread_mutex_lock(&lock);
+    tl_mutex_lock(&lock);
     stop_unseen();
     timers.search = timers.search % UINT32_MAX + 1;
     pthread_mutex_unlock(&lock);
@@ -103,14 +103,14 @@ int tl_thread_timers_search(int folder)
 
 void tl_thread_timers_prepare(void)
 {
-    pthread_mutex_lock(&lock);
+    tl_mutex_lock(&lock);
     tl_table_reserve(&timers.by_tid, USUAL_THREADS);
     pthread_mutex_unlock(&lock);
 }
 
 static void set_state(uint64_t period_ns, uint32_t search)
 {
-    pthread_mutex_lock(&lock);
+    tl_mutex_lock(&lock);
     timers.period_ns = period_ns;
     timers.search = search;
     stop_unseen();
@@ -136,14 +136,11 @@ static void replace_own(uint64_t first_ns)
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool is_hook = tapline_hook_enter(NULL); /* so that no hook takes the lock for the program's */
-    pthread_mutex_lock(&lock);
+    tl_mutex_lock(&lock);
     stop_timer(tid);
     if (first_ns && timers.period_ns)
         start_timer(tid, first_ns); /* if this fails, a search will say why */
     pthread_mutex_unlock(&lock);
-    if (is_hook)
-        tapline_hook_leave();
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 

@@ -17,17 +17,6 @@ def leaf(event):
     return event["stack"][0].split("!")[-1]
 
 
-def planted_waits():
-    """Counts the finished waits that the program arranges: others may happen by chance."""
-    planted, count = {}, 0
-    for event in events_named("Contention"):
-        if event["event"].startswith("ContentionStart"):
-            planted[event["tid"]] = leaf(event).startswith(("wait_", "give_up"))
-        else:
-            count += planted.pop(event["tid"], False)
-    return count
-
-
 def allocated_megabytes():
     totals = collections.Counter()
     for event in events_named("AllocationSampled"):

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import dotnet
-from harness import TRACE, events_named, need_tool, plain_build_only, run, stats, tapline
-from preloading import SOURCES, UNMODIFIED, allocated_megabytes, leaf, planted_waits, record
+from harness import TRACE, events_named, need_tool, plain_build_only, program, run, stats, tapline
+from preloading import SOURCES, UNMODIFIED, allocated_megabytes, leaf, record
 
 pytestmark = plain_build_only
 
@@ -52,14 +52,18 @@ def test_locks_that_answer_at_once_are_no_contention():
     assert not events_named("Contention")
 
 
+def test_waits_for_the_librarys_own_locks_are_not_the_programs():
+    record("locks", program("own_locks"))
+    assert not events_named("Contention")
+
+
 def test_the_programs_threads_are_recorded_and_no_others():
     record("cpu,locks", UNMODIFIED, "locks")
     waiters = [event["tid"] for event in events_named("ContentionStart")]
     assert [event["fields"]["OSThreadID"] for event in events_named("ThreadCreated")] == waiters
     assert [event["tid"] for event in events_named("ThreadTerminated")] == waiters
-    assert [leaf(event) for event in events_named("ThreadCreating")] == 3 * ["start_waiter"] + [
-        "locks"
-    ]
+    creators = [leaf(event) for event in events_named("ThreadCreating")]
+    assert creators == 3 * ["start_waiter"] + ["locks"]
 
 
 def test_modules_come_and_go_and_dlopen_still_searches_its_callers_path():
@@ -149,7 +153,7 @@ def test_collections_are_recorded_beside_the_programs_own_callback(form):
 
 def test_all_but_allocations_is_the_default():
     tapline("run", "-o", TRACE, UNMODIFIED, "locks")
-    assert planted_waits() == 4
+    assert len(events_named("ContentionStop")) == 4
     tapline("run", "-o", TRACE, "--force", UNMODIFIED, "allocate")
     assert not events_named("AllocationSampled")
 

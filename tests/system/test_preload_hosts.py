@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import TAPLINE, TRACE, children_of, dump, need_root, need_tool, need_unshare
-from harness import plain_build_only, run, stats, tapline
-from preloading import SOURCES, UNMODIFIED, allocated_megabytes, leaf, planted_waits, record
+from harness import TAPLINE, TRACE, children_of, dump, events_named, need_root, need_tool
+from harness import need_unshare, plain_build_only, run, stats, tapline
+from preloading import SOURCES, UNMODIFIED, allocated_megabytes, leaf, record
 
 pytestmark = plain_build_only
 
@@ -29,7 +29,7 @@ def test_a_forked_child_that_only_computes_is_sampled(more):
 def test_recording_goes_on_across_unshare_and_setns():
     need_namespaces()
     assert record("locks,cpu", UNMODIFIED, "namespaces").stderr.endswith("; none lost\n")
-    assert planted_waits() == 4
+    assert len(events_named("ContentionStop")) == 4
     assert os.listdir() == [TRACE]
 
 
@@ -45,7 +45,7 @@ def test_unshare_ends_an_attached_session_whole_and_the_socket_stays(start):
         print(file=runner.stdin, flush=True)
         assert collector.wait() == 0
     runner.communicate("\n")
-    assert runner.returncode == 0 and planted_waits() == 4
+    assert runner.returncode == 0 and len(events_named("ContentionStop")) == 4
     assert stats("0.nettrace")["complete"] and stats("1.nettrace")["complete"]
 
 
@@ -65,7 +65,7 @@ def test_the_unshare_command_works():
 def test_recording_goes_on_after_setuid():
     need_root()
     assert record("locks,cpu", UNMODIFIED, "drop_root").stderr.endswith("; none lost\n")
-    assert planted_waits() == 2
+    assert len(events_named("ContentionStop")) == 2
     assert os.listdir() == [TRACE]
 
 
@@ -79,7 +79,7 @@ def test_a_program_that_keeps_capabilities_can_change_its_ids():
 def test_a_program_with_address_sanitizer_runs():
     run("cc", "-D_GNU_SOURCE", "-fsanitize=address", SOURCES / "unmodified.c", "-o", "checked")
     record("locks,alloc", "./checked", "locks")
-    assert planted_waits() == 4
+    assert len(events_named("ContentionStop")) == 4
 
 
 def test_a_static_program_runs_with_a_message():
