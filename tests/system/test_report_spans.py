@@ -49,17 +49,24 @@ def test_two_events_named_start_and_stop_make_a_span():
     assert columns(report("spans", "job.nettrace")["by_span"], "span", "count") == [("P/Job", 1)]
 
 
-@pytest.mark.parametrize("begin, end", [("JOB_BEGIN", "JOB_END"), ("JOBOpened", "JOBShut")])
-def test_a_start_and_a_stop_without_a_task_pair_by_all_but_their_last_word(begin, end):
+@pytest.mark.parametrize(
+    "begin, end, span",
+    [
+        ("JOB_BEGIN", "JOB_END", "JOB"),
+        ("JOBOpened", "JOBClosed", "JOB"),
+        ("ReadFile", "ReadFile", "ReadFile"),
+    ],
+)
+def test_a_start_and_a_stop_without_a_task_pair_by_their_names(begin, end, span):
     Path("job.man").write_text(
         '<instrumentationManifest><instrumentation><events><provider name="P"><events>'
-        f'<event value="1" version="2" symbol="{begin}" opcode="win:Start"/>'
-        f'<event value="2" version="2" symbol="{end}" opcode="win:Stop"/>'
+        '<event value="1" version="2" symbol="A" opcode="win:Start"/>'
+        '<event value="2" version="2" symbol="B" opcode="win:Stop"/>'
         "</events></provider></events></instrumentation></instrumentationManifest>"
     )
-    trace = Stream().describe(name="", provider="P").describe(name="", provider="P", type=2)
+    trace = Stream().describe(name=begin, provider="P").describe(name=end, provider="P", type=2)
     spans = report("spans", "--manifest", "job.man", trace.events(Row(1), Row(2, type=2)).save())
-    assert columns(spans["by_span"], "span", "count") == [("P/JOB", 1)]
+    assert columns(spans["by_span"], "span", "count") == [(f"P/{span}", 1)]
 
 
 def test_percentiles_are_within_their_stated_precision():

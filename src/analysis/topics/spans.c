@@ -49,8 +49,9 @@ static bool wants(const struct tapline_schema *schema)
            (schema->task && tl_text_matches("*Load*", schema->task));
 }
 
-/* The length of a name without its last word: Order, for OrderEnd, ORDER_END and order.end. */
-static size_t stem_length(const char *name)
+/* Where the last word starts, or the mark before it: after Order, in OrderEnd, ORDER_END and
+ * order.end. */
+static size_t before_last_word(const char *name)
 {
     size_t at = strlen(name);
     while (at && !strchr("_./ ", name[--at]))
@@ -58,6 +59,20 @@ static size_t stem_length(const char *name)
             (islower((uint8_t)name[at + 1]) || (at && islower((uint8_t)name[at - 1]))))
             break;
     return at;
+}
+
+/* Some writers give a Start and its Stop one name, such as ReadFile, which must stay whole. */
+static size_t stem_length(const char *name)
+{
+    static const char *const edges[] = {"start*", "stop*",  "begin", "end",     "ended",
+                                        "enter*", "exit*",  "leave", "finish*", "complete*",
+                                        "done",   "opened", "closed"};
+    size_t length = before_last_word(name);
+    const char *word = name + length + strspn(name + length, "_./ ");
+    for (size_t i = 0; i < TL_COUNT_OF(edges); i++)
+        if (tl_text_matches(edges[i], word))
+            return length;
+    return strlen(name);
 }
 
 /* Where no task is stated, the stem is what both events have in common. */
