@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static int name_file(struct tl_destination *destination)
@@ -67,8 +68,13 @@ int tl_destination_open(struct tl_destination *destination, int *fd)
 
 int tl_destination_finish(const struct tl_destination *destination, int fd)
 {
-    return destination->recording.path && fd >= 0 && close(fd) != 0 ? fail_to_write(destination)
-                                                                    : TL_EXIT_SUCCESS;
+    const struct tl_recording *recording = &destination->recording;
+    if (!recording->path || fd < 0)
+        return TL_EXIT_SUCCESS;
+    struct stat status;
+    if (!recording->is_stream && stat(recording->path, &status) == 0 && status.st_size == 0)
+        unlink(recording->path);
+    return close(fd) != 0 ? fail_to_write(destination) : TL_EXIT_SUCCESS;
 }
 
 void tl_destination_free(struct tl_destination *destination)

@@ -27,7 +27,7 @@ int tl_destination_make_way(struct tl_destination *destination);
 /* The same, and sets *fd to a descriptor to write to, or to -1 if nothing is saved. */
 int tl_destination_open(struct tl_destination *destination, int *fd);
 
-/* Closes that descriptor. */
+/* Closes that descriptor, and removes a file that got nothing. */
 int tl_destination_finish(const struct tl_destination *destination, int fd);
 
 void tl_destination_free(struct tl_destination *destination);

@@ -1,5 +1,6 @@
 #include "cli/result_file.h"
 
+#include "base/file.h"
 #include "client/recording.h"
 
 #include <errno.h>
@@ -17,7 +18,7 @@ static bool is_operand(const struct tl_arguments *arguments, const struct stat *
     for (char *const *path = arguments->operands; *path; path++) {
         struct stat operand;
         int result = strcmp(*path, "-") ? stat(*path, &operand) : fstat(STDIN_FILENO, &operand);
-        if (result == 0 && operand.st_dev == file->st_dev && operand.st_ino == file->st_ino)
+        if (result == 0 && tl_file_is_same(&operand, file))
             return true;
     }
     return false;

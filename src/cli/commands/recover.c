@@ -1,4 +1,5 @@
 /* tapline recover: makes one complete trace of what a crash left. */
+#include "base/file.h"
 #include "cli/destination.h"
 #include "client/recovery.h"
 #include "export/units.h"
@@ -19,8 +20,7 @@ static bool is_same_file(const char *a, const char *b)
 {
     struct stat first;
     struct stat second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && tl_file_is_same(&first, &second);
 }
 
 static bool is_part_of(const char *output, const char *input)
