@@ -211,6 +211,9 @@ static bool start(struct tl_analysis *analysis, const struct tl_trace_info *info
     analysis->stats.info = *info;
     analysis->last_ns = info->start_ns;
     analysis->from_ns = options->from_ns ? add_saturating(info->start_ns, options->from_ns) : 0;
+    if (options->skips_overwritten &&
+        info->complete_from_ns < add_saturating(info->start_ns, options->to_ns))
+        analysis->from_ns = TL_MAX(analysis->from_ns, info->complete_from_ns);
     analysis->to_ns = add_saturating(info->start_ns, options->to_ns);
     uint64_t needed = options->topics;
     TL_EACH_BIT (id, options->topics)
@@ -244,10 +247,10 @@ static void finish(struct tl_analysis *analysis)
 int tl_analysis_run(struct tl_analysis *analysis, struct tl_source *source,
                     struct tapline_error *error)
 {
-    analysis->failed = !start(analysis, &source->info);
     const struct tapline_event *event;
-    int result = 0;
-    while (!analysis->failed && (result = source->next(source, &event, error)) > 0) {
+    int result = source->next(source, &event, error);
+    analysis->failed = !start(analysis, &source->info);
+    for (; !analysis->failed && result > 0; result = source->next(source, &event, error)) {
         if (result == TAPLINE_READ_LOSS)
             take_loss(analysis, event);
         else if (!take_event(analysis, event))

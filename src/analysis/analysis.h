@@ -39,11 +39,12 @@ extern const struct tl_topic_name tl_topic_names[TL_TOPIC_COUNT];
 int tl_topic_find(const char *name);
 
 struct tl_analysis_options {
-    uint64_t topics;  /* TL_BIT(enum tl_topic_id) of each */
-    uint64_t from_ns; /* since the trace's start */
-    uint64_t to_ns;   /* the same; UINT64_MAX has no limit */
-    size_t row_limit; /* of each listing; not 0 */
-    bool wall;        /* cpu counts waiting threads too */
+    uint64_t topics;        /* TL_BIT(enum tl_topic_id) of each */
+    uint64_t from_ns;       /* since the trace's start */
+    uint64_t to_ns;         /* the same; UINT64_MAX has no limit */
+    bool skips_overwritten; /* start no earlier than where a flight recording is whole */
+    size_t row_limit;       /* of each listing; not 0 */
+    bool wall;              /* cpu counts waiting threads too */
     struct tl_timeline timeline;
 };
 

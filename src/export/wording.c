@@ -88,7 +88,13 @@ void tl_put_losses(struct tl_bytes *out, const struct tl_analysis *analysis)
     const struct tl_stats *stats = &analysis->stats;
     const struct tl_trace_info *info = &stats->info;
     size_t start = out->size;
-    if (stats->lost)
+    bool skips_overwritten = info->complete_from_ns && analysis->from_ns >= info->complete_from_ns;
+    if (skips_overwritten)
+        put_sentence(out,
+                     "Its flight recorder overwrote or lost {} event{}; this report leaves out the "
+                     "time that was overwritten, and --from 0 adds what is left of it. ",
+                     (struct tl_value[]){tl_count(stats->lost), tl_plural(stats->lost)});
+    else if (stats->lost)
         put_sentence(out, "The trace LOST {} event{}, so counts and totals may be too low. ",
                      (struct tl_value[]){tl_count(stats->lost), tl_plural(stats->lost)});
     if (info->complete_from_ns > analysis->from_ns) {

@@ -12,12 +12,14 @@ struct tl_trace_info {
     uint32_t processors;
     uint32_t pointer_size;
 
+    /* A flight recorder has overwritten no event after this; or 0. Known after the first read. */
+    uint64_t complete_from_ns;
+
     /* Final once the source has ended. */
-    uint64_t shortened;        /* events whose strings or arrays were cut to fit */
-    uint64_t waited_ns;        /* by the program's threads, for room in a full buffer */
-    uint64_t complete_from_ns; /* a flight recorder has overwritten no event after this; or 0 */
-    bool ran_out_of_space;     /* the recording stopped itself before it filled its disk */
-    bool complete;             /* the trace has its end */
+    uint64_t shortened;    /* events whose strings or arrays were cut to fit */
+    uint64_t waited_ns;    /* by the program's threads, for room in a full buffer */
+    bool ran_out_of_space; /* the recording stopped itself before it filled its disk */
+    bool complete;         /* the trace has its end */
 };
 
 /* An event that differs from the one before it in no more than this, and has the next number. */

@@ -101,6 +101,7 @@ static int next(struct tl_source *source, const struct tapline_event **event,
 {
     struct file *file = TL_CONTAINER_OF(source, struct file, source);
     int result = file->decoder->next(file->decoder, event, error);
+    source->info.complete_from_ns = file->decoder->info.complete_from_ns;
     return TL_LIKELY(result > 0) ? result : end_file(file, result, error);
 }
 

@@ -44,6 +44,7 @@ struct tl_buffer_source {
     uint64_t unattributed_reported;
     uint64_t earlier_waited_ns; /* which the trace has stated by the checkpoint */
     bool keeps_time_order;
+    bool has_drained;
 
     struct tl_heap due; /* lanes by the time of their next event */
     bool has_nested;    /* so one thread may have two lanes in `due` */
@@ -318,9 +319,19 @@ static int drain_lane(struct tl_buffer_source *source, struct tl_lane_reader *re
     return result;
 }
 
+/* Ahead of all events, so that a reader knows from the start which time is whole. */
+static int state_overwritten(struct tl_buffer_source *source, struct tl_output *output)
+{
+    bool is_first = !source->has_drained;
+    source->has_drained = true;
+    if (!is_first || !source->base.info.complete_from_ns)
+        return 0;
+    return output->flush(output, source->context.start_ns, &source->base.info);
+}
+
 int tl_buffer_source_drain_window(struct tl_buffer_source *source, struct tl_output *output)
 {
-    int result = 0;
+    int result = state_overwritten(source, output);
     for (const struct tl_heap_entry *first; result == 0 && !source->has_nested &&
                                             !source->keeps_time_order &&
                                             (first = tl_heap_top(&source->due));) {

@@ -80,6 +80,7 @@ static bool start(struct merge *merge)
         part->position = i;
         part->first_ns = read_ahead(merge, part) ? part->event->time_ns : 0;
     }
+    gather_info(merge);
     qsort(merge->parts, merge->count, sizeof *merge->parts, compare_first_events);
     for (size_t i = 0; i < merge->count; i++)
         if (merge->parts[i].kind > 0 && !tl_heap_push(&merge->heap, merge->parts[i].first_ns, i))

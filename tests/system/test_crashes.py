@@ -14,6 +14,7 @@ import dotnet
 from harness import RECORD, SANITIZE, TRACE, dump, not_under_tsan, outside_data, plain_build_only
 from harness import stats, tapline
 from hosting import HOST, files, host, numbers, pairs, tally
+from reporting import report
 
 BUFFER = TRACE + ".buffer"
 
@@ -74,7 +75,8 @@ def test_a_flight_recorder_survives_with_its_newest_events():
     host("end_abruptly", "kill", 300000, env=env, status=None)
     lost, ((count, last), *_) = tally(TRACE)
     assert last == count + lost == 300000 and 20000 < count < 44000
-    assert stats(TRACE)["complete_from_ns"] > stats(TRACE)["start_ns"]
+    whole_ms = (stats(TRACE)["complete_from_ns"] - stats(TRACE)["start_ns"]) / 1e6
+    assert 0 < whole_ms == pytest.approx(report(TRACE)["trace"]["from_ms"], abs=0.001)
 
 
 @not_under_tsan

@@ -213,12 +213,15 @@ def test_losses_come_first_and_nothing_is_paired_across_them():
     ) == (0, 0, 5)
 
 
-def test_a_flight_recording_says_from_when_it_is_whole_and_a_full_disk_is_told():
-    totals = pack("4Q", 0, 0, 1500 * MS + 1, 1)
-    trace = Script().event("Tapline", 1, 2000, totals, name="Totals").save()
+def test_a_flight_recording_is_reported_from_when_it_is_whole_and_a_full_disk_is_told():
+    script = Script().event("Tapline", 1, 0, pack("4Q", 0, 0, 1500 * MS, 1), name="Totals")
+    trace = script.gc(100, 200, 1).gc(1950, 2000, 2).save()
+    figures = "collections", "paused_percent"
+    assert columns([report("gc", trace)], *figures) == [(1, approx(10, rel=0.01))]
+    assert columns([report("gc", trace, "--from", 0)], *figures) == [(2, approx(7.5, rel=0.01))]
     text = " ".join(tapline("report", trace).stdout.split())
-    assert "use --from '1.501 s'" in text and "disk was nearly full" in text
-    assert "flight recorder" not in tapline("report", trace, "--from", "1.501 s").stdout
+    assert "--from 0 adds" in text and "disk was nearly full" in text
+    assert "use --from '1.5" in " ".join(tapline("report", trace, "--from", 0).stdout.split())
 
 
 def test_a_chosen_time_cuts_waits_and_keeps_whole_spans_and_collections():

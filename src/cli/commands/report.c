@@ -88,6 +88,7 @@ static int run(const struct tl_arguments *given)
     int topic;
     int status = take_topic(&arguments, &topic);
     choices->topics = topic == TL_OVERVIEW ? TL_ALL_TOPICS : TL_BIT(topic);
+    choices->skips_overwritten = !tl_option_value(&arguments, "from");
     choices->wall = tl_option_value(&arguments, "wall");
     if (!status)
         status = read_row_limit(&arguments, &choices->row_limit);
