@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/guid.h"
-#include "tracer/copies.h"
+#include "tracer/host/copies.h"
 #include "tracer/local.h"
 
 #include <errno.h>

@@ -4,13 +4,13 @@
 
 #include "base/guid.h"
 #include "tracer/activity.h"
-#include "tracer/code_catalog.h"
-#include "tracer/copies.h"
-#include "tracer/destinations.h"
-#include "tracer/dormancy.h"
-#include "tracer/process.h"
-#include "tracer/recorder.h"
+#include "tracer/destinations/destinations.h"
+#include "tracer/host/copies.h"
+#include "tracer/host/dormancy.h"
+#include "tracer/host/process.h"
 #include "tracer/registry.h"
+#include "tracer/session/code_catalog.h"
+#include "tracer/session/recorder.h"
 #include "unwind/unwind.h"
 
 enum {

@@ -1,5 +1,5 @@
 /* A thread that never waits is one of ours, or is in a hook or a sampler's tick already. */
-#include "tracer/copies.h"
+#include "tracer/host/copies.h"
 #include "tracer/local.h"
 
 #include <tapline/hooks.h>

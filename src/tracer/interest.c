@@ -1,8 +1,8 @@
 #include "tracer/interest.h"
 
 #include "base/text.h"
-#include "tracer/dormancy.h"
-#include "tracer/session.h"
+#include "tracer/host/dormancy.h"
+#include "tracer/session/session.h"
 
 /* As in .NET, a provider named ...Rundown is on in every session's rundown, asked for or not. */
 static bool is_running_down(const struct tapline_session *session, const struct tl_family *family)

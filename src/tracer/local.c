@@ -1,6 +1,6 @@
 #include "tracer/local.h"
 
-#include "tracer/process.h"
+#include "tracer/host/process.h"
 
 _Thread_local struct tl_local tl_local TL_LOCAL_MODEL;
 

@@ -1,10 +1,10 @@
 #include "tracer/notices.h"
 
-#include "tracer/host_side.h"
+#include "tracer/host/host_side.h"
+#include "tracer/host/process.h"
 #include "tracer/interest.h"
 #include "tracer/local.h"
-#include "tracer/process.h"
-#include "tracer/session.h"
+#include "tracer/session/session.h"
 
 #include <stdlib.h>
 

@@ -3,15 +3,15 @@
 
 #include "base/error.h"
 #include "model/schema.h"
-#include "tracer/copies.h"
-#include "tracer/destinations.h"
-#include "tracer/dormancy.h"
+#include "tracer/destinations/destinations.h"
+#include "tracer/destinations/probe_memory.h"
+#include "tracer/host/copies.h"
+#include "tracer/host/dormancy.h"
+#include "tracer/host/process.h"
 #include "tracer/interest.h"
 #include "tracer/local.h"
 #include "tracer/notices.h"
-#include "tracer/probe_memory.h"
-#include "tracer/process.h"
-#include "tracer/session.h"
+#include "tracer/session/session.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -9,7 +9,7 @@
 #include "base/table.h"
 #include "model/pack.h"
 #include "model/selection.h"
-#include "tracer/listeners.h"
+#include "tracer/probe_bits.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

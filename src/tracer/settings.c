@@ -2,10 +2,10 @@
 
 #include "base/text.h"
 #include "model/when_full.h"
-#include "tracer/complain.h"
+#include "tracer/host/complain.h"
 #include "tracer/registry.h"
-#include "tracer/server.h"
-#include "tracer/session.h"
+#include "tracer/server/server.h"
+#include "tracer/session/session.h"
 
 #include <errno.h>
 #include <link.h>

@@ -3,9 +3,9 @@
  * A module has one provider for each name that its sites use. Only its constructors and
  * destructors touch that list, and the loader runs those one at a time. */
 #include "base/error.h"
-#include "tracer/complain.h"
-#include "tracer/copies.h"
 #include "tracer/fire.h"
+#include "tracer/host/complain.h"
+#include "tracer/host/copies.h"
 
 #include <tapline/site.h>
 

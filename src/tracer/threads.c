@@ -2,8 +2,8 @@
 
 #include "base/bitmap.h"
 #include "base/kernel.h"
+#include "tracer/host/process.h"
 #include "tracer/local.h"
-#include "tracer/process.h"
 
 #include <errno.h>
 #include <pthread.h>

@@ -1,0 +1,242 @@
+#include "tracer/sampler/sampler.h"
+
+#include "base/clock.h"
+#include "base/futex.h"
+#include "base/text.h"
+#include "model/runtime.h"
+#include "tracer/fire.h"
+#include "tracer/host/complain.h"
+#include "tracer/host/copies.h"
+#include "tracer/host/library_thread.h"
+#include "tracer/host/parking.h"
+#include "tracer/local.h"
+#include "tracer/provider.h"
+#include "tracer/sampler/thread_timers.h"
+#include "tracer/sampler/tick.h"
+#include "tracer/settings.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    LONGEST_PERIOD_MS = 60000,
+    /* New threads are looked for this often, and less the longer none has come, or if that would
+     * take over 1% of a processor. */
+    SEARCH_INTERVAL_MS = 10,
+    CALM_SEARCH_INTERVAL_MS = 40,
+    CALM_PER_INTERVAL = 8,
+    REST_PER_WORK = 100,
+    LONGEST_NAP_MS = 100
+};
+
+static struct tapline_probe probe;
+
+/* Constant once the provider is registered. */
+static uint64_t period_ns;
+static uint64_t kernel_tick_ns;
+
+/* The provider's callback, which never runs twice at once, alone writes these. */
+static struct {
+    unsigned sessions;
+    _Atomic bool is_running;
+    pthread_t thread;
+    _Atomic uint32_t is_stopping;
+} sampler;
+
+/* What the thread's next sample stands for, if not for the periods that have passed. */
+static _Thread_local _Atomic uint64_t first_sample_ns TL_LOCAL_MODEL;
+
+/* The kernel checks CPU timers only at its own ticks, so one sample may stand for several periods.
+ */
+static void fire_sample(const ucontext_t *context, uint64_t periods)
+{
+    if (tl_local.is_library_thread)
+        return;
+    uint64_t first_ns = atomic_exchange_explicit(&first_sample_ns, 0, memory_order_relaxed);
+    struct tl_sample sample = {TL_SAMPLE_RUNNING, first_ns ? first_ns : periods * period_ns};
+    bool never_waits = tl_local.never_waits;
+    tl_local.never_waits = true;
+    tl_fire_interrupted(&probe, &sample, context);
+    tl_local.never_waits = never_waits;
+}
+
+/* A thread may well end within a period, or between two of the kernel's ticks. So its first sample
+ * is due at any tick of the period, with equal chances, and stands for the longer of the two. Many
+ * short threads then add up to the time that they used. */
+void tapline_sample_new_thread(void)
+{
+    TL_FOLLOW_VOID(tapline_sample_new_thread, ());
+    /* Pairs with the release in start(), for `period_ns` and `kernel_tick_ns`. */
+    if (!atomic_load_explicit(&sampler.is_running, memory_order_acquire))
+        return;
+    int saved_errno = errno;
+    atomic_store_explicit(&first_sample_ns, TL_MAX(period_ns, kernel_tick_ns),
+                          memory_order_relaxed);
+    tl_thread_timers_add_own(tl_clock_now() % period_ns / kernel_tick_ns * kernel_tick_ns + 1);
+    errno = saved_errno;
+}
+
+static void complain_of(int error)
+{
+    tl_complain("cannot sample CPU time: %s", strerror(-error));
+}
+
+static uint64_t read_ns(clockid_t clock)
+{
+    struct timespec time;
+    clock_gettime(clock, &time);
+    return (uint64_t)time.tv_sec * TL_SECOND + (uint64_t)time.tv_nsec;
+}
+
+/* Ends early if the thread is woken. A thread that uses no CPU time needs no timer yet, so naps go
+ * on, and grow, while the process is mostly at rest. A timer on the process's CPU clock would spare
+ * them, but while one is set the host's clock() moves only at the kernel's ticks. */
+static void rest(uint64_t nap_ns)
+{
+    uint64_t end_ns = read_ns(CLOCK_PROCESS_CPUTIME_ID) + nap_ns / 2;
+    uint64_t longest_ns = TL_MAX(nap_ns, LONGEST_NAP_MS * TL_MILLISECOND);
+    while (!tl_futex_wait(&sampler.is_stopping, false, tl_clock_now() + nap_ns) &&
+           read_ns(CLOCK_PROCESS_CPUTIME_ID) < end_ns)
+        nap_ns = TL_MIN(2 * nap_ns, longest_ns);
+}
+
+static void *run(void *unused);
+
+static void keep_timers(int folder)
+{
+    uint64_t found_ns = 0; /* when a search last found a thread */
+    bool has_complained = false;
+    tl_thread_timers_open(period_ns);
+    /* Relaxed: the flag guards no data. */
+    while (!atomic_load_explicit(&sampler.is_stopping, memory_order_relaxed)) {
+        if (tl_parking_stage() == TL_PARKING_ALL &&
+            tl_park(&(struct tl_parking){.resume = run, .thread = &sampler.thread}))
+            break;
+        uint64_t start_ns = read_ns(CLOCK_THREAD_CPUTIME_ID);
+        int found = tl_thread_timers_search(folder);
+        if (found > 0)
+            found_ns = tl_clock_now();
+        if (found < 0 && !has_complained)
+            complain_of(found);
+        has_complained |= found < 0;
+        uint64_t rest_ns = (read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) * REST_PER_WORK;
+        uint64_t calm_ns = (tl_clock_now() - found_ns) / CALM_PER_INTERVAL;
+        rest_ns = TL_MAX(rest_ns, TL_MIN(calm_ns, CALM_SEARCH_INTERVAL_MS * TL_MILLISECOND));
+        rest(TL_MAX(rest_ns, SEARCH_INTERVAL_MS * TL_MILLISECOND));
+    }
+    tl_thread_timers_close();
+}
+
+static void *run(void *unused)
+{
+    tl_library_thread_begin("tapline-sampler");
+    tl_library_thread_leave_host_descriptors(-1);
+    int folder = open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0) {
+        tl_complain("cannot sample CPU time without /proc: %s", strerror(errno));
+        return unused;
+    }
+    int result = tl_ticks_accept(fire_sample);
+    if (result < 0)
+        complain_of(result);
+    else
+        keep_timers(folder);
+    tl_ticks_refuse();
+    close(folder);
+    return unused;
+}
+
+static void start(void)
+{
+    atomic_store_explicit(&sampler.is_stopping, false, memory_order_relaxed);
+    tl_thread_timers_prepare();
+    int result = tl_library_thread_start(&sampler.thread, run, NULL);
+    atomic_store_explicit(&sampler.is_running, result == 0, memory_order_release);
+    if (result < 0)
+        complain_of(result);
+}
+
+static void stop(void)
+{
+    atomic_store_explicit(&sampler.is_stopping, true, memory_order_relaxed);
+    tl_futex_wake(&sampler.is_stopping, 1);
+    pthread_join(sampler.thread, NULL);
+    sampler.is_running = false;
+}
+
+static void on_notice(void *unused, const struct tapline_notice *notice)
+{
+    (void)unused;
+    sampler.sessions += notice->kind == TAPLINE_NOTICE_ENABLE;
+    sampler.sessions -= notice->kind == TAPLINE_NOTICE_DISABLE;
+    if (sampler.sessions && !sampler.is_running)
+        start();
+    else if (!sampler.sessions && sampler.is_running)
+        stop();
+}
+
+static uint64_t read_period_ms(void)
+{
+    struct tl_setting setting;
+    uint64_t period_ms = 1;
+    if (!tl_setting_find("SAMPLE_MS", "EventPipeThreadSamplingRate", &setting))
+        return period_ms;
+    if (tl_text_to_unsigned(setting.value, setting.is_dotnet ? 16 : 10, &period_ms) &&
+        period_ms <= LONGEST_PERIOD_MS)
+        return TL_MAX(period_ms, 1);
+    tl_complain("%s: '%s' is not a number of milliseconds up to a minute; ignoring it",
+                setting.name, setting.value);
+    return 1;
+}
+
+static void register_provider(void)
+{
+    static const struct tapline_named_value types[] = {{"External", TL_SAMPLE_IDLE},
+                                                       {"Managed", TL_SAMPLE_RUNNING}};
+    static const struct tapline_map map = {types, TL_COUNT_OF(types), false};
+    static const struct tapline_field fields[] = {
+        {.name = "Type", .type = TAPLINE_TYPE_INT32, .map = &map},
+        {.name = "CpuNs", .type = TAPLINE_TYPE_UINT64},
+    };
+    static const struct tapline_schema schema = {
+        .name = "ThreadSample",
+        .level = TAPLINE_LEVEL_INFO,
+        .flags = TAPLINE_SCHEMA_STACK | TAPLINE_SCHEMA_RAW_LAYOUT,
+        .field_count = TL_COUNT_OF(fields),
+        .fields = fields,
+    };
+    struct timespec kernel_tick;
+    clock_getres(CLOCK_MONOTONIC_COARSE, &kernel_tick);
+    kernel_tick_ns = (uint64_t)TL_MAX(kernel_tick.tv_nsec, 1);
+    period_ns = read_period_ms() * TL_MILLISECOND;
+    struct tapline_provider *provider = NULL; /* never closed */
+    int result = tl_provider_open(TL_DOTNET_SAMPLER, NULL, 0, &provider);
+    if (result == 0)
+        result = tapline_probes_bind(provider, &schema, &probe, 1, NULL);
+    if (result == 0)
+        result = tapline_provider_set_callback(provider, on_notice, NULL);
+    if (result < 0)
+        complain_of(result);
+}
+
+void tl_sampler_offer(const struct tl_selection *selection)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (tl_selection_next_rule(selection, TL_DOTNET_SAMPLER, NULL))
+        pthread_once(&once, register_provider);
+}
+
+bool tl_sampler_is_wanted(void)
+{
+    return tapline_enabled(&probe);
+}
+
+void tl_sampler_after_fork(void)
+{
+    tl_thread_timers_after_fork();
+    sampler.sessions = 0;
+    sampler.is_running = false;
+}

@@ -1,0 +1,397 @@
+#include "tracer/session/drain.h"
+
+#include "base/error.h"
+#include "base/futex.h"
+#include "format/buffer/timeline.h"
+#include "stream/flight.h"
+#include "stream/losing_output.h"
+#include "tracer/host/host_side.h"
+#include "tracer/host/library_thread.h"
+#include "tracer/host/parking.h"
+#include "tracer/host/process.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+enum {
+    PASS_INTERVAL_MS = 50,
+    PARKED = 1
+};
+
+enum phase {
+    STARTING,
+    RUNNING,
+    ENDED
+};
+
+static void enter_phase(struct tl_drain *drain, enum phase phase)
+{
+    atomic_store_explicit(&drain->phase, phase, memory_order_release);
+    tl_futex_wake(&drain->phase, 1); /* harmless if the drain has been freed by now */
+}
+
+static uint64_t finish_asked_ns(struct tl_drain *drain)
+{
+    return atomic_load_explicit(&drain->finish_asked_ns, memory_order_acquire);
+}
+
+/* When to give up on an output that is finishing, unless it moves again. */
+static uint64_t finish_deadline(struct tl_drain *drain)
+{
+    uint64_t asked_ns = finish_asked_ns(drain);
+    /* A callback must have returned before its session has closed, unless the process is ending. */
+    if (drain->is_listener && tl_process_deadline() == TL_NEVER)
+        return TL_NEVER;
+    uint64_t moved_ns = atomic_load_explicit(&drain->moved_ns, memory_order_relaxed);
+    return asked_ns ? TL_MAX(asked_ns, moved_ns) + TL_DRAIN_PATIENCE_MS * TL_MILLISECOND : TL_NEVER;
+}
+
+static int on_progress(void *context, uint64_t still_ns)
+{
+    struct tl_drain *drain = context;
+    if (still_ns)
+        return tl_clock_now() > finish_deadline(drain) ? -ETIMEDOUT : 0;
+    atomic_store_explicit(&drain->moved_ns, tl_clock_now(), memory_order_relaxed);
+    tl_recorder_note_progress(drain->recorder);
+    return 0;
+}
+
+/* Returns the anchor's time. */
+static uint64_t add_anchor(struct tl_drain *drain)
+{
+    struct tl_anchor anchor = tl_clock_anchor(tl_process.has_cycles);
+    tl_timeline_add_anchor(drain->recorder->buffer.header, anchor);
+    return drain->anchored_ns = anchor.ns;
+}
+
+static struct tl_trace_info *info_of(struct tl_drain *drain)
+{
+    return &tl_buffer_source_base(drain->source)->info;
+}
+
+static int open_sink(struct tl_drain *drain)
+{
+    const struct tl_drain_plan *plan = drain->plan;
+    int descriptor = tl_library_thread_leave_host_descriptors(plan->path ? -1 : plan->descriptor);
+    tl_sink_adopt(&drain->sink, descriptor);
+    drain->sink.on_progress = on_progress;
+    drain->sink.context = drain;
+    if (plan->path)
+        return tl_sink_open(&drain->sink, plan->path, &drain->error);
+    return descriptor < 0 ? tl_fail_system(&drain->error, -errno, "cannot keep the connection") : 0;
+}
+
+static int describe_failure(struct tl_drain *drain, int result)
+{
+    if (result == -ETIMEDOUT)
+        return tl_fail(&drain->error, result, "nobody is reading '%.300s'", drain->sink.path);
+    return tl_fail_system(&drain->error, result, "cannot write '%.300s'", drain->sink.path);
+}
+
+static int open_output(struct tl_drain *drain)
+{
+    struct tl_buffer *buffer = &drain->recorder->buffer;
+    drain->source = tl_buffer_source_open(buffer, true);
+    if (!drain->source || (drain->overwrites && !tl_bytes_keep_off_heap(&drain->oldest.entries)))
+        return tl_fail_memory(&drain->error);
+    if (drain->is_listener) {
+        tl_buffer_source_keep_time_order(drain->source);
+        return 0;
+    }
+    int result = tl_long_session_open(drain);
+    if (result < 0)
+        return result;
+    /* A file gets its header now, so that a full disk fails the start. Others might block. */
+    result = drain->sink.is_file
+                 ? drain->output->flush(drain->output, info_of(drain)->start_ns, info_of(drain))
+                 : 0;
+    return result < 0 ? describe_failure(drain, result) : 0;
+}
+
+static int open_all(struct tl_drain *drain)
+{
+    const struct tl_drain_plan *plan = drain->plan;
+    int result = drain->is_listener ? 0 : open_sink(drain);
+    if (result == 0)
+        result = tl_buffer_file_create(&drain->file, &drain->recorder->buffer, plan->buffer_bytes,
+                                       drain->sink.is_file && plan->path ? drain->sink.path : NULL,
+                                       plan->buffer_directory, &drain->error);
+    if (result < 0)
+        return result;
+    add_anchor(drain);
+    result = open_output(drain);
+    if (result < 0)
+        return result;
+    tl_buffer_source_release(drain->source, drain->sink.written);
+    /* Two give the clock's rate, should the process die before the first pass. */
+    add_anchor(drain);
+    tl_recorder_install(drain->recorder);
+    return 0;
+}
+
+/* The trace still gets its end, and with it the count of what it had no room for. */
+static void stop_if_short_of_space(struct tl_drain *drain)
+{
+    if (info_of(drain)->ran_out_of_space || !tl_sink_is_short_of_space(&drain->sink))
+        return;
+    info_of(drain)->ran_out_of_space = true;
+    drain->output = tl_losing_output_start(&drain->losing, drain->output);
+    tl_fail(&drain->error, -ENOSPC, "the disk of '%.300s' is nearly full", drain->sink.path);
+    drain->on_failure(drain, drain->error.message);
+}
+
+static int run_pass(struct tl_drain *drain)
+{
+    tl_recorder_tidy(drain->recorder);
+    int result = tl_buffer_source_begin_pass(drain->source, add_anchor(drain));
+    while (result == 0 && (result = tl_buffer_source_open_window(drain->source)) > 0) {
+        uint64_t written = drain->sink.written;
+        result = tl_buffer_source_drain_window(drain->source, drain->output);
+        if (result < 0)
+            break;
+        if (!info_of(drain)->ran_out_of_space)
+            drain->totals.recorded = tl_buffer_source_recorded(drain->source);
+        tl_recorder_note_release(drain->recorder,
+                                 tl_buffer_source_release(drain->source, drain->sink.written));
+        if (drain->sink.written != written)
+            stop_if_short_of_space(drain);
+        result = tl_long_session_after_window(drain);
+    }
+    return result;
+}
+
+void tl_drain_fill_copy(struct tl_drain *drain, struct tl_flight_copy *copy)
+{
+    copy->horizon_ns = add_anchor(drain);
+    copy->result = tl_flight_copy_buffer(&drain->recorder->buffer, &copy->buffer);
+}
+
+static void answer_copy(struct tl_drain *drain)
+{
+    tl_drain_fill_copy(drain, drain->copy);
+    atomic_store(&drain->wants_copy, false);
+    tl_futex_wake(&drain->wants_copy, 1);
+}
+
+/* What a flight recorder does instead of a pass. Its anchors have to last, so they are rarer. */
+static int tend_flight_recorder(struct tl_drain *drain)
+{
+    struct tl_buffer *buffer = &drain->recorder->buffer;
+    bool is_starved = tl_recorder_tidy(drain->recorder);
+    int result = tl_long_session_watch_flight(drain);
+    if (result < 0 || drain->long_session.is_stopping)
+        return result < 0 ? result : run_pass(drain);
+    tl_recorder_note_release(
+        drain->recorder,
+        tl_flight_make_room(buffer, is_starved, drain->long_session.read_chunks, &drain->oldest));
+    if (atomic_load(&drain->wants_copy))
+        answer_copy(drain);
+    uint64_t now = tl_clock_now();
+    if (now - drain->anchored_ns > TL_MIN(drain->anchored_ns - buffer->header->start_ns, TL_SECOND))
+        add_anchor(drain);
+    return 0;
+}
+
+static void *record_and_end(void *context);
+static void abandon(void *context);
+
+static bool park(struct tl_drain *drain)
+{
+    struct tl_parking parking = {record_and_end, abandon, drain, &drain->thread, {0}, 0};
+    if (drain->sink.descriptor >= 0)
+        parking.descriptors[parking.descriptor_count++] = &drain->sink.descriptor;
+    if (drain->file.descriptor >= 0)
+        parking.descriptors[parking.descriptor_count++] = &drain->file.descriptor;
+    return tl_park(&parking);
+}
+
+/* Returns PARKED if the thread has to leave before that. */
+static int run_until_asked(struct tl_drain *drain)
+{
+    for (;;) {
+        bool is_last = finish_asked_ns(drain) != 0 || info_of(drain)->ran_out_of_space;
+        uint64_t next_ns = tl_clock_now() + PASS_INTERVAL_MS * TL_MILLISECOND;
+        int result = is_last ? tl_long_session_before_last_pass(drain) : 0;
+        if (result == 0)
+            result = drain->overwrites && !is_last && !drain->long_session.is_stopping
+                         ? tend_flight_recorder(drain)
+                         : run_pass(drain);
+        if (result < 0)
+            return result;
+        if (is_last)
+            break;
+        if (tl_parking_stage() == TL_PARKING_ALL && tl_long_session_is_at_rest(drain) &&
+            park(drain))
+            return PARKED;
+        tl_recorder_sleep(drain->recorder, next_ns);
+    }
+    int result = tl_buffer_source_finish(drain->source, drain->output);
+    return result < 0 ? result : tl_sink_close(&drain->sink);
+}
+
+/* After a failure, so that the totals include what never went out. */
+static void count_the_rest(struct tl_drain *drain)
+{
+    struct tl_source *source = tl_buffer_source_base(drain->source);
+    const struct tapline_event *event;
+    while (source->next(source, &event, NULL) > 0)
+        continue;
+    if (tl_buffer_source_begin_pass(drain->source, add_anchor(drain)) < 0)
+        return;
+    while (tl_buffer_source_open_window(drain->source) > 0)
+        while (source->next(source, &event, NULL) > 0)
+            continue;
+}
+
+static void sum_up(struct tl_drain *drain)
+{
+    if (drain->result < 0) {
+        describe_failure(drain, drain->result);
+        drain->on_failure(drain, drain->error.message);
+        count_the_rest(drain);
+    }
+    drain->totals.lost = tl_buffer_source_lost(drain->source) +
+                         tl_buffer_source_recorded(drain->source) - drain->totals.recorded;
+    drain->totals.shortened = info_of(drain)->shortened;
+    drain->totals.waited_ns = info_of(drain)->waited_ns;
+}
+
+static void close_all(struct tl_drain *drain, bool keep_buffer)
+{
+    tl_long_session_close(drain);
+    if (drain->output)
+        drain->output->close(drain->output);
+    if (drain->source)
+        tl_buffer_source_base(drain->source)->close(tl_buffer_source_base(drain->source));
+    tl_heap_free(&drain->oldest);
+    tl_buffer_file_close(&drain->file, !keep_buffer);
+    tl_sink_close(&drain->sink);
+}
+
+static void end(struct tl_drain *drain)
+{
+    close_all(drain, drain->has_started && drain->result < 0);
+    if (drain->has_started && drain->result == 0 && drain->output == &drain->losing.output)
+        drain->result = -ENOSPC;
+    tl_long_session_join(drain);
+    enter_phase(drain, ENDED);
+}
+
+static void *record_and_end(void *context)
+{
+    struct tl_drain *drain = context;
+    int result = run_until_asked(drain);
+    if (result == PARKED)
+        return NULL;
+    drain->result = result;
+    sum_up(drain);
+    end(drain);
+    return NULL;
+}
+
+/* A buffer that has a file goes on taking events, for whoever recovers it. */
+static void abandon(void *context)
+{
+    struct tl_drain *drain = context;
+    atomic_store_explicit(&drain->recorder->when_full, TAPLINE_WHEN_FULL_DROP,
+                          memory_order_relaxed);
+    if (drain->file.descriptor < 0)
+        drain->on_failure(drain, "the session's thread cannot start again");
+    drain->sink.descriptor = drain->file.descriptor = -1;
+    drain->result = -EAGAIN;
+    end(drain);
+}
+
+static void *run(void *context)
+{
+    struct tl_drain *drain = context;
+    tl_library_thread_begin("tapline-drain");
+    drain->result = open_all(drain);
+    if (drain->result < 0) {
+        if (drain->sink.is_new)
+            unlink(drain->sink.path);
+        end(drain);
+        return NULL;
+    }
+    drain->has_started = true;
+    enter_phase(drain, RUNNING);
+    tl_flag_await(&drain->may_write);
+    return record_and_end(drain);
+}
+
+int tl_drain_start(struct tl_drain *drain, struct tl_recorder *recorder,
+                   const struct tl_drain_plan *plan, tl_drain_failure *on_failure,
+                   struct tapline_error *error)
+{
+    drain->recorder = recorder;
+    drain->plan = plan;
+    atomic_init(&drain->may_write, !plan->is_held);
+    drain->on_failure = on_failure;
+    drain->output = plan->listener;
+    drain->is_listener = plan->listener != NULL;
+    drain->overwrites = atomic_load(&recorder->when_full) == TAPLINE_WHEN_FULL_OVERWRITE;
+    drain->sink.descriptor = drain->file.descriptor = -1;
+    /* A trigger leads to the providers' callbacks, which need the host's descriptors. */
+    int result = tl_retention_has_trigger(&plan->retention) ? tl_host_side_start() : 0;
+    if (result == 0)
+        result = tl_library_thread_start(&drain->thread, run, drain);
+    if (result < 0)
+        return tl_fail_system(error, result, "cannot start the session's thread");
+    while (atomic_load_explicit(&drain->phase, memory_order_acquire) == STARTING)
+        tl_futex_wait(&drain->phase, STARTING, TL_NEVER);
+    if (drain->has_started)
+        return 0;
+    pthread_join(drain->thread, NULL);
+    return tl_fail(error, drain->result, "%s", drain->error.message);
+}
+
+void tl_drain_let_go(struct tl_drain *drain)
+{
+    tl_flag_raise(&drain->may_write);
+}
+
+int tl_drain_copy(struct tl_drain *drain, struct tl_flight_copy *copy)
+{
+    drain->copy = copy;
+    atomic_store(&drain->wants_copy, true);
+    tl_recorder_wake_drain(drain->recorder);
+    while (atomic_load(&drain->wants_copy) && !tl_drain_has_ended(drain))
+        tl_futex_wait(&drain->wants_copy, true, tl_clock_now() + PASS_INTERVAL_MS * TL_MILLISECOND);
+    return atomic_load(&drain->wants_copy) ? -ESRCH : copy->result;
+}
+
+void tl_drain_ask_to_finish(struct tl_drain *drain)
+{
+    /* A release, so that the last pass sees all that was fired before. */
+    atomic_store_explicit(&drain->finish_asked_ns, tl_clock_now(), memory_order_release);
+    tl_recorder_wake_drain(drain->recorder);
+}
+
+void tl_drain_detach(struct tl_drain *drain)
+{
+    if (!drain->is_detached)
+        pthread_detach(drain->thread);
+    drain->is_detached = true;
+}
+
+bool tl_drain_has_ended(struct tl_drain *drain)
+{
+    return atomic_load_explicit(&drain->phase, memory_order_acquire) == ENDED;
+}
+
+/* The thread gives up on a stalled pipe by itself. This waits a little longer, for a hung disk. */
+int tl_drain_wait(struct tl_drain *drain, struct tapline_session_totals *totals)
+{
+    const uint64_t grace_ns = 200 * TL_MILLISECOND;
+    while (!tl_drain_has_ended(drain) && tl_clock_now() - grace_ns < finish_deadline(drain))
+        tl_futex_wait(&drain->phase, RUNNING, tl_clock_now() + PASS_INTERVAL_MS * TL_MILLISECOND);
+    if (!tl_drain_has_ended(drain)) {
+        *totals = (struct tapline_session_totals){0};
+        tl_drain_detach(drain);
+        return -ETIMEDOUT;
+    }
+    if (!drain->is_detached)
+        pthread_join(drain->thread, NULL);
+    *totals = drain->totals;
+    return drain->result;
+}

@@ -1,0 +1,297 @@
+#include "tracer/session/long_session.h"
+
+#include "base/error.h"
+#include "base/futex.h"
+#include "stream/replay.h"
+#include "tracer/host/complain.h"
+#include "tracer/host/library_thread.h"
+#include "tracer/local.h"
+#include "tracer/registry.h"
+#include "tracer/session/session.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <tapline/listener.h>
+
+static struct tapline_session *session_of(struct tl_drain *drain)
+{
+    return TL_CONTAINER_OF(drain, struct tapline_session, drain);
+}
+
+static struct tl_output *open_trace(void *context, const struct tl_trace_info *info)
+{
+    struct tl_drain *drain = context;
+    return tl_replay_output_open(&drain->recorder->buffer, &drain->sink, info,
+                                 !drain->plan->skips_rundown);
+}
+
+static int open_spectator(struct tl_drain *drain)
+{
+    struct tl_long_session *own = &drain->long_session;
+    if (drain->plan->retention.snapshot_on && !drain->sink.is_file)
+        return tl_fail(&drain->error, -EINVAL,
+                       "snapshots go beside the trace, so it must be a file");
+    own->spectator = tl_buffer_source_open(&drain->recorder->buffer, true);
+    if (!own->spectator)
+        return tl_fail_memory(&drain->error);
+    own->read_chunks = tl_buffer_source_spectate(own->spectator);
+    tl_numbered_files_start(&own->snapshots, drain->sink.path, "snapshot-");
+    return tl_watch_open(&drain->plan->retention, NULL, &own->watch, &drain->error);
+}
+
+static int open_files(struct tl_drain *drain)
+{
+    struct tl_long_session *own = &drain->long_session;
+    const struct tl_trace_info *info = &tl_buffer_source_base(drain->source)->info;
+    if (!tl_retention_rotates(&drain->plan->retention)) {
+        drain->output = open_trace(drain, info);
+        return drain->output ? 0 : tl_fail_memory(&drain->error);
+    }
+    int result = tl_rotation_open(&drain->plan->retention, &drain->sink, info, open_trace, drain,
+                                  &own->rotation, &drain->error);
+    if (result < 0)
+        return result;
+    drain->output = tl_rotation_output(own->rotation);
+    tl_buffer_source_limit_windows(drain->source, tl_rotation_window_bytes(own->rotation));
+    return 0;
+}
+
+int tl_long_session_open(struct tl_drain *drain)
+{
+    struct tl_long_session *own = &drain->long_session;
+    const struct tl_drain_plan *plan = drain->plan;
+    if (plan->duration_ns)
+        own->end_ns = tl_clock_now() + TL_MIN(plan->duration_ns, TL_NEVER / 2);
+    int result = open_files(drain);
+    if (result < 0 || !tl_retention_has_trigger(&plan->retention))
+        return result;
+    if (drain->overwrites)
+        return open_spectator(drain);
+    result = tl_watch_open(&plan->retention, drain->output, &own->watch, &drain->error);
+    drain->output = result == 0 ? tl_watch_output(own->watch) : NULL;
+    return result;
+}
+
+static void begin_errand(const struct tl_errand_thread *errand)
+{
+    tl_library_thread_begin("tapline-trigger");
+    tl_local.has_private_descriptors = errand->has_private_descriptors;
+}
+
+static int start_errand(struct tl_drain *drain, struct tl_errand_thread *errand,
+                        void *(*run)(void *))
+{
+    errand->has_private_descriptors = tl_local.has_private_descriptors;
+    int result = tl_library_thread_start(&errand->thread, run, drain);
+    errand->is_started = result == 0;
+    return result;
+}
+
+static bool is_running(struct tl_errand_thread *errand)
+{
+    errand->is_started = errand->is_started && pthread_tryjoin_np(errand->thread, NULL) != 0;
+    return errand->is_started;
+}
+
+static void *run_stop(void *context)
+{
+    struct tl_drain *drain = context;
+    begin_errand(&drain->long_session.stopper);
+    tl_session_stop(session_of(drain));
+    return NULL;
+}
+
+static int note_progress(void *context, uint64_t still_ns __attribute__((unused)))
+{
+    struct tl_drain *drain = context;
+    atomic_store_explicit(&drain->moved_ns, tl_clock_now(), memory_order_relaxed);
+    return 0;
+}
+
+static int write_copy(struct tl_drain *drain)
+{
+    struct tl_long_session *own = &drain->long_session;
+    struct tl_sink sink = {.on_progress = note_progress, .context = drain};
+    int result = tl_numbered_files_create(&own->snapshots);
+    if (result >= 0) {
+        tl_sink_adopt(&sink, result);
+        result = tl_replay_buffer(&own->copy.buffer, own->copy.horizon_ns, &sink);
+        int closed = tl_sink_close(&sink);
+        result = result < 0 ? result : closed;
+    }
+    tl_buffer_unmap(&own->copy.buffer);
+    return result;
+}
+
+static void complain_of_snapshot(const struct tl_drain *drain, int result)
+{
+    struct tapline_error error;
+    tl_fail_system(&error, result, "cannot write a snapshot beside '%.300s'", drain->sink.path);
+    tl_complain("%s", error.message);
+}
+
+static void *run_snapshot(void *context)
+{
+    struct tl_drain *drain = context;
+    struct tl_long_session *own = &drain->long_session;
+    begin_errand(&own->snapshotter);
+    tl_registry_lock();
+    if (!session_of(drain)->is_finishing)
+        tl_session_run_down(session_of(drain));
+    tl_registry_unlock();
+    atomic_store(&own->wants_copy, true);
+    tl_recorder_wake_drain(drain->recorder);
+    tl_flag_await(&own->has_copy);
+    int result = own->copy.result < 0 ? own->copy.result : write_copy(drain);
+    if (result < 0)
+        complain_of_snapshot(drain, result);
+    return NULL;
+}
+
+static uint64_t handed_out_bytes(const struct tl_drain *drain)
+{
+    return atomic_load_explicit(&drain->recorder->buffer.header->handed_out_bytes,
+                                memory_order_relaxed);
+}
+
+static void start_snapshot(struct tl_drain *drain)
+{
+    struct tl_long_session *own = &drain->long_session;
+    struct tl_hit hit;
+    if (is_running(&own->snapshotter) || !tl_watch_take(own->watch, TL_ACTION_SNAPSHOT, &hit))
+        return;
+    atomic_store(&own->wants_copy, false);
+    atomic_store(&own->has_copy, false);
+    own->hit_bytes = handed_out_bytes(drain);
+    int result = start_errand(drain, &own->snapshotter, run_snapshot);
+    if (result < 0)
+        complain_of_snapshot(drain, result);
+}
+
+/* The copy waits for rundown, but not until what led up to the hit has been overwritten. */
+static void copy_if_due(struct tl_drain *drain, bool is_last_chance)
+{
+    struct tl_long_session *own = &drain->long_session;
+    const struct tl_buffer *buffer = &drain->recorder->buffer;
+    if (!own->snapshotter.is_started || atomic_load(&own->has_copy))
+        return;
+    if (!is_last_chance && !atomic_load(&own->wants_copy) &&
+        handed_out_bytes(drain) - own->hit_bytes < buffer->pages.size / 8)
+        return;
+    tl_drain_fill_copy(drain, &own->copy);
+    tl_flag_raise(&own->has_copy);
+}
+
+static void report_doubts(struct tl_long_session *own, bool has_ended)
+{
+    for (struct tapline_error doubt;
+         own->watch && tl_watch_take_doubt(own->watch, has_ended, &doubt);)
+        tl_complain("%s", doubt.message);
+}
+
+/* Should the thread fail to start, this tries again the next time. */
+static void stop_if_due(struct tl_drain *drain)
+{
+    struct tl_long_session *own = &drain->long_session;
+    own->is_stopping |= own->end_ns && tl_clock_now() >= own->end_ns;
+    own->is_stopping |=
+        own->watch && tl_watch_take(own->watch, TL_ACTION_STOP, &(struct tl_hit){0});
+    if (own->is_stopping && !own->stopper.is_started)
+        start_errand(drain, &own->stopper, run_stop);
+}
+
+/* The plain name now stands for a file without events, so the checkpoint must say so. */
+static int on_turn(void *context)
+{
+    struct tl_drain *drain = context;
+    tl_buffer_source_release(drain->source, 0);
+    return 0;
+}
+
+/* What comes after a stop trigger must not push out what came before. */
+int tl_long_session_after_window(struct tl_drain *drain)
+{
+    struct tl_long_session *own = &drain->long_session;
+    report_doubts(own, false);
+    stop_if_due(drain);
+    if (!own->rotation || tl_buffer_source_base(drain->source)->info.ran_out_of_space)
+        return 0;
+    if (own->watch && tl_watch_take(own->watch, TL_ACTION_SNAPSHOT, &(struct tl_hit){0}))
+        tl_rotation_spare(own->rotation);
+    if (own->is_stopping || !tl_rotation_is_due(own->rotation))
+        return 0;
+    struct tapline_error error;
+    int result = tl_rotation_turn(own->rotation, on_turn, drain, &error);
+    if (result == TL_TURNED)
+        tl_buffer_source_release(drain->source, drain->sink.written);
+    else if (result == TL_TURN_REFUSED)
+        tl_complain("%s", error.message);
+    return TL_MIN(result, 0);
+}
+
+/* It adds no anchor, since a flight recorder's have to last. */
+static int spectate(struct tl_long_session *own)
+{
+    int result = tl_buffer_source_begin_pass(own->spectator, tl_clock_now());
+    while (result == 0 && (result = tl_buffer_source_open_window(own->spectator)) > 0) {
+        result = tl_buffer_source_drain_window(own->spectator, tl_watch_output(own->watch));
+        tl_buffer_source_release(own->spectator, 0);
+    }
+    return result;
+}
+
+static int look_at_flight(struct tl_drain *drain, bool is_last)
+{
+    struct tl_long_session *own = &drain->long_session;
+    int result = own->spectator ? spectate(own) : 0;
+    if (result < 0)
+        return result;
+    report_doubts(own, false);
+    stop_if_due(drain);
+    if (own->spectator)
+        start_snapshot(drain);
+    copy_if_due(drain, is_last || own->is_stopping);
+    return 0;
+}
+
+int tl_long_session_watch_flight(struct tl_drain *drain)
+{
+    return look_at_flight(drain, false);
+}
+
+int tl_long_session_before_last_pass(struct tl_drain *drain)
+{
+    return drain->overwrites && !drain->long_session.is_stopping ? look_at_flight(drain, true) : 0;
+}
+
+bool tl_long_session_is_at_rest(struct tl_drain *drain)
+{
+    return !drain->long_session.is_stopping && !is_running(&drain->long_session.snapshotter);
+}
+
+void tl_long_session_close(struct tl_drain *drain)
+{
+    struct tl_long_session *own = &drain->long_session;
+    copy_if_due(drain, true);
+    if (drain->has_started && drain->result == 0 && !own->is_stopping)
+        report_doubts(own, true);
+    if (!own->spectator)
+        return;
+    if (own->watch)
+        tl_watch_output(own->watch)->close(tl_watch_output(own->watch));
+    tl_buffer_source_base(own->spectator)->close(tl_buffer_source_base(own->spectator));
+}
+
+void tl_long_session_join(struct tl_drain *drain)
+{
+    struct tl_long_session *own = &drain->long_session;
+    if (own->snapshotter.is_started)
+        pthread_join(own->snapshotter.thread, NULL);
+    if (!own->stopper.is_started)
+        return;
+    pthread_join(own->stopper.thread, NULL);
+    /* The session may not be freed until the process ends, so give its memory back now. */
+    const struct tl_buffer *buffer = &drain->recorder->buffer;
+    if (drain->result == 0 && madvise(buffer->pages.start, buffer->pages.size, MADV_REMOVE) < 0)
+        madvise(buffer->pages.start, buffer->pages.size, MADV_DONTNEED);
+}

@@ -1,0 +1,295 @@
+#include "tracer/session/recorder.h"
+
+#include "base/futex.h"
+#include "base/kernel.h"
+#include "tracer/local.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <signal.h>
+#include <unistd.h>
+
+enum {
+    /* A thread starts with one page, so that thousands of quiet ones hold little, and doubles that
+     * each time it fills a chunk this quickly. */
+    GROWTH_MS = 100,
+    USUAL_MOST_PAGES = 16,
+
+    WAKE_BYTES = 512 * 1024, /* handed out between two wake-ups of the drain */
+
+    /* A wake-up costs the firing thread up to 10 us in a virtual machine. Where one would come
+     * every millisecond, and the buffer can spare the room, the drain wakes by the clock instead.
+     */
+    DOZE_NS = 400 * 1000,
+    BUSY_NS_PER_BYTE = 2,
+    DOZE_LEAST_BUFFER_BYTES = 64 * 1024 * 1024,
+
+    /* A stall is counted in naps, not by the clock, so that a pause of the whole process is none.
+     */
+    NAP_MS = 50,
+    STALL_NAPS = 5
+};
+
+enum doorbell {
+    QUIET,
+    RUNG,
+    SLEEPING,
+    DOZING /* so briefly that new chunks need not ring */
+};
+
+/* Stored before any schema's release of the slot's bit, which firing threads acquire. */
+static struct tl_recorder *recorders[TAPLINE_MAX_SESSIONS];
+
+struct tl_chunk tl_chunk_being_revoked;
+
+void tl_recorder_install(struct tl_recorder *recorder)
+{
+    recorder->tidied_ns = tl_clock_now();
+    tl_threads_lock();
+    recorders[recorder->slot] = recorder;
+    tl_threads_unlock();
+}
+
+struct tl_recorder *tl_recorder_in(unsigned slot)
+{
+    return recorders[slot];
+}
+
+/* False if this thread has it already, as happens where a sanitizer delivers signals late. */
+static bool take_catalog(struct tl_recorder *recorder)
+{
+    uint32_t tid = (uint32_t)gettid();
+    for (uint32_t owner = 0; !atomic_compare_exchange_strong(&recorder->cataloguer, &owner, tid);
+         owner = 0) {
+        if (owner == tid)
+            return false;
+        tl_futex_wait(&recorder->cataloguer, owner, TL_NEVER);
+    }
+    return true;
+}
+
+/* A handler may need the catalog, or suspend its thread, so none runs meanwhile. The bare system
+ * call also blocks the sampler's signal. */
+bool tl_recorder_catalog_add(struct tl_recorder *recorder, enum tl_catalog_kind kind, uint64_t id,
+                             const void *data, size_t size, const char *text)
+{
+    int saved_errno = errno;
+    uint64_t mask = 0;
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &(uint64_t){UINT64_MAX}, &mask, sizeof mask);
+    bool is_added = take_catalog(recorder);
+    if (is_added) {
+        is_added = tl_buffer_catalog_add(&recorder->buffer, kind, id, data, size, text);
+        atomic_store(&recorder->cataloguer, 0);
+        tl_futex_wake(&recorder->cataloguer, 1);
+    }
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
+    errno = saved_errno;
+    return is_added;
+}
+
+void tl_recorder_wake_drain(struct tl_recorder *recorder)
+{
+    if (atomic_exchange(&recorder->doorbell, RUNG) >= SLEEPING)
+        tl_futex_wake(&recorder->doorbell, 1);
+}
+
+/* Judges by the time since the last call. */
+static bool is_busy(struct tl_recorder *recorder, uint64_t now_ns)
+{
+    uint64_t handed_out =
+        atomic_load_explicit(&recorder->buffer.header->handed_out_bytes, memory_order_relaxed);
+    uint64_t bytes = handed_out - recorder->slept_at_bytes;
+    uint64_t elapsed_ns = now_ns - recorder->slept_ns;
+    recorder->slept_at_bytes = handed_out;
+    recorder->slept_ns = now_ns;
+    return bytes * BUSY_NS_PER_BYTE > elapsed_ns &&
+           recorder->buffer.pages.size >= DOZE_LEAST_BUFFER_BYTES;
+}
+
+void tl_recorder_sleep(struct tl_recorder *recorder, uint64_t deadline_ns)
+{
+    uint64_t now_ns = tl_clock_now();
+    uint32_t state = is_busy(recorder, now_ns) ? DOZING : SLEEPING;
+    if (atomic_compare_exchange_strong(&recorder->doorbell, &(uint32_t){QUIET}, state))
+        tl_futex_wait(&recorder->doorbell, state, state == DOZING ? now_ns + DOZE_NS : deadline_ns);
+    atomic_exchange(&recorder->doorbell, QUIET);
+}
+
+void tl_recorder_note_progress(struct tl_recorder *recorder)
+{
+    atomic_fetch_add_explicit(&recorder->progress, 1, memory_order_relaxed);
+}
+
+/* `releases` and `waiters` are sequentially consistent: a waiter is seen here or sees the change.
+ */
+static void wake_waiters(struct tl_recorder *recorder, size_t count)
+{
+    if (count && atomic_load(&recorder->waiters))
+        tl_futex_wake(&recorder->releases, (int)TL_MIN(count, INT_MAX));
+}
+
+void tl_recorder_note_release(struct tl_recorder *recorder, size_t chunks_freed)
+{
+    if (chunks_freed)
+        tl_recorder_note_progress(recorder);
+    atomic_fetch_add(&recorder->releases, 1);
+    wake_waiters(recorder, chunks_freed);
+}
+
+void tl_recorder_end_waits(struct tl_recorder *recorder)
+{
+    atomic_store(&recorder->is_closing, true);
+    atomic_fetch_add(&recorder->releases, 1);
+    wake_waiters(recorder, INT_MAX);
+}
+
+static unsigned pages_for(size_t record_size)
+{
+    unsigned pages = 1;
+    while ((size_t)pages * TL_BUFFER_PAGE_BYTES < sizeof(struct tl_chunk) + record_size)
+        pages *= 2;
+    return pages;
+}
+
+/* A release: the drain relies on finding every chunk of the events that it sees counted. */
+static void publish_count(const struct tl_recorder *recorder, const struct tl_writer *writer)
+{
+    /* A signal handler may fork at any point, and the child then finds its writer wiped. */
+    uint32_t lane = *(const volatile uint32_t *)&writer->lane;
+    if (lane)
+        atomic_store_explicit(&tl_buffer_lane(&recorder->buffer, lane - 1)->fired, writer->sequence,
+                              memory_order_release);
+}
+
+void tl_recorder_let_go_of_chunk(const struct tl_recorder *recorder, struct tl_writer *writer)
+{
+    struct tl_chunk *chunk = atomic_exchange(&writer->chunk, NULL);
+    if (chunk && chunk != &tl_chunk_being_revoked) {
+        bool is_busy = tl_clock_now() - chunk->opened_ns < GROWTH_MS * TL_MILLISECOND;
+        size_t most = TL_MIN(recorder->buffer.page_count / 16, USUAL_MOST_PAGES);
+        if (is_busy && 2 * (size_t)writer->pages <= most)
+            writer->pages *= 2;
+        tl_chunk_seal(chunk);
+    } else {
+        writer->pages = TL_MAX(writer->pages / 2, 1);
+    }
+    publish_count(recorder, writer);
+}
+
+static struct tl_chunk *try_for_chunk(struct tl_recorder *recorder, const struct tl_writer *writer,
+                                      unsigned least_pages, uint32_t releases)
+{
+    if (atomic_load_explicit(&recorder->full_at, memory_order_relaxed) == releases + UINT64_C(1))
+        return NULL;
+    for (unsigned pages = TL_MAX(writer->pages, least_pages); pages >= least_pages; pages /= 2) {
+        struct tl_chunk *chunk =
+            tl_buffer_take_chunk(&recorder->buffer, pages, writer->lane - 1, writer->sequence);
+        if (!chunk)
+            continue;
+        uint64_t step = TL_MIN(recorder->buffer.pages.size / 8, WAKE_BYTES);
+        if (chunk->serial / step != (chunk->serial + chunk->capacity) / step &&
+            atomic_load_explicit(&recorder->doorbell, memory_order_relaxed) != DOZING)
+            tl_recorder_wake_drain(recorder);
+        return chunk;
+    }
+    if (least_pages == 1)
+        atomic_store_explicit(&recorder->full_at, releases + UINT64_C(1), memory_order_relaxed);
+    atomic_store_explicit(&recorder->is_starved, true, memory_order_relaxed);
+    tl_recorder_wake_drain(recorder);
+    return NULL;
+}
+
+static bool should_wait(struct tl_recorder *recorder)
+{
+    if (atomic_load(&recorder->is_closing))
+        return false;
+    uint32_t when_full = atomic_load_explicit(&recorder->when_full, memory_order_relaxed);
+    if (when_full == TAPLINE_WHEN_FULL_DROP || when_full == TAPLINE_WHEN_FULL_BLOCK)
+        return when_full == TAPLINE_WHEN_FULL_BLOCK;
+    return atomic_load_explicit(&recorder->stalled_at, memory_order_relaxed) !=
+           atomic_load_explicit(&recorder->progress, memory_order_relaxed) + UINT64_C(1);
+}
+
+struct stall_watch {
+    uint32_t progress;
+    unsigned naps; /* that have ended without any */
+    uint64_t nap_end_ns;
+};
+
+static void nap(struct tl_recorder *recorder, uint32_t releases, struct stall_watch *watch)
+{
+    if (tl_futex_wait(&recorder->releases, releases, watch->nap_end_ns))
+        return;
+    uint32_t progress = atomic_load_explicit(&recorder->progress, memory_order_relaxed);
+    *watch = (struct stall_watch){progress, progress == watch->progress ? watch->naps + 1 : 0,
+                                  tl_clock_now() + NAP_MS * TL_MILLISECOND};
+    if (watch->naps >= STALL_NAPS)
+        atomic_store_explicit(&recorder->stalled_at, progress + UINT64_C(1), memory_order_relaxed);
+}
+
+static struct tl_chunk *wait_for_chunk(struct tl_recorder *recorder, const struct tl_writer *writer,
+                                       unsigned least_pages)
+{
+    uint64_t start_ns = tl_clock_now();
+    struct stall_watch watch = {atomic_load_explicit(&recorder->progress, memory_order_relaxed), 0,
+                                start_ns + NAP_MS * TL_MILLISECOND};
+    struct tl_chunk *chunk;
+    atomic_fetch_add(&recorder->waiters, 1);
+    for (;;) {
+        uint32_t releases = atomic_load(&recorder->releases);
+        chunk = try_for_chunk(recorder, writer, least_pages, releases);
+        if (chunk || !should_wait(recorder))
+            break;
+        nap(recorder, releases, &watch);
+    }
+    atomic_fetch_sub(&recorder->waiters, 1);
+    wake_waiters(recorder, chunk != NULL); /* there may be room for one more */
+    atomic_fetch_add_explicit(&recorder->buffer.header->waited_ns, tl_clock_now() - start_ns,
+                              memory_order_relaxed);
+    return chunk;
+}
+
+static struct tl_chunk *next_chunk(struct tl_recorder *recorder, struct tl_writer *writer,
+                                   bool may_wait, size_t record_size)
+{
+    tl_recorder_let_go_of_chunk(recorder, writer);
+    struct tl_chunk *chunk = NULL;
+    if (record_size <= (size_t)TL_CHUNK_MOST_PAGES * TL_BUFFER_PAGE_BYTES - sizeof *chunk) {
+        chunk = try_for_chunk(recorder, writer, pages_for(record_size),
+                              atomic_load(&recorder->releases));
+        if (!chunk && may_wait && should_wait(recorder))
+            chunk = wait_for_chunk(recorder, writer, pages_for(record_size));
+    }
+    if (chunk) {
+        /* A release, because the drain reads the chunk's header when it finds it here. */
+        atomic_store_explicit(&writer->chunk, chunk, memory_order_release);
+    } else {
+        writer->sequence++;
+        publish_count(recorder, writer);
+    }
+    return chunk;
+}
+
+struct tl_chunk *tl_recorder_next_chunk(struct tl_thread *thread, unsigned level, unsigned slot,
+                                        size_t record_size)
+{
+    uint32_t tid = atomic_load_explicit(&thread->tid, memory_order_relaxed);
+    if (tid == 0) /* wiped by a fork, so the session is the parent's */
+        return NULL;
+    int saved_errno = errno;
+    struct tl_recorder *recorder = recorders[slot];
+    struct tl_writer *writer = &thread->writers[level][slot];
+    if (!writer->lane)
+        writer->lane = (uint32_t)(tl_buffer_take_lane(&recorder->buffer, tid, level > 0) + 1);
+
+    bool may_wait = level == 0 && !tl_local.never_waits &&
+                    tid != atomic_load_explicit(&recorder->consumer_tid, memory_order_relaxed);
+    struct tl_chunk *chunk = NULL;
+    if (writer->lane)
+        chunk = next_chunk(recorder, writer, may_wait, record_size);
+    else
+        atomic_fetch_add_explicit(&recorder->buffer.header->unattributed_lost, 1,
+                                  memory_order_relaxed);
+    errno = saved_errno;
+    return chunk;
+}

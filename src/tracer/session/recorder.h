@@ -1,0 +1,85 @@
+/* The side of a session that firing threads see: its buffer, how they get room in it, and how they
+ * and the thread that drains it wake each other. */
+#ifndef TL_TRACER_SESSION_RECORDER_H
+#define TL_TRACER_SESSION_RECORDER_H
+
+#include "format/buffer/buffer.h"
+#include "tracer/threads.h"
+
+struct tl_recorder {
+    struct tl_buffer buffer;
+    unsigned slot;
+    _Atomic uint32_t when_full;    /* enum tapline_when_full */
+    _Atomic bool is_closing;       /* nobody waits any more */
+    _Atomic uint32_t consumer_tid; /* a thread that would be waiting for itself, or 0 */
+
+    _Atomic uint32_t doorbell; /* the drain sleeps on it */
+    _Atomic bool is_starved;   /* a thread has found no room since the drain last looked */
+
+    /* Advanced by the drain. */
+    _Atomic uint32_t releases; /* there may be room now; waiters sleep on it */
+    _Atomic uint32_t progress; /* the output has moved */
+
+    _Atomic uint32_t waiters;
+    _Atomic uint64_t full_at;    /* 1 + the value of `releases` at which no page was free */
+    _Atomic uint64_t stalled_at; /* 1 + the value of `progress` at which a waiter gave up */
+
+    _Atomic uint32_t cataloguer; /* the tid of the thread that is adding an entry, or 0 */
+    const struct tl_module *_Atomic newest_module; /* in the catalog */
+
+    /* The drain's own. */
+    uint64_t tidied_ns;
+    uint64_t tidied_claims;
+    uint64_t slept_ns;
+    uint64_t slept_at_bytes; /* handed out by then */
+};
+
+/* Makes the recorder, whose buffer exists, known under its slot. This must come before any schema
+ * names the slot. */
+void tl_recorder_install(struct tl_recorder *recorder);
+
+/* For firing threads, which are inside the slot. Async-signal-safe; they leave errno alone. */
+
+struct tl_recorder *tl_recorder_in(unsigned slot);
+
+/* Replaces the writer's chunk by one with room for `record_size`, waiting for it if the session and
+ * the thread allow. Otherwise counts the event as lost, and returns NULL. */
+struct tl_chunk *tl_recorder_next_chunk(struct tl_thread *thread, unsigned level, unsigned slot,
+                                        size_t record_size);
+
+/* Counts an event as lost, for a thread that has no writer to use. */
+void tl_recorder_lose_unattributed(unsigned slot);
+void tl_recorder_clear_unattributed(unsigned slot);
+
+/* Stands in for a chunk that the drain is taking back. It has no room. */
+extern struct tl_chunk tl_chunk_being_revoked;
+
+/* Seals the writer's chunk and publishes its count: on its own thread, or once that has left. */
+void tl_recorder_let_go_of_chunk(const struct tl_recorder *recorder, struct tl_writer *writer);
+
+/* For the thread that drains. */
+
+/* Sleeps until there is work, or until the deadline. */
+void tl_recorder_sleep(struct tl_recorder *recorder, uint64_t deadline_ns);
+
+/* Before each pass: takes back what ended and idle threads hold. Returns whether a thread has found
+ * no room since the last call. */
+bool tl_recorder_tidy(struct tl_recorder *recorder);
+
+void tl_recorder_note_progress(struct tl_recorder *recorder);
+void tl_recorder_note_release(struct tl_recorder *recorder, size_t chunks_freed);
+
+/* For anyone. */
+
+/* As tl_buffer_catalog_add(), from any thread. Async-signal-safe; leaves errno alone. */
+bool tl_recorder_catalog_add(struct tl_recorder *recorder, enum tl_catalog_kind kind, uint64_t id,
+                             const void *data, size_t size, const char *text);
+
+void tl_recorder_wake_drain(struct tl_recorder *recorder);
+void tl_recorder_end_waits(struct tl_recorder *recorder);
+
+/* Once no schema names the slot and a barrier has followed: detaches the threads that have left
+ * the buffer, and returns true if none remains. Then the buffer may be unmapped. */
+bool tl_recorder_detach_threads(struct tl_recorder *recorder);
+
+#endif

@@ -1,0 +1,139 @@
+/* What other threads do for firing ones: take back the chunks and lanes of those that are idle or
+ * have ended, and enter the losses of those that had no place to count them. */
+#include "tracer/session/recorder.h"
+
+enum {
+    TIDY_CLAIMS = 64, /* new threads after which to look for ended ones early */
+    REVOKE_BATCH = 256
+};
+
+/* Not in the recorders, because those who count here are not inside one. */
+static _Atomic uint64_t unattributed[TAPLINE_MAX_SESSIONS];
+
+void tl_recorder_clear_unattributed(unsigned slot)
+{
+    atomic_store_explicit(&unattributed[slot], 0, memory_order_relaxed);
+}
+
+void tl_recorder_lose_unattributed(unsigned slot)
+{
+    atomic_fetch_add_explicit(&unattributed[slot], 1, memory_order_relaxed);
+}
+
+/* The thread is outside the slot for good. */
+static void detach_writers(struct tl_thread *thread, unsigned slot)
+{
+    for (unsigned level = 0; level < TL_FIRE_LEVELS; level++) {
+        struct tl_writer *writer = &thread->writers[level][slot];
+        if (!writer->lane)
+            continue;
+        tl_recorder_let_go_of_chunk(tl_recorder_in(slot), writer);
+        /* A release, so that the drain finds every chunk of a lane that it sees ended. */
+        atomic_store_explicit(
+            &tl_buffer_lane(&tl_recorder_in(slot)->buffer, writer->lane - 1)->state, TL_LANE_ENDED,
+            memory_order_release);
+        writer->sequence = writer->lane = writer->pages = 0;
+    }
+}
+
+bool tl_recorder_detach_threads(struct tl_recorder *recorder)
+{
+    bool is_empty = true;
+    struct tl_thread *thread;
+    tl_threads_lock();
+    for (size_t index = 0; (thread = tl_threads_next(&index));) {
+        if (tl_thread_is_inside(thread, recorder->slot) && !tl_thread_has_ended(thread))
+            is_empty = false;
+        else
+            detach_writers(thread, recorder->slot);
+    }
+    tl_threads_unlock();
+    return is_empty;
+}
+
+static void reap_ended_threads(void)
+{
+    struct tl_thread *thread;
+    for (size_t index = 0; (thread = tl_threads_next(&index));) {
+        if (!tl_thread_has_ended(thread))
+            continue;
+        for (unsigned slot = 0; slot < TAPLINE_MAX_SESSIONS; slot++)
+            detach_writers(thread, slot);
+        tl_threads_give_back(index);
+    }
+}
+
+struct revocation {
+    struct tl_thread *thread;
+    struct tl_writer *writer;
+    struct tl_chunk *chunk;
+};
+
+/* A thread that is inside may still add a record, so it gets its chunk back, unless it has met the
+ * stand-in and moved on. */
+static void settle(const struct tl_recorder *recorder, const struct revocation *revocations,
+                   size_t count)
+{
+    if (count)
+        tl_threads_barrier();
+    for (const struct revocation *one = revocations; count--; one++) {
+        struct tl_chunk *stand_in = &tl_chunk_being_revoked;
+        bool is_inside = tl_thread_is_inside(one->thread, recorder->slot);
+        if (!atomic_compare_exchange_strong(&one->writer->chunk, &stand_in,
+                                            is_inside ? one->chunk : NULL) ||
+            !is_inside)
+            tl_chunk_seal(one->chunk);
+    }
+}
+
+/* Takes back the open chunks that are older than `before_ns` and have at least that many pages.
+ * Only this thread frees chunks, so their headers can be read meanwhile. */
+static void revoke_chunks(const struct tl_recorder *recorder, uint64_t before_ns,
+                          unsigned least_pages)
+{
+    struct revocation batch[REVOKE_BATCH + TL_FIRE_LEVELS];
+    size_t count = 0;
+    struct tl_thread *thread;
+    for (size_t index = 0; (thread = tl_threads_next(&index));) {
+        for (unsigned level = 0; level < TL_FIRE_LEVELS; level++) {
+            struct tl_writer *writer = &thread->writers[level][recorder->slot];
+            struct tl_chunk *chunk = atomic_load_explicit(&writer->chunk, memory_order_acquire);
+            if (chunk && chunk->opened_ns < before_ns &&
+                chunk->capacity >= least_pages * TL_BUFFER_PAGE_BYTES &&
+                atomic_compare_exchange_strong(&writer->chunk, &chunk, &tl_chunk_being_revoked))
+                batch[count++] = (struct revocation){thread, writer, chunk};
+        }
+        if (count >= REVOKE_BATCH) {
+            settle(recorder, batch, count);
+            count = 0;
+        }
+    }
+    settle(recorder, batch, count);
+}
+
+bool tl_recorder_tidy(struct tl_recorder *recorder)
+{
+    uint64_t lost =
+        atomic_exchange_explicit(&unattributed[recorder->slot], 0, memory_order_relaxed);
+    if (lost)
+        atomic_fetch_add_explicit(&recorder->buffer.header->unattributed_lost, lost,
+                                  memory_order_relaxed);
+
+    uint64_t now = tl_clock_now();
+    bool is_starved = atomic_exchange_explicit(&recorder->is_starved, false, memory_order_relaxed);
+    bool is_due = now - recorder->tidied_ns >= TL_SECOND ||
+                  tl_threads_claimed() - recorder->tidied_claims >= TIDY_CLAIMS;
+    if (!is_due && !is_starved)
+        return false;
+    /* Whoever holds the lock may be waiting for this very pass, in a fork or signal handler. */
+    if (!tl_threads_try_lock())
+        return is_starved;
+    if (is_due) {
+        recorder->tidied_ns = now;
+        recorder->tidied_claims = tl_threads_claimed();
+        reap_ended_threads();
+    }
+    revoke_chunks(recorder, is_starved ? now : now - TL_MIN(now, TL_SECOND), is_starved ? 1 : 2);
+    tl_threads_unlock();
+    return is_starved;
+}

@@ -1,0 +1,119 @@
+#include "tracer/session/snapshot.h"
+
+#include "base/error.h"
+#include "stream/replay.h"
+#include "tracer/host/copies.h"
+#include "tracer/host/dormancy.h"
+#include "tracer/host/process.h"
+#include "tracer/host/write_signals.h"
+#include "tracer/registry.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+bool tl_snapshot_is_possible(const struct tapline_session *session)
+{
+    return session->drain.overwrites && session->is_selecting && !session->is_finishing &&
+           !session->is_inherited;
+}
+
+static int check(const struct tapline_session *session, struct tapline_error *error)
+{
+    if (!session)
+        return tl_fail(error, -EINVAL, "no flight recorder is running");
+    if (!session->drain.overwrites)
+        return tl_fail(error, -EINVAL, "only a session that overwrites has snapshots");
+    if (!tl_snapshot_is_possible(session))
+        return tl_fail(error, -ESRCH, "the session has stopped");
+    return 0;
+}
+
+/* One at a time, since the session's thread takes one request. */
+static int copy_buffer(struct tapline_session *session, struct tl_flight_copy *copy,
+                       struct tapline_error *error)
+{
+    tl_registry_lock();
+    while (session->is_copying)
+        tl_registry_wait(TL_NEVER);
+    int result = check(session, error);
+    if (result == 0) {
+        session->is_copying = true;
+        tl_session_run_down(session);
+        tl_registry_unlock();
+        result = tl_drain_copy(&session->drain, copy);
+        if (result < 0)
+            tl_fail_system(error, result, "cannot copy the session's buffer");
+        tl_registry_lock();
+        session->is_copying = false;
+        tl_registry_wake();
+    }
+    tl_registry_unlock();
+    return result;
+}
+
+int tl_snapshot_write(struct tapline_session *session, struct tl_sink *sink,
+                      struct tapline_error *error)
+{
+    struct tl_flight_copy copy = {0};
+    int result = copy_buffer(session, &copy, error);
+    if (result < 0)
+        return result;
+    sigset_t mask = tl_write_signals_block();
+    result = tl_replay_buffer(&copy.buffer, copy.horizon_ns, sink);
+    tl_write_signals_restore(&mask, result);
+    tl_buffer_unmap(&copy.buffer);
+    return result < 0 ? tl_fail_system(error, result, "cannot write the snapshot") : 0;
+}
+
+static struct tapline_session *oldest_flight_recorder(void)
+{
+    struct tapline_session *oldest = NULL;
+    for (unsigned slot = 0; slot < TAPLINE_MAX_SESSIONS; slot++) {
+        struct tapline_session *session = tl_registry.sessions[slot];
+        if (session && tl_snapshot_is_possible(session) && (!oldest || session->id < oldest->id))
+            oldest = session;
+    }
+    return oldest;
+}
+
+static int give_up_on_stall(void *context __attribute__((unused)), uint64_t still_ns)
+{
+    return still_ns > TL_DRAIN_PATIENCE_MS * TL_MILLISECOND ? -ETIMEDOUT : 0;
+}
+
+static int write_file(struct tapline_session *session, const char *path, char *written,
+                      size_t capacity, struct tapline_error *error)
+{
+    struct tl_sink sink = {.on_progress = give_up_on_stall};
+    int result = tl_sink_open(&sink, path, error);
+    if (result < 0)
+        return result;
+    if (capacity)
+        snprintf(written, capacity, "%s", sink.path);
+    result = tl_snapshot_write(session, &sink, error);
+    int closed = tl_sink_close(&sink);
+    return result == 0 && closed < 0 ? tl_fail_system(error, closed, "cannot write the snapshot")
+                                     : result;
+}
+
+int tapline_session_snapshot(struct tapline_session *session, const char *path, char *written,
+                             size_t capacity, struct tapline_error *error)
+{
+    TL_FOLLOW(tapline_session_snapshot, (session, path, written, capacity, error));
+    if (!path || !path[0])
+        return tl_fail(error, -EINVAL, "a snapshot needs a path");
+    tl_process_start();
+    tl_dormancy_wake_fully();
+    tl_registry_lock();
+    session = session ? session : oldest_flight_recorder();
+    int result = check(session, error);
+    if (result == 0) {
+        session->users++;
+        tl_registry_unlock();
+        result = write_file(session, path, written, capacity, error);
+        tl_registry_lock();
+        session->users--;
+    }
+    tl_registry_unlock();
+    return result;
+}
