@@ -43,6 +43,8 @@ def main() -> int:
 
 
 try:
-    sys.exit(main())
+    # Killed processes leave their sockets there, and the .NET SDK its folders.
+    with tempfile.TemporaryDirectory(prefix="tl") as os.environ["TMPDIR"]:
+        sys.exit(main())
 except BenchError as error:
     sys.exit(f"bench: {error}")

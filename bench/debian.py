@@ -5,16 +5,14 @@ import os
 import random
 import socket
 import subprocess
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Sequence
 
-from bench.harness import BenchError, Word
+from bench.harness import PATIENCE_S, BenchError, Word, wait_until
 
 CONNECTIONS = 4
 REQUESTS_AT_ONCE = 20
-PATIENCE_S = 60
 
 
 def guile_command(rounds: int) -> list[Word]:
@@ -40,11 +38,7 @@ def pipeline_command(text: Path) -> list[Word]:
 
 
 def _wait_for_port(port_file: Path) -> int:
-    deadline = time.monotonic() + PATIENCE_S
-    while not port_file.exists():
-        if time.monotonic() > deadline:
-            raise BenchError("memcached did not start")
-        time.sleep(0.005)
+    wait_until(port_file.exists, "memcached did not start")
     port = int(port_file.read_text().split()[-1])
     port_file.unlink()
     return port

@@ -6,11 +6,13 @@ import resource
 import statistics
 import subprocess
 import sys
+import time
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Callable, Mapping, Optional, Sequence, Union
 
 PROGRAMS = Path(__file__).resolve().parent / "programs"
+PATIENCE_S = 60
 
 Word = Union[str, int, Path]
 Figures = dict[str, float]
@@ -40,6 +42,18 @@ def execute(*command: Word, env: Optional[Mapping[str, Word]] = None, **options:
     if result.returncode != 0:
         raise BenchError(f"{' '.join(words)} failed:\n{result.stdout}{result.stderr}")
     return Finished(result.stdout, children_cpu_ns() - before)
+
+
+def wait_until(condition: Callable[[], bool], complaint: str) -> None:
+    deadline = time.monotonic() + PATIENCE_S
+    while not condition():
+        if time.monotonic() > deadline:
+            raise BenchError(complaint)
+        time.sleep(0.005)
+
+
+def count_of(provider: str, stats: Any) -> int:
+    return sum(kind["count"] for kind in stats["types"] if kind["provider"] == provider)
 
 
 @dataclass
@@ -93,11 +107,13 @@ class Bench:
     def tapline(self, *arguments: Word) -> Finished:
         return execute(self.build / "bin" / "tapline", *arguments)
 
+    def stats(self, trace: Path) -> Any:
+        return json.loads(self.tapline("stats", "--json", trace).output)
+
     def check_trace(self, trace: Path, provider: str, fired: int) -> None:
         """Insists that the trace is whole and holds every event."""
-        stats = json.loads(self.tapline("stats", "--json", trace).output)
-        found = sum(kind["count"] for kind in stats["types"] if kind["provider"] == provider)
-        if found != fired or stats["lost"] or not stats["complete"]:
+        stats = self.stats(trace)
+        if count_of(provider, stats) != fired or stats["lost"] or not stats["complete"]:
             raise BenchError(f"{trace.name} should hold {fired} events of {provider}: {stats}")
 
     def compare(self, title: str, subjects: Mapping[str, Callable[[], Figures]]) -> Results:

@@ -3,14 +3,13 @@
 import os
 import shutil
 import subprocess
-import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Iterator, Optional
 from xml.etree import ElementTree
 
-from bench.harness import BenchError, Finished, Word, execute
+from bench.harness import BenchError, Finished, Word, execute, wait_until
 
 # Root's daemon ignores LTTNG_HOME and serves the whole machine, so root runs LTTng as nobody.
 NOBODY = 65534
@@ -46,6 +45,13 @@ class Lttng:
     def control(self, *arguments: Word) -> str:
         command = ("lttng", "--no-sessiond", *arguments)
         return execute(*command, env={"LTTNG_HOME": self.home}, **AS_USER).output
+
+    def answers(self) -> bool:
+        try:
+            self.control("list")
+        except BenchError:
+            return False
+        return True
 
     def record(
         self, events: str, program: Path, *arguments: Word, keep_as: Optional[Path] = None
@@ -92,17 +98,7 @@ def private_lttng(folder: Path) -> Iterator[Lttng]:
     with subprocess.Popen(command, env=settings, **AS_USER) as daemon:
         try:
             lttng = Lttng(home, daemon.pid)
-            wait_until_ready(lttng)
+            wait_until(lttng.answers, "lttng-sessiond did not start")
             yield lttng
         finally:
             daemon.terminate()
-
-
-def wait_until_ready(lttng: Lttng) -> None:
-    for _ in range(100):
-        try:
-            lttng.control("list")
-            return
-        except BenchError:
-            time.sleep(0.1)
-    raise BenchError("lttng-sessiond did not start")

@@ -4,15 +4,14 @@ import json
 import os
 import re
 import subprocess
-import tempfile
 import time
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Iterator
 
-from bench.dotnet import build_dotnet_program
-from bench.harness import PROGRAMS, Bench, BenchError, Figures, Word, execute
+from bench.dotnet import build_dotnet_program, install_dotnet_tool
+from bench.harness import Bench, BenchError, Figures, Word, count_of
 
 TAPLINE, DOTNET_TRACE = "tapline collect", "dotnet-trace collect"
 DOTNET_EVENTS_PER_SECOND = 100_000
@@ -59,9 +58,8 @@ def keep_up(bench: Bench, count: int) -> Figures:
             elapsed_ns = int(target.ask(count))
             client.process.terminate()
             client.process.wait()
-    stats = json.loads(bench.tapline("stats", "--json", trace).output)
+    found = count_of("Bench", bench.stats(trace))
     trace.unlink()
-    found = sum(kind["count"] for kind in stats["types"] if kind["provider"] == "Bench")
     return {"rate": count / elapsed_ns * 1e3, "missing": count - found}
 
 
@@ -93,23 +91,12 @@ def cost_of(command: list[Word], trace: Path) -> Figures:
     return {"peak_mb": peak_kb / 1024, "cpu_ms": cpu_ms, "trace_mb": size / 2**20}
 
 
-def install_dotnet_trace(bench: Bench) -> Path:
-    manifest = PROGRAMS.parents[1] / "tests" / "dotnet" / ".config" / "dotnet-tools.json"
-    version = json.loads(manifest.read_text())["tools"]["dotnet-trace"]["version"]
-    folder = bench.program(f"dotnet-trace-{version}")
-    if not folder.exists():
-        execute(
-            "dotnet", "tool", "install", "dotnet-trace", "--version", version, "--tool-path", folder
-        )
-    return min(folder.glob(".store/**/tools/*/any/dotnet-trace.dll"))
-
-
 def compare_on_dotnet(bench: Bench, assembly: Path) -> None:
     seconds = 1 if bench.quick else 5
     trace = bench.folder / "dotnet.nettrace"
     options: list[Word] = ["--providers", "Bench:0:5", "--duration", f"00:00:00:0{seconds}"]
     options += ["-o", trace]
-    tool: list[Word] = ["dotnet", install_dotnet_trace(bench), "collect"]
+    tool: list[Word] = ["dotnet", install_dotnet_tool(bench, "dotnet-trace"), "collect"]
     with started("dotnet", assembly, DOTNET_EVENTS_PER_SECOND) as target:
         results = bench.compare(
             f"{seconds} s of a .NET process firing {DOTNET_EVENTS_PER_SECOND:,} events a second",
@@ -138,21 +125,7 @@ def compare_on_tapline(bench: Bench) -> None:
     bench.at_most("ms to reach a live client", max(results.values(TAPLINE, "ms")), 200)
 
 
-@contextmanager
-def own_tmpdir() -> Iterator[None]:
-    """The processes are killed, so their sockets stay behind."""
-    before = os.environ.get("TMPDIR", "/tmp")
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ["TMPDIR"] = folder
-        try:
-            yield
-        finally:
-            os.environ["TMPDIR"] = before
-
-
 def run(bench: Bench) -> None:
-    assembly = build_dotnet_program(bench, "PacedEvents")
-    with own_tmpdir():
-        compare_on_tapline(bench)
-        if assembly:
-            compare_on_dotnet(bench, assembly)
+    compare_on_tapline(bench)
+    if assembly := build_dotnet_program(bench, "PacedEvents"):
+        compare_on_dotnet(bench, assembly)

@@ -2,7 +2,6 @@
 //
 // The workloads of ../fire, through EventSource.
 using System.Diagnostics;
-using System.Diagnostics.Tracing;
 
 Action<int> loop = args[0] == "text" ? LoopText : LoopIntegers;
 int count = int.Parse(args[1]);
@@ -41,16 +40,4 @@ static void LoopText(int count)
 {
     for (int i = 0; i < count; i++)
         BenchSource.Log.Text("GET /api/v2/customers/1234567/orders?p=1");
-}
-
-[EventSource(Name = "Bench")]
-sealed class BenchSource : EventSource
-{
-    public static readonly BenchSource Log = new();
-
-    [Event(1)]
-    public void Integers(int first, int second) => WriteEvent(1, first, second);
-
-    [Event(2)]
-    public void Text(string text) => WriteEvent(2, text);
 }

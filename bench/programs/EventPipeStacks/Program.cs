@@ -2,7 +2,6 @@
 //
 // Fires COUNT events from LEVELS calls deep, and prints what a call cost.
 using System.Diagnostics;
-using System.Diagnostics.Tracing;
 using System.Runtime.CompilerServices;
 
 int levels = int.Parse(args[0]);
@@ -23,13 +22,4 @@ static int Descend(int levels, int count)
     for (int i = 0; i < count; i++)
         BenchSource.Log.Integers(i, count - i);
     return 0;
-}
-
-[EventSource(Name = "Bench")]
-sealed class BenchSource : EventSource
-{
-    public static readonly BenchSource Log = new();
-
-    [Event(1)]
-    public void Integers(int first, int second) => WriteEvent(1, first, second);
 }
