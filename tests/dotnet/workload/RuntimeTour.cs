@@ -58,10 +58,11 @@ static class RuntimeTour
     }
 
     // A heap of less than 4 MB for each collecting thread is never collected in the background.
+    // And on a busy machine the first such collection may end up blocking.
     static void CollectInBackground()
     {
         var ballast = new byte[Environment.ProcessorCount * 8_000_000];
-        bool HasRun() => GC.GetGCMemoryInfo(GCKind.Background).Index > 0;
+        bool HasRun() => GC.GetGCMemoryInfo(GCKind.Background).Concurrent;
         for (int tries = 0; tries < 20 && GCSettings.LatencyMode != GCLatencyMode.Batch && !HasRun(); tries++)
         {
             GC.Collect(2, GCCollectionMode.Forced, blocking: false);
