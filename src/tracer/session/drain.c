@@ -15,6 +15,7 @@
 
 enum {
     PASS_INTERVAL_MS = 50,
+    UNHURRIED_PASS_INTERVAL_MS = 150,
     PARKED = 1
 };
 
@@ -205,12 +206,22 @@ static bool park(struct tl_drain *drain)
     return tl_park(&parking);
 }
 
+/* Events that wait in a buffer's file are safe there. Unless the session acts on them or on the
+ * time, hurrying them to a file would only cost the host wake-ups. */
+static uint64_t pass_interval_ns(const struct tl_drain *drain)
+{
+    const struct tl_drain_plan *plan = drain->plan;
+    bool is_hurried = drain->file.descriptor < 0 || drain->overwrites || plan->duration_ns ||
+                      plan->retention.rotate_ns || tl_retention_has_trigger(&plan->retention);
+    return (is_hurried ? PASS_INTERVAL_MS : UNHURRIED_PASS_INTERVAL_MS) * TL_MILLISECOND;
+}
+
 /* Returns PARKED if the thread has to leave before that. */
 static int run_until_asked(struct tl_drain *drain)
 {
     for (;;) {
         bool is_last = finish_asked_ns(drain) != 0 || info_of(drain)->ran_out_of_space;
-        uint64_t next_ns = tl_clock_now() + PASS_INTERVAL_MS * TL_MILLISECOND;
+        uint64_t next_ns = tl_clock_now() + pass_interval_ns(drain);
         int result = is_last ? tl_long_session_before_last_pass(drain) : 0;
         if (result == 0)
             result = drain->overwrites && !is_last && !drain->long_session.is_stopping

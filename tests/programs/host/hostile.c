@@ -14,7 +14,7 @@ void close_everything(void)
     for (int i = 0; i < 16; i++)
         CHECK(open(operands[0], O_WRONLY | O_CREAT | O_APPEND, 0600) == 3 + i);
     fire_range(1001, 200000);
-    usleep(120 * 1000);
+    usleep(200 * 1000);
 }
 
 static void *outlive_main(void *unused)

@@ -5,6 +5,6 @@ int main(int argc, char **argv)
 {
     for (int i = 2; i < argc; i++)
         use_plugin(argv[i], number_of(argv[1]));
-    usleep(120 * 1000); /* so that a thread whose code has gone would run */
+    usleep(200 * 1000); /* so that a thread whose code has gone would run */
     return 0;
 }
