@@ -61,6 +61,7 @@ int tl_destination_open(struct tl_destination *destination, int *fd)
     *fd = open(destination->recording.path, O_WRONLY | O_CLOEXEC | creation, 0600);
     if (*fd < 0)
         return fail_to_write(destination);
+    tl_recording_remove_old(&destination->recording);
     if (!destination->recording.is_stream)
         flock(*fd, LOCK_EX | LOCK_NB); /* for tl_recording_is_running() */
     return TL_EXIT_SUCCESS;
@@ -79,5 +80,8 @@ int tl_destination_finish(const struct tl_destination *destination, int fd)
 
 void tl_destination_free(struct tl_destination *destination)
 {
+    struct tapline_error error;
+    if (tl_recording_restore_old(&destination->recording, &error) < 0)
+        tl_cli_note("%s", error.message);
     tl_recording_close(&destination->recording);
 }

@@ -21,10 +21,11 @@ struct tl_destination {
 int tl_destination_choose(struct tl_destination *destination, const struct tl_arguments *arguments,
                           const char *wanted, const char *stem);
 
-/* Removes an old file, if --force allows. */
+/* Moves an old file aside, if --force allows. Freeing the destination puts it back, unless
+ * tl_recording_remove_old() has been called since. */
 int tl_destination_make_way(struct tl_destination *destination);
 
-/* The same, and sets *fd to a descriptor to write to, or to -1 if nothing is saved. */
+/* Replaces an old file, and sets *fd to a descriptor to write to, or to -1 if nothing is saved. */
 int tl_destination_open(struct tl_destination *destination, int *fd);
 
 /* Closes that descriptor, and removes a file that got nothing. */

@@ -95,7 +95,7 @@ enum tl_program_kind tl_program_kind_of(const char *command)
     char path[PATH_MAX];
     struct stat status;
     if (!find_file(command, path, &status))
-        return TL_PROGRAM_MISSING;
+        return TL_PROGRAM_PLAIN;
     if (gains_privileges(path, &status))
         return TL_PROGRAM_PRIVILEGED;
     int file = open(path, O_RDONLY | O_CLOEXEC);

@@ -3,8 +3,7 @@
 #define TL_CLIENT_PROGRAM_H
 
 enum tl_program_kind {
-    TL_PROGRAM_PLAIN,   /* also a script, and whatever cannot be read */
-    TL_PROGRAM_MISSING, /* or not executable */
+    TL_PROGRAM_PLAIN, /* also a script, and whatever cannot be read */
     TL_PROGRAM_DOTNET,
     TL_PROGRAM_STATIC,
     TL_PROGRAM_MUSL,

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "reader/leftover.h"
+#include "stream/numbered_files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -92,15 +93,58 @@ int tl_recording_open(struct tl_recording *recording, const char *name, const ch
     return explain(recording->name, recording->path ? check(recording, replace) : -errno, error);
 }
 
+static int move_trace(const char *from, const char *to)
+{
+    int result = tl_rename_to_new(from, to);
+    if (result == 0)
+        tl_leftover_rename(from, to);
+    return result;
+}
+
+static void forget_old(struct tl_recording *recording)
+{
+    free(recording->aside);
+    recording->aside = NULL;
+}
+
+static int move_aside(struct tl_recording *recording)
+{
+    char *aside;
+    if (asprintf(&aside, "%s.old-%d", recording->path, getpid()) < 0)
+        return -ENOMEM;
+    recording->aside = aside;
+    int result = move_trace(recording->path, aside);
+    if (result < 0)
+        forget_old(recording);
+    return result;
+}
+
 int tl_recording_make_way(struct tl_recording *recording, struct tapline_error *error)
 {
     /* Another recording may have taken the name meanwhile. */
     int result = recording->has_old ? check(recording, true) : 0;
-    if (result == 0 && recording->has_old) {
-        tl_leftover_remove(recording->path);
-        result = unlink(recording->path) == 0 ? 0 : -errno;
-    }
+    if (result == 0 && recording->has_old)
+        result = move_aside(recording);
     return explain(recording->name, result, error);
+}
+
+void tl_recording_remove_old(struct tl_recording *recording)
+{
+    if (!recording->aside)
+        return;
+    tl_leftover_remove(recording->aside);
+    unlink(recording->aside);
+    forget_old(recording);
+}
+
+int tl_recording_restore_old(struct tl_recording *recording, struct tapline_error *error)
+{
+    int result = recording->aside ? move_trace(recording->aside, recording->path) : 0;
+    if (result < 0)
+        tl_fail_system(error, result, "the old trace is now %s, as it cannot have its name back",
+                       recording->aside);
+    forget_old(recording);
+    return result;
 }
 
 void tl_recording_path_with_pid(const struct tl_recording *recording, struct tl_bytes *path)

@@ -13,6 +13,7 @@ struct tl_recording {
     char *path;       /* absolute, because the command may change its directory */
     bool is_stream;   /* a pipe or a device, which cannot be read back */
     bool has_old;     /* a file that is to be replaced */
+    char *aside;      /* where that is until its replacement is certain, or NULL */
     struct tl_bytes default_name;
 };
 
@@ -22,8 +23,10 @@ struct tl_recording {
 int tl_recording_open(struct tl_recording *recording, const char *name, const char *program,
                       bool replace, struct tapline_error *error);
 
-/* Removes the old trace and its buffer, if there is one. */
+/* Moves the old trace and its buffer aside, if there is one. One of the next two must follow. */
 int tl_recording_make_way(struct tl_recording *recording, struct tapline_error *error);
+void tl_recording_remove_old(struct tl_recording *recording);
+int tl_recording_restore_old(struct tl_recording *recording, struct tapline_error *error);
 
 /* Whoever writes a trace holds an exclusive flock() on it, and such a file is never replaced. */
 bool tl_recording_is_running(const char *path);

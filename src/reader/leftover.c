@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "stream/buffer_file.h"
+#include "stream/numbered_files.h"
 #include "stream/replay.h"
 
 #include <errno.h>
@@ -93,6 +94,18 @@ int tl_leftover_replay(struct tl_leftover *leftover, struct tapline_error *error
 void tl_leftover_close(struct tl_leftover *leftover)
 {
     tl_buffer_unmap(&leftover->buffer);
+}
+
+void tl_leftover_rename(const char *trace_path, const char *new_trace_path)
+{
+    char path[PATH_MAX];
+    char new_path[PATH_MAX];
+    int file = open_buffer_file(trace_path, path);
+    if (file < 0)
+        return;
+    close(file);
+    if (snprintf(new_path, PATH_MAX, "%s" TL_BUFFER_FILE_SUFFIX, new_trace_path) < PATH_MAX)
+        tl_rename_to_new(path, new_path);
 }
 
 void tl_leftover_remove(const char *trace_path)

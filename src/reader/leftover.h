@@ -24,6 +24,9 @@ int tl_leftover_replay(struct tl_leftover *leftover, struct tapline_error *error
 
 void tl_leftover_close(struct tl_leftover *leftover);
 
+/* Takes the trace's buffer, if it has one, along to another name of that trace. */
+void tl_leftover_rename(const char *trace_path, const char *new_trace_path);
+
 /* Removes the trace's buffer, and the file that it is a link to. */
 void tl_leftover_remove(const char *trace_path);
 

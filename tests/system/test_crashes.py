@@ -12,7 +12,7 @@ import pytest
 
 import dotnet
 from harness import RECORD, SANITIZE, TRACE, dump, not_under_tsan, outside_data, plain_build_only
-from harness import stats, tapline
+from harness import TAPLINE, run, stats, tapline
 from hosting import HOST, files, host, numbers, pairs, tally
 from reporting import report
 
@@ -107,6 +107,14 @@ def test_recover_never_replaces_its_input_and_names_a_damaged_buffer():
 def test_recover_spares_its_old_output_if_there_is_nothing_to_read():
     Path("whole").write_text("precious")
     assert "absent" in tapline("recover", "absent", "-o", "whole", "--force", status=1).stderr
+    assert Path("whole").read_text() == "precious"
+
+
+def test_recover_spares_its_old_output_if_it_cannot_write_the_new():
+    host("fire", 3)
+    Path("whole").write_text("precious")
+    command = f"trap '' XFSZ; ulimit -f 0; exec {TAPLINE} recover {TRACE} -o whole --force"
+    assert "cannot write" in run("sh", "-c", command, status=1).stderr
     assert Path("whole").read_text() == "precious"
 
 

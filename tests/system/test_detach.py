@@ -73,6 +73,21 @@ def test_force_does_not_replace_a_trace_that_is_being_recorded(start, way):
     tapline("recover", "other", "-o", TRACE, "--force")
 
 
+def test_force_spares_the_old_trace_and_its_buffer_until_the_program_accepts(start):
+    killed = start_service(start, output=TRACE, when_full="overwrite")
+    tell(killed, "orders 3")
+    killed.kill()
+    killed.wait()
+    service = start_service(start)
+    detach(service, "-o", "other", "--session", "taken")
+    assert "already" in detach(service, "-o", TRACE, "--force", "--session", "taken", status=1)
+    assert orders(TRACE) == [0, 1, 2]
+    detach(service, "-o", TRACE, "--force")
+    tell(service, "orders 1")
+    end(service)
+    assert orders(TRACE) == [0] and sorted(os.listdir()) == ["other", TRACE]
+
+
 def test_a_duration_ends_a_detached_session(start):
     service = start_service(start)
     detach(service, "-o", TRACE, "--duration", "50ms")

@@ -38,15 +38,21 @@ def test_existing_output_needs_force():
     assert "--force" in result.stderr
     assert Path(TRACE).read_text() == "precious" and not Path("ran").exists()
     tapline("run", "-o", TRACE, "--force", "--", SUBJECT)
-    assert steps(TRACE) == ["Detail"]
+    assert steps(TRACE) == ["Detail"] and os.listdir() == [TRACE]
 
 
 @pytest.mark.parametrize(
     "mistake, status",
-    [(["./absent"], 127), (["--providers", "A:1:loud", "--providers", "B", SUBJECT], 2)],
+    [
+        (["./absent"], 127),
+        (["./script"], 127),
+        (["--providers", "A:1:loud", "--providers", "B", SUBJECT], 2),
+    ],
 )
 def test_force_spares_the_old_trace_if_nothing_is_run(mistake, status):
     Path(TRACE).write_text("precious")
+    Path("script").write_text("#!/absent\n")
+    Path("script").chmod(0o700)
     tapline("run", "-o", TRACE, "--force", *mistake, status=status)
     assert Path(TRACE).read_text() == "precious"
 

@@ -22,11 +22,8 @@ static const struct tl_option options[] = {
 static int detach(struct tl_collection *collection, const struct tl_arguments *arguments)
 {
     struct tl_attachment *attachment = &collection->attachment;
-    int status = attachment->target.kind == TL_TRACER_TAPLINE
-                     ? tl_destination_make_way(&collection->output)
-                     : TL_EXIT_SUCCESS; /* it will refuse */
-    if (status)
-        return status;
+    if (tl_destination_make_way(&collection->output))
+        return TL_EXIT_FAILURE;
     const char *file = basename(collection->output.recording.path);
     char stem[NAME_MAX + 1];
     snprintf(stem, sizeof stem, "%.*s", (int)tl_path_stem_length(file), file);
@@ -38,6 +35,7 @@ static int detach(struct tl_collection *collection, const struct tl_arguments *a
     struct tapline_error error;
     if (tl_named_start(&attachment->target, &request, &attachment->selection, path, &error) < 0)
         return tl_cli_fail("%s", error.message);
+    tl_recording_remove_old(&collection->output.recording);
     tl_cli_note("%s is recording session '%s' to %s; 'tapline stop -p %" PRIu32 "' ends it",
                 attachment->target.name, request.name, path, attachment->target.pid);
     return TL_EXIT_SUCCESS;

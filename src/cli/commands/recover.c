@@ -53,6 +53,7 @@ static int save(struct tl_recovery *recovery, const char *input, struct tl_desti
         return tl_cli_fail("%s", error.message);
     int result = tl_recovery_write(recovery, &sink);
     if (result == 0) {
+        tl_recording_remove_old(&output->recording);
         report(recovery, input, output->name);
         return TL_EXIT_SUCCESS;
     }

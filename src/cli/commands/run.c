@@ -79,7 +79,7 @@ static void report(const struct tl_recording *recording, struct tl_harvest *harv
 }
 
 static int record(const struct tl_arguments *arguments, const struct tl_setup *setup,
-                  struct tl_harvest *harvest)
+                  struct tl_recording *recording, struct tl_harvest *harvest)
 {
     /* Unasked, an obstacle is news only if the program has no events of its own either. */
     const char *program = arguments->operands[0];
@@ -95,9 +95,10 @@ static int record(const struct tl_arguments *arguments, const struct tl_setup *s
         tl_cli_note("%s", error.message);
         return result == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
     }
+    tl_recording_remove_old(recording);
     int wait_status = tl_launch_wait(&launch);
     tl_ipc_clear_stale(tl_ipc_folder(getenv("TMPDIR"))); /* as _exit() and setuid() leave them */
-    report(setup->recording, harvest, program, launch.pid, wait_status, obstacle);
+    report(recording, harvest, program, launch.pid, wait_status, obstacle);
     return tl_launch_exit_like(wait_status);
 }
 
@@ -114,13 +115,12 @@ static int set_up(const struct tl_arguments *arguments, const struct tl_wish *wi
     if (result < 0)
         return result == -EINVAL ? tl_cli_misuse(arguments, "%s", error.message)
                                  : tl_cli_fail("%s", error.message);
-    /* A mistyped command must not cost the old trace. */
-    if (setup.kind != TL_PROGRAM_MISSING && tl_destination_make_way(output))
+    if (tl_destination_make_way(output))
         return TL_EXIT_FAILURE;
 
     struct tl_harvest harvest;
     tl_harvest_start(&harvest, output->name);
-    int status = record(arguments, &setup, &harvest);
+    int status = record(arguments, &setup, &output->recording, &harvest);
     tl_harvest_free(&harvest);
     return status;
 }
