@@ -10,7 +10,7 @@
 #include "stream/buffer_file.h"
 #include "stream/numbered_files.h"
 
-#include <fcntl.h>
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -155,26 +155,34 @@ static bool is_anothers(const struct tl_harvest *harvest, const struct file *fil
            strtoul(infix + 1, NULL, 10) != file->info.pid;
 }
 
+static int take_file(const struct tl_harvest *harvest, const char *name, struct tl_bytes *files,
+                     struct tapline_error *error)
+{
+    struct file file = {.name = name};
+    int result = tl_recover_in_place(name, error);
+    if (result == 0)
+        result = read_file(&file, error);
+    if (result < 0 || is_anothers(harvest, &file))
+        return result == -ENOTSUP ? 0 : result; /* what is not a trace is not ours */
+    if (file.info.complete)
+        remove_spent_buffer(name);
+    tl_bytes_append(files, &file, sizeof file);
+    return files->failed ? tl_fail_memory(error) : 0;
+}
+
+/* Goes on after a failure, and returns the first. */
 static int read_new_files(struct tl_harvest *harvest, struct tl_bytes *files,
                           struct tapline_error *error)
 {
+    int first = 0;
     find_files(harvest->name, &harvest->files);
     for (size_t i = 0; i < harvest->files.gl_pathc; i++) {
         if (!may_be_ours(harvest, i))
             continue;
-        struct file file = {.name = harvest->files.gl_pathv[i]};
-        int result = tl_recover_in_place(file.name, error);
-        if (result == 0)
-            result = read_file(&file, error);
-        if (result < 0)
-            return result;
-        if (is_anothers(harvest, &file))
-            continue;
-        if (file.info.complete)
-            remove_spent_buffer(file.name);
-        tl_bytes_append(files, &file, sizeof file);
+        int result = take_file(harvest, harvest->files.gl_pathv[i], files, first ? NULL : error);
+        first = first ? first : result;
     }
-    return files->failed ? tl_fail_memory(error) : 0;
+    return first;
 }
 
 static void find_series(struct file *files, size_t count)
@@ -215,25 +223,30 @@ static void tidy(const struct tl_harvest *harvest, uint32_t pid, struct file *fi
     const struct file *chief = files;
     for (const struct file *file = files; file < files + count; file++)
         chief = outranks(file, chief, pid) ? file : chief;
-    for (const struct file *file = files; file < files + count; file++)
-        if (file != chief && file->is_idle && !file->is_in_series && unlink(file->name) == 0)
+    totals->first_file = chief->name;
+    for (const struct file *file = files; file < files + count; file++) {
+        if (file != chief && file->is_idle && !file->is_in_series && unlink(file->name) == 0) {
             totals->idle_count++;
-        else
-            add_to_totals(totals, file);
+            continue;
+        }
+        add_to_totals(totals, file);
+        if (strcmp(file->name, harvest->name) == 0)
+            totals->first_file = harvest->name;
+    }
 
     /* An unfinished trace of ours may still be growing, and its buffer goes by its name. */
-    if (chief->info.complete && !chief->is_in_series && !strstr(harvest->name, TL_PID_MARKER))
-        renameat2(AT_FDCWD, chief->name, AT_FDCWD, harvest->name, RENAME_NOREPLACE);
-    totals->first_file = access(harvest->name, F_OK) == 0 ? harvest->name : chief->name;
+    if (chief->info.complete && !chief->is_in_series && !strstr(harvest->name, TL_PID_MARKER) &&
+        tl_rename_to_new(chief->name, harvest->name) == 0)
+        totals->first_file = harvest->name;
 }
 
 int tl_harvest_finish(struct tl_harvest *harvest, uint32_t pid, struct tl_harvest_totals *totals,
                       struct tapline_error *error)
 {
-    *totals = (struct tl_harvest_totals){.complete = true};
     struct tl_bytes files = {0};
     int result = read_new_files(harvest, &files, error);
-    if (result == 0 && files.size)
+    *totals = (struct tl_harvest_totals){.complete = result == 0};
+    if (files.size)
         tidy(harvest, pid, TL_BYTES_ITEMS(&files, struct file), TL_BYTES_COUNT(&files, struct file),
              totals);
     tl_bytes_free(&files);

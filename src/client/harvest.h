@@ -33,7 +33,8 @@ void tl_harvest_start(struct tl_harvest *harvest, const char *name);
 
 /* Reads the files that have appeared since, and tidies them. A finished trace that tells only of
  * threads and modules is removed, unless all are like that. If that leaves the recording's name
- * free, it goes to the trace of the process `pid` or else to the longest. Call it once. */
+ * free, it goes to the trace of the process `pid` or else to the longest. Call it once. If a file
+ * cannot be read or finished, it fails, and the totals are those of the others. */
 int tl_harvest_finish(struct tl_harvest *harvest, uint32_t pid, struct tl_harvest_totals *totals,
                       struct tapline_error *error);
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import TAPLINE, TRACE, dump, not_under_tsan, program, stats, tapline
+from hosting import HOST
 
 SUBJECT = program("run_subject")
 ONLY_SUBJECT = ("--providers", "Subject")  # so nothing is preloaded
@@ -132,6 +133,14 @@ def test_files_that_only_look_like_its_own_are_left_alone():
     result = tapline("run", "-o", "t", *ONLY_SUBJECT, "sh", "-c", script)
     assert "no trace was written" in result.stderr
     assert {"t.1.log", "t.0"} <= set(os.listdir())
+
+
+@pytest.mark.parametrize("text, is_mentioned", [("a log", False), ("", True)])
+def test_an_unreadable_file_does_not_keep_the_others_from_being_finished(text, is_mentioned):
+    script = f"printf '{text}' >t.0; {SUBJECT}; exec {HOST} end_abruptly kill 5"
+    said = tapline("run", "-o", "t", "--providers", "Host,Subject", "sh", "-c", script, status=-9)
+    assert "to t and 1 more" in said.stderr and ("t.0: " in said.stderr) == is_mentioned
+    assert not list(Path().glob("*.buffer"))
 
 
 def test_writes_into_a_pipe(start):

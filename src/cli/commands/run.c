@@ -56,24 +56,28 @@ static void report(const struct tl_recording *recording, struct tl_harvest *harv
                    const char *program, pid_t pid, int wait_status, const char *obstacle)
 {
     struct tl_bytes line = {0};
-    struct tl_harvest_totals totals;
+    struct tl_harvest_totals totals = {0};
     struct tapline_error error;
+    int result =
+        recording->is_stream ? 0 : tl_harvest_finish(harvest, (uint32_t)pid, &totals, &error);
+    if (result < 0 && totals.file_count)
+        tl_cli_note("%s", error.message);
     if (WIFSIGNALED(wait_status))
         tl_bytes_printf(&line, "%s ended by signal %d (%s); ", program, WTERMSIG(wait_status),
                         strsignal(WTERMSIG(wait_status)));
     if (recording->is_stream)
         tl_bytes_printf(&line, "any events went to %s", recording->name);
-    else if (tl_harvest_finish(harvest, (uint32_t)pid, &totals, &error) < 0)
+    else if (totals.file_count)
+        describe_totals(&line, &totals);
+    else if (result < 0)
         tl_bytes_text(&line, error.message);
-    else if (totals.file_count == 0 && obstacle)
+    else if (obstacle)
         tl_bytes_printf(&line, "no trace was written: %s %s", program, obstacle);
-    else if (totals.file_count == 0)
+    else
         tl_bytes_printf(
             &line,
             "no trace was written: %s has no Tapline events, or did not get the TAPLINE_ settings",
             program);
-    else
-        describe_totals(&line, &totals);
     tl_cli_note("%s", tl_bytes_string(&line));
     tl_bytes_free(&line);
 }
