@@ -224,6 +224,17 @@ def test_a_flight_recording_is_reported_from_when_it_is_whole_and_a_full_disk_is
     assert "use --from '1.5" in " ".join(tapline("report", trace, "--from", 0).stdout.split())
 
 
+def test_a_later_snapshot_does_not_hide_an_earlier_one():
+    snapshots = [
+        Script()
+        .event("Tapline", 1, 0, pack("4Q", 0, 0, at * MS, 0), name="Totals")
+        .gc(at + 100, at + 200, number)
+        .save(f"{number}.nettrace")
+        for number, at in ((1, 1000), (2, 5000))
+    ]
+    assert report("gc", *snapshots)["collections"] == 2
+
+
 def test_a_chosen_time_cuts_waits_and_keeps_whole_spans_and_collections():
     script = Shop().gc(0, 10, 1).gc(90, 110, 2).gc(300, 310, 3).contend(50, 500, ["Pay"], thread=2)
     script.order(20, 30).order(40, 400).throw(99, "Early", []).throw(150, "Within", [])

@@ -88,7 +88,9 @@ static int run(const struct tl_arguments *given)
     int topic;
     int status = take_topic(&arguments, &topic);
     choices->topics = topic == TL_OVERVIEW ? TL_ALL_TOPICS : TL_BIT(topic);
-    choices->skips_overwritten = !tl_option_value(&arguments, "from");
+    /* What one file has overwritten, such as the later of two snapshots, another may hold. */
+    choices->skips_overwritten =
+        !tl_option_value(&arguments, "from") && arguments.operand_count == 1;
     choices->wall = tl_option_value(&arguments, "wall");
     if (!status)
         status = read_row_limit(&arguments, &choices->row_limit);
