@@ -213,6 +213,7 @@ static void add_to_totals(struct tl_harvest_totals *totals, const struct file *f
     totals->shortened += file->info.shortened;
     totals->waited_ns += file->info.waited_ns;
     totals->complete &= file->info.complete;
+    totals->was_overwritten |= file->info.complete_from_ns != 0;
     totals->is_rotated |= file->is_in_series;
 }
 

@@ -25,7 +25,8 @@ struct tl_harvest_totals {
     uint64_t shortened;
     uint64_t waited_ns;
     bool complete;
-    bool is_rotated; /* some files belong to a series */
+    bool was_overwritten; /* by a flight recorder, which counts that as lost */
+    bool is_rotated;      /* some files belong to a series */
 };
 
 /* Call this just before the command starts. `name` is borrowed. */

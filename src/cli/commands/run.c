@@ -36,7 +36,9 @@ static void describe_totals(struct tl_bytes *line, const struct tl_harvest_total
     if (totals->idle_count)
         tl_bytes_printf(line, "; %zu idle trace%s not kept", totals->idle_count,
                         totals->idle_count == 1 ? "" : "s");
-    if (totals->lost)
+    if (totals->was_overwritten)
+        tl_bytes_printf(line, "; %" PRIu64 " overwritten or lost", totals->lost);
+    else if (totals->lost)
         tl_bytes_printf(line, "; %" PRIu64 " lost (try --when-full block or a larger --buffersize)",
                         totals->lost);
     else if (totals->complete)
