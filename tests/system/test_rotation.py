@@ -73,7 +73,7 @@ def test_age_rotates_but_a_quiet_time_does_not(start, way):
 
 @each_way
 @plain_build_only
-def test_each_file_names_its_own_frames(start, way):
+def test_each_file_names_its_own_frames_for_us_and_for_trace_event(start, way):
     recording = Recording(start, way, rotate="64KB", stacks="on")
     tell(recording.service, "orders 20000")
     recording.end()
@@ -82,19 +82,9 @@ def test_each_file_names_its_own_frames(start, way):
     for file in numbered():
         stacks = [event["stack"] for event in dump(file) if event["event"] == "Order"]
         assert stacks and all("place_orders" in stack[0] for stack in stacks)
-
-
-@plain_build_only
-@each_way
-def test_trace_event_opens_each_file_and_names_its_frames(start, way):
-    recording = Recording(start, way, rotate="64KB", stacks="on")
-    tell(recording.service, "orders 12000")
-    recording.end()
-
-    last = numbered()[-1]
-    lines = dotnet.oracle("stacks", last, "Service").splitlines()
-    assert len(lines) == len(orders(last))
-    assert all(line.startswith("service!.place_orders") for line in lines)
+    theirs = dotnet.oracle("stacks", numbered()[-1], "Service").splitlines()
+    assert len(theirs) == len(stacks)
+    assert all(line.startswith("service!.place_orders") for line in theirs)
 
 
 @plain_build_only

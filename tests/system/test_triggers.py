@@ -20,6 +20,14 @@ def wait_for_stop(recording):
         wait_until_stopped()
 
 
+def flood_two_files(start, way, **trigger):
+    """Returns the orders that are kept of 200,000, with an alarm in their midst."""
+    recording = Recording(start, way, rotate="64KB", keep=2, **trigger)
+    tell(recording.service, "flood 100000")
+    recording.end()
+    return orders(*files())
+
+
 def names(*traces):
     return [event["event"] for event in dump(*traces) if event["provider"] == "Service"]
 
@@ -51,19 +59,13 @@ def test_a_long_pair_across_threads_stops_the_recording(start, way):
 @attended
 @plain_build_only
 def test_what_led_up_to_a_stop_is_not_rotated_away(start, way):
-    recording = Recording(start, way, stop_on="Alarm", rotate="64KB", keep=2)
-    tell(recording.service, "flood 100000")
-    recording.end()
-    assert set(range(98000, 100000)) <= set(orders(*files()))
+    assert set(range(98000, 100000)) <= set(flood_two_files(start, way, stop_on="Alarm"))
 
 
 @attended
 @plain_build_only
 def test_a_snapshot_trigger_exempts_files_from_removal(start, way):
-    recording = Recording(start, way, snapshot_on="Alarm", rotate="64KB", keep=2)
-    tell(recording.service, "flood 100000")
-    recording.end()
-    kept = orders(*files())
+    kept = flood_two_files(start, way, snapshot_on="Alarm")
     assert len(files()) == 4
     assert set(range(98000, 100000)) <= set(kept) and kept[-1] == 199999
 

@@ -21,8 +21,24 @@ static class Service
             await Task.Delay(2);
             return waited;
         });
-        app.MapGet("/legacy", () => Task.Delay(300).Wait());
+        app.MapGet("/legacy", BlockOnTask);
         app.Lifetime.ApplicationStarted.Register(() => Console.WriteLine(app.Urls.Single()));
         app.Run();
+    }
+
+    // Task.Wait yields before it blocks, for long on a busy machine. So only time asleep counts.
+    static void BlockOnTask()
+    {
+        string status = $"/proc/{new FileInfo("/proc/thread-self").LinkTarget}/stat";
+        var rested = new TaskCompletionSource();
+        new Thread(() =>
+        {
+            for (int asleepMs = 0; asleepMs < 300; Thread.Sleep(10))
+            {
+                asleepMs += File.ReadAllText(status).Contains(") S ") ? 10 : 0;
+            }
+            rested.SetResult();
+        }).Start();
+        rested.Task.Wait();
     }
 }
