@@ -125,7 +125,7 @@ static int set_up_dotnet(struct tl_setup *setup, struct tl_bytes *text, struct t
 }
 
 /* Looks where the installation puts libraries, and then where the build does. */
-static int add_library(const char *name, struct tl_bytes *list, struct tapline_error *error)
+static int find_library(const char *name, char path[PATH_MAX], struct tapline_error *error)
 {
     static const char *const folders[] = {TL_LIBRARIES_FROM_PROGRAMS, "../lib"};
     char own[PATH_MAX];
@@ -134,7 +134,6 @@ static int add_library(const char *name, struct tl_bytes *list, struct tapline_e
     *strrchr(own, '/') = '\0';
     for (size_t i = 0; i < TL_COUNT_OF(folders); i++) {
         char relative[2 * PATH_MAX];
-        char path[PATH_MAX];
         snprintf(relative, sizeof relative, "%s/%s/%s", own, folders[i], name);
         if (!realpath(relative, path))
             continue;
@@ -143,20 +142,32 @@ static int add_library(const char *name, struct tl_bytes *list, struct tapline_e
                            "cannot preload %.300s: LD_PRELOAD allows no space or colon in a path; "
                            "install Tapline elsewhere",
                            path);
-        tl_bytes_printf(list, "%s%s", list->size ? ":" : "", path);
         return 0;
     }
     return tl_fail(error, -ENOENT, "%s is missing from %.300s/%s; install Tapline again", name, own,
                    folders[0]);
 }
 
+/* The loader would pass over missing hooks without a word. */
+static int add_library(const char *stand_in, const char *hooks, struct tl_bytes *list,
+                       struct tapline_error *error)
+{
+    char path[PATH_MAX];
+    int result = find_library(stand_in, path, error);
+    if (result < 0)
+        return result;
+    tl_bytes_printf(list, "%s%s", list->size ? ":" : "", path);
+    return find_library(hooks, path, error);
+}
+
 /* Ours go first, so that they see the calls to an allocator that the user preloads. */
 static int preload(struct tl_setup *setup, bool with_allocations, struct tl_bytes *list,
                    struct tapline_error *error)
 {
-    int result = add_library("libtapline-preload.so", list, error);
+    int result = add_library("libtapline-preload.so", "libtapline-preload-glibc.so", list, error);
     if (result == 0 && with_allocations)
-        result = add_library("libtapline-preload-alloc.so", list, error);
+        result = add_library("libtapline-preload-alloc.so", "libtapline-preload-alloc-glibc.so",
+                             list, error);
     if (result < 0)
         return result;
     if (getenv("LD_PRELOAD"))

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -91,6 +92,15 @@ def test_the_debian_package(monkeypatch):
     build_with_pkg_config(prefix)
     monkeypatch.setenv("LD_LIBRARY_PATH", str(installed(prefix, "libtapline.so").parent))
     check_round_trip(prefix, "./shop", "./read")
+
+
+def test_run_finds_its_hooks_or_names_the_missing_file(prefix):
+    shutil.copytree(prefix, "copy", symlinks=True)
+    command = ["copy/bin/tapline", "run", "-o", TRACE, "--force", "--", "true"]
+    run(*command)
+    assert Path(TRACE).exists()
+    installed(Path("copy"), "libtapline-preload-glibc.so").unlink()
+    assert "libtapline-preload-glibc.so is missing" in run(*command, status=1).stderr
 
 
 def test_a_runtime_fires_dotnets_events(prefix):
