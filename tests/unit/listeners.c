@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdatomic.h>
+#include <sys/prctl.h>
 
 enum {
     WRITERS = 4,
@@ -193,6 +194,24 @@ RECORDING_TEST(a_close_that_overtakes_a_stop_waits_until_every_provider_has_hear
     join_crew(&crew);
     tapline_provider_close(second);
     assert_int_equal(disabled_at_close, 2);
+}
+
+static void note_slack(void *slack_ns, const struct tapline_event *event)
+{
+    (void)event;
+    *(int *)slack_ns = prctl(PR_GET_TIMERSLACK);
+}
+
+/* A busy drain wakes by the clock, and a buffer fills in less than this slack. */
+RECORDING_TEST(the_sessions_thread_does_not_inherit_a_slack_clock)
+{
+    int slack_ns = -1;
+    prctl(PR_SET_TIMERSLACK, 100000000UL);
+    struct tapline_session *session = LISTEN(note_slack, &slack_ns, .providers = "Test");
+    prctl(PR_SET_TIMERSLACK, 0UL);
+    fire_pair(0, 0);
+    close_session(session);
+    assert_in_range(slack_ns, 0, 100000);
 }
 
 static void *fire_two_buffers_and_stop(void *unused)

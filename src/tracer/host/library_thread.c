@@ -18,6 +18,9 @@ extern void __sanitizer_set_report_path(const char *path)
 
 #define ONE_CHANGE (UINT64_C(1) << 32)
 
+/* A busy drain wakes by the clock, and would oversleep by whatever slack it had inherited. */
+#define USUAL_TIMER_SLACK_NS 50000UL
+
 static _Atomic uint64_t census; /* `changes` above `running`, so that one load gives both */
 static pthread_key_t end_key;
 static bool has_end_key;
@@ -80,6 +83,7 @@ void tl_library_thread_begin(const char *name)
     if (!has_end_key || pthread_setspecific(end_key, &end_key) != 0)
         on_thread_end(NULL);
     prctl(PR_SET_NAME, name);
+    prctl(PR_SET_TIMERSLACK, USUAL_TIMER_SLACK_NS);
     tl_local.never_waits = true;
     tl_local.is_library_thread = true;
 }
