@@ -87,6 +87,11 @@ def test_sampling_lasts_until_the_last_session_and_leaves_no_timer():
     run(program("sampled"), "restarting")
 
 
+@plain_build_only
+def test_a_child_without_fork_handlers_leaves_the_timers_alone():
+    record("fork_raw")
+
+
 def test_a_tick_never_waits_for_room():
     os.mkfifo("unread")
     with open(os.open("unread", os.O_RDONLY | os.O_NONBLOCK), "rb"):

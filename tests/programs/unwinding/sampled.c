@@ -176,6 +176,25 @@ static void restarting(void)
     }
 }
 
+static void *ask_for_samples(void *unused)
+{
+    tapline_sample_new_thread();
+    CHECK(!has_timers());
+    return unused;
+}
+
+/* No fork handler runs, so a thread that is gone may have the timers' lock. */
+static void fork_raw(void)
+{
+    one_part();
+    pid_t child = _Fork();
+    if (child == 0) {
+        pthread_join(start_thread(ask_for_samples, 0), NULL);
+        _exit(0);
+    }
+    expect_success(child);
+}
+
 static void *fill_buffer(void *unused)
 {
     for (int i = 0; i < 100000000; i++)
@@ -199,10 +218,16 @@ static void full_buffer(void)
 
 int main(int argc, char **argv)
 {
-    static const struct scenario scenarios[] = {SCENARIO(split),        SCENARIO(threads),
-                                                SCENARIO(host_signals), SCENARIO(fork_and_exec),
-                                                SCENARIO(replaced),     SCENARIO(restarting),
-                                                SCENARIO(full_buffer),  SCENARIO(timing),
-                                                SCENARIO(cancelling),   {0}};
+    static const struct scenario scenarios[] = {SCENARIO(split),
+                                                SCENARIO(threads),
+                                                SCENARIO(host_signals),
+                                                SCENARIO(fork_and_exec),
+                                                SCENARIO(replaced),
+                                                SCENARIO(restarting),
+                                                SCENARIO(full_buffer),
+                                                SCENARIO(timing),
+                                                SCENARIO(cancelling),
+                                                SCENARIO(fork_raw),
+                                                {0}};
     return run_scenario(scenarios, argc, argv);
 }
