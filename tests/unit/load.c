@@ -11,13 +11,38 @@ static uint32_t events_each;
 static pthread_barrier_t all_alive;
 static _Atomic bool should_stop;
 
+/* Every other event is a Pair with a string behind it, which has a fast path of its own. */
+static struct tapline_probe worded;
+
+static void bind_worded(void)
+{
+    static const struct tapline_field fields[] = {
+        {.name = "writer", .type = TAPLINE_TYPE_UINT32},
+        {.name = "number", .type = TAPLINE_TYPE_UINT32},
+        {.name = "word", .type = TAPLINE_TYPE_STRING},
+    };
+    static const struct tapline_schema schema = {
+        .name = "Pair", .id = 2, .field_count = 3, .fields = fields};
+    assert_int_equal(tapline_probes_bind(provider, &schema, &worded, 1, NULL), 0);
+}
+
+static void fire_either(uint32_t writer, uint32_t number)
+{
+    struct tapline_value values[] = {
+        {.as.u64 = writer}, {.as.u64 = number}, tapline_value_pointer("word")};
+    if (number % 2)
+        tapline_fire(&worded, values, NULL);
+    else
+        fire_pair(writer, number);
+}
+
 static _Atomic uint32_t bursts; /* relaxed, so that it hides no race */
 
 /* In bursts, which leave the processors to the sessions in between. */
 static void *fire_until_stopped(void *index)
 {
     for (uint32_t i = 0; !should_stop; i++) {
-        fire_pair((uint32_t)(size_t)index, i);
+        fire_either((uint32_t)(size_t)index, i);
         if (i % SCALED(400) == 0)
             usleep(200);
         else if (i % SCALED(400) == 2)
@@ -29,6 +54,7 @@ static void *fire_until_stopped(void *index)
 /* First, since ThreadSanitizer slows down with the most threads that there have been. */
 RECORDING_TEST(ten_thousand_starts_and_stops_under_load)
 {
+    bind_worded();
     start_crew(&crew, 3, fire_until_stopped);
     unsigned with_events = 0;
     for (int round = 0; round < 10000; round++) {
@@ -136,19 +162,20 @@ static _Atomic uint32_t handler_calls;
 static void fire_from_handler(int signal)
 {
     (void)signal;
-    fire_pair(1, handler_calls++);
+    fire_either(1, handler_calls++);
 }
 
 RECORDING_TEST(a_fire_that_interrupts_another_is_recorded_and_errno_is_left_alone)
 {
     struct tapline_session *session = OPEN_SESSION(.path = "trace");
+    bind_worded();
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = fire_from_handler, .sa_flags = SA_RESTART},
               NULL);
     setitimer(ITIMER_REAL, &(struct itimerval){{0, 50}, {0, 50}}, NULL);
     uint32_t fired = 0;
     errno = EDOM;
     while (handler_calls < 2000)
-        fire_pair(0, fired++);
+        fire_either(0, fired++);
     assert_int_equal(errno, EDOM);
     setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
     signal(SIGALRM, SIG_IGN);

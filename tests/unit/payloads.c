@@ -232,6 +232,48 @@ RECORDING_TEST(the_longest_string_is_cut_between_characters_and_the_others_stay_
     assert_int_equal(tally_trace("trace")->info.shortened, 3);
 }
 
+/* The buffer is so small that hundreds of chunks end, at every distance from a record's end. */
+RECORDING_TEST(strings_that_just_fit_or_just_miss_a_chunk_stay_whole)
+{
+    enum {
+        EVENTS = SCALED(200000)
+    };
+    static const struct tapline_field fields[] = {
+        {.name = "text", .type = TAPLINE_TYPE_STRING},
+        {.name = "last", .type = TAPLINE_TYPE_UINT8},
+    };
+    static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+    struct tapline_probe *probes[2];
+    for (uint32_t i = 0; i < 2; i++) {
+        struct tapline_schema schema = {
+            .name = "Text", .id = 2 + i, .field_count = 1 + i, .fields = fields};
+        assert_int_equal(tapline_probe_create(provider, &schema, &probes[i], NULL), 0);
+    }
+    struct tapline_session *session =
+        OPEN_SESSION(.path = "trace", .buffer_bytes = 1, .when_full = TAPLINE_WHEN_FULL_BLOCK);
+    seed = 1;
+    for (int i = 0; i < EVENTS; i++) {
+        const char *text = letters + random_below(&seed, sizeof letters);
+        struct tapline_value values[] = {tapline_value_pointer(text), {.as.u64 = UINT64_MAX}};
+        tapline_fire(probes[random_below(&seed, 2)], values, NULL);
+    }
+    assert_int_equal(close_session(session).recorded, EVENTS);
+
+    struct tapline_reader *reader = open_trace("trace");
+    seed = 1;
+    for (int i = 0; i < EVENTS; i++) {
+        const char *text = letters + random_below(&seed, sizeof letters);
+        size_t units = strlen(text) + 1;
+        bool has_last = random_below(&seed, 2);
+        const struct tapline_event *event = next_event(reader);
+        assert_int_equal(event->payload_size, 2 * units + has_last);
+        for (size_t unit = 0; unit < units; unit++)
+            assert_int_equal(event->payload[2 * unit], text[unit]);
+        assert_true(!has_last || event->payload[2 * units] == UINT8_MAX);
+    }
+    tapline_reader_close(reader);
+}
+
 RECORDING_TEST(arrays_that_share_a_count_are_cut_together_with_it)
 {
     static const struct tapline_field fields[] = {
