@@ -101,8 +101,8 @@ typedef void tapline_provider_callback(void *context, const struct tapline_notic
  * For each session the callback gets ENABLE, then RUNDOWN at its end and at each snapshot unless
  * the session declines that, then DISABLE. It runs on the thread that caused the notice, with no
  * library lock held, and never on two threads at once. It may fire events; during RUNDOWN they go
- * to that session alone. If it opens or closes a session or a provider, it can be called again
- * from within that call.
+ * to that session alone. If it opens or closes a session or a provider, or takes a snapshot, it can
+ * be called again from within that call.
  *
  * Fails with -EEXIST if there is a callback already, or -EINVAL for a NULL argument. */
 TAPLINE_FUNCTION int tapline_provider_set_callback(struct tapline_provider *provider,

@@ -100,7 +100,8 @@ TAPLINE_FUNCTION const char *tapline_session_path(const struct tapline_session *
  * treated as a session's is, and the name that results goes to `written` if `capacity` is not 0.
  * Needs memory for a copy of the buffer.
  *
- * Fails with -EINVAL (no flight recorder), -ESRCH (it has stopped), -ENOMEM or the file's error. */
+ * Fails with -EINVAL (no flight recorder), -ESRCH (it has stopped), -EDEADLK (from a signal handler
+ * that has interrupted the library under a lock), -ENOMEM or the file's error. */
 TAPLINE_FUNCTION int tapline_session_snapshot(struct tapline_session *session, const char *path,
                                               char *written, size_t capacity,
                                               struct tapline_error *error)
@@ -108,7 +109,8 @@ TAPLINE_FUNCTION int tapline_session_snapshot(struct tapline_session *session, c
 
 /* Runs rundown, writes out every event whose fire call has returned, and frees the session.
  * `totals` may be NULL. Returns 0 if the trace is whole; otherwise the error that stopped the
- * output, or -ETIMEDOUT if it made no progress for 1.5 seconds. Accepts NULL. */
+ * output, or -ETIMEDOUT if it made no progress for 1.5 seconds. Accepts NULL. Does nothing but
+ * return -EDEADLK from the session's own listener, or from such a signal handler. */
 TAPLINE_FUNCTION int tapline_session_close(struct tapline_session *session,
                                            struct tapline_session_totals *totals)
     TAPLINE_IF_DISABLED(return totals ? (*totals = TAPLINE_ZERO(tapline_session_totals), 0) : 0);

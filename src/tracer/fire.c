@@ -53,6 +53,12 @@ static TL_ALWAYS_INLINE uint32_t used_of(struct tl_chunk *chunk)
     return atomic_load_explicit(&chunk->used, memory_order_relaxed);
 }
 
+/* Read it once for a record: if a signal handler forks, the child finds zeros there. */
+static TL_ALWAYS_INLINE uint32_t capacity_of(const struct tl_chunk *chunk)
+{
+    return *(const volatile uint32_t *)&chunk->capacity;
+}
+
 static TL_ALWAYS_INLINE struct tl_record *record_at(struct tl_chunk *chunk, uint32_t offset)
 {
     return (void *)((uint8_t *)chunk + offset);
@@ -118,8 +124,9 @@ static void record_event(struct tl_thread *thread, unsigned level, unsigned slot
         /* Read first, it overlaps the packing instead of waiting for it. */
         uint64_t ticks = tl_clock_ticks(tl_process.has_cycles);
         uint32_t used = chunk ? used_of(chunk) : 0;
-        bool has_front = chunk && used + front <= chunk->capacity;
-        size_t room = has_front ? chunk->capacity - used - front : 0;
+        uint32_t capacity = chunk ? capacity_of(chunk) : 0;
+        bool has_front = chunk && used + front <= capacity;
+        size_t room = has_front ? capacity - used - front : 0;
         size_t size = store_payload(has_front ? (uint8_t *)chunk + used + front : NULL, room,
                                     firing, &packing);
         if (has_front && size <= room) {
@@ -256,6 +263,7 @@ struct reservation {
     struct tl_writer *writer;
     struct tl_chunk *chunk;
     uint32_t offset;
+    uint32_t capacity;
 };
 
 /* How the caller gives the payload. Always a constant, so each call has a path of its own. */
@@ -297,8 +305,9 @@ static TL_ALWAYS_INLINE bool reserve_quickly(const struct tapline_probe *probe, 
         struct tl_writer *writer = &thread->writers[0][only - 1];
         struct tl_chunk *chunk = atomic_load_explicit(&writer->chunk, memory_order_relaxed);
         uint32_t used = chunk ? used_of(chunk) : 0;
-        if (TL_LIKELY(chunk && used + room <= chunk->capacity)) {
-            *place = (struct reservation){thread, schema, writer, chunk, used};
+        uint32_t capacity = chunk ? capacity_of(chunk) : 0;
+        if (TL_LIKELY(chunk && used + room <= capacity)) {
+            *place = (struct reservation){thread, schema, writer, chunk, used, capacity};
             return true;
         }
     }
@@ -334,7 +343,7 @@ static TL_ALWAYS_INLINE bool fire_values_quickly(const struct tapline_probe *pro
         return false;
     uint64_t ticks = tl_clock_cycles(); /* read first, it overlaps the packing */
     size_t size = tl_pack_flat(&place.schema->plan, values, TAPLINE_MAX_PAYLOAD, payload_of(&place),
-                               place.chunk->capacity - place.offset - sizeof(struct tl_record));
+                               place.capacity - place.offset - sizeof(struct tl_record));
     if (TL_UNLIKELY(size == SIZE_MAX)) {
         leave(place.thread, 0);
         return false;

@@ -24,14 +24,15 @@ struct tl_local {
     struct tl_thread *_Atomic quick; /* `thread` while the fast path may be used, or NULL */
     struct tl_thread *_Atomic thread;
     uint64_t muted_sessions; /* those that this thread's events do not go to */
+    uint64_t always_muted;   /* the same outside a rundown: on a listener's thread, all listeners */
     struct tl_own_stack stack;
     const void *hook_caller; /* where stacks start instead, or NULL */
     struct tapline_activity activity;
     _Atomic uint32_t activity_changes;
     _Atomic bool has_activity;
-    _Atomic uint8_t locks;  /* of the registry's and the threads', held or being taken */
-    bool is_forking_unseen; /* our fork handlers are doing nothing */
-    bool never_waits;       /* for room in a buffer */
+    _Atomic uint8_t locks; /* of the registry's and the threads', held or being taken */
+    uint8_t unseen_forks;  /* in progress, for which our fork handlers do nothing */
+    bool never_waits;      /* for room in a buffer */
     bool is_library_thread;
     bool has_private_descriptors;
 };

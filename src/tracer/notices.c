@@ -53,7 +53,7 @@ static void call(struct tapline_provider *provider, unsigned slot,
     /* A library thread may wait during rundown: it is not the one that drains. */
     bool never_waits = tl_local.never_waits;
     bool is_rundown = notice->kind == TAPLINE_NOTICE_RUNDOWN;
-    uint64_t muted = tl_local_mute(is_rundown ? ~TL_BIT(slot) : tl_local.muted_sessions);
+    uint64_t muted = tl_local_mute(is_rundown ? ~TL_BIT(slot) : tl_local.always_muted);
     tl_local.never_waits &= !is_rundown;
     callback(provider->context, notice);
     tl_local.never_waits = never_waits;
@@ -93,9 +93,7 @@ static enum step step(const struct tapline_provider *only, uint64_t slots)
     return outcome;
 }
 
-/* A thread that waits within a callback may be what the other thread is waiting for. So it first
- * makes any call that is due to its own providers. False after the deadline. */
-static bool wait_for_other_thread(uint64_t deadline_ns)
+bool tl_notices_wait(uint64_t deadline_ns)
 {
     for (const struct tapline_provider *provider = tl_registry.providers; provider;
          provider = provider->next)
@@ -107,8 +105,9 @@ static bool wait_for_other_thread(uint64_t deadline_ns)
 
 static void deliver(const struct tapline_provider *only, uint64_t slots, uint64_t deadline_ns)
 {
+    tl_registry_wake(); /* a call may have become due to a thread in tl_notices_wait() */
     for (enum step outcome; (outcome = step(only, slots)) != DONE;)
-        if (outcome == BLOCKED && !wait_for_other_thread(deadline_ns))
+        if (outcome == BLOCKED && !tl_notices_wait(deadline_ns))
             return;
 }
 
@@ -146,7 +145,7 @@ void tl_notices_free_provider(struct tapline_provider *provider)
 {
     /* It stays listed meanwhile, so that a closing session waits for the call too. */
     provider->callback = NULL;
-    while (is_busy_elsewhere(provider) && wait_for_other_thread(tl_process_deadline()))
+    while (is_busy_elsewhere(provider) && tl_notices_wait(tl_process_deadline()))
         continue;
     struct tapline_provider **link = &tl_registry.providers;
     while (*link != provider)

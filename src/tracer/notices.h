@@ -12,6 +12,11 @@ void tl_notices_deliver_for_session(unsigned slot, uint64_t deadline_ns);
 
 void tl_notices_deliver_for_provider(const struct tapline_provider *provider);
 
+/* Like tl_registry_wait(), for whatever another thread may need a callback to finish. If the caller
+ * is within one, that thread could be waiting for it, so it first makes any call that is due to its
+ * own providers. */
+bool tl_notices_wait(uint64_t deadline_ns);
+
 /* Takes a provider out of the registry, and frees it once its callback has returned. */
 void tl_notices_free_provider(struct tapline_provider *provider);
 

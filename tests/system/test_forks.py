@@ -1,5 +1,6 @@
 """A child never hangs or touches its parent's trace, and records to a file of its own."""
 
+import os
 import signal
 
 import pytest
@@ -58,6 +59,13 @@ def test_a_fork_that_interrupts_a_fire_call_harms_neither_process():
 
 
 @plain_build_only
+def test_a_fork_at_any_instruction_of_firing_a_string_harms_neither_process():
+    os.mkfifo("unread")
+    with open(os.open("unread", os.O_RDONLY | os.O_NONBLOCK), "rb"):
+        run(HOST, "fork_at_each_step", "unread")
+
+
+@plain_build_only
 def test_a_childs_first_event_may_come_from_a_handler_within_malloc():
     host("fire_in_malloc", "processes", 100)
     totals = stats(*childrens_traces())
@@ -86,3 +94,8 @@ def test_a_fork_handler_may_fire_more_than_the_buffer_holds():
 def test_a_parents_listener_mutes_nothing_in_the_child():
     run(HOST, "listen_in_child", TRACE)
     assert pairs(TRACE) == [(0, 1), (1, 1)]
+
+
+def test_a_fork_that_interrupts_another_leaves_no_lock_held():
+    host("fork_within_fork", env={"ASAN_OPTIONS": "detect_leaks=0"}, timeout=30)
+    assert (pairs(TRACE), pairs(*childrens_traces())) == ([(0, 1)], [(1, 1)])

@@ -149,6 +149,129 @@ RECORDING_TEST(two_callbacks_may_open_sessions_on_each_other_at_once)
     }
 }
 
+static struct tapline_provider *right;
+
+static void close_right(void *notices, const struct tapline_notice *notice)
+{
+    (void)notice;
+    if ((*(int *)notices)++ > 0)
+        return;
+    pthread_barrier_wait(&both_in_callbacks);
+    tapline_provider_close(right);
+}
+
+/* By then the other thread is asleep. */
+static void record_left_late(void *unused, const struct tapline_notice *notice)
+{
+    (void)unused;
+    (void)notice;
+    pthread_barrier_wait(&both_in_callbacks);
+    sleep_ms(50);
+    close_session(OPEN_SESSION(.path = "/dev/null", .providers = "Left"));
+}
+
+RECORDING_TEST(a_callback_that_waits_already_is_woken_to_serve_its_provider)
+{
+    struct tapline_provider *left;
+    int notices = 0;
+    pthread_t other;
+    void *session;
+    pthread_barrier_init(&both_in_callbacks, NULL, 2);
+    assert_int_equal(tapline_provider_open("Left", NULL, 0, &left), 0);
+    assert_int_equal(tapline_provider_open("Right", NULL, 0, &right), 0);
+    tapline_provider_set_callback(left, close_right, &notices);
+    tapline_provider_set_callback(right, record_left_late, NULL);
+    pthread_create(&other, NULL, record_rival, (void *)1);
+    close_session(record_rival(0));
+    pthread_join(other, &session);
+    close_session(session);
+    assert_int_equal(notices, 6);
+    tapline_provider_close(left);
+}
+
+static struct contest {
+    struct tapline_session *session;
+    void *(*first)(void *session); /* on another thread, whose rundown has to wait */
+    void *(*second)(void *session);
+    struct tapline_provider *in_rundown; /* enabled only then */
+    pthread_t other;
+    int enables;
+    int rundowns;
+} contest;
+
+static void contest_at_second_enable(void *unused, const struct tapline_notice *notice)
+{
+    (void)unused;
+    contest.rundowns += notice->kind == TAPLINE_NOTICE_RUNDOWN;
+    if (notice->kind != TAPLINE_NOTICE_ENABLE || ++contest.enables != 2)
+        return;
+    pthread_create(&contest.other, NULL, contest.first, contest.session);
+    while (!tapline_provider_enabled(contest.in_rundown, TAPLINE_LEVEL_INFO, 0))
+        sleep_ms(1);
+    contest.second(contest.session);
+}
+
+/* Returns how many rundowns the contested session has had. */
+static int hold_contest(void *(*first)(void *), void *(*second)(void *))
+{
+    contest = (struct contest){.first = first, .second = second};
+    assert_int_equal(tapline_provider_open("TestRundown", NULL, 0, &contest.in_rundown), 0);
+    contest.session = OPEN_SESSION(.path = "trace", .providers = "Test", .buffer_bytes = 1,
+                                   .when_full = TAPLINE_WHEN_FULL_OVERWRITE);
+    tapline_provider_set_callback(provider, contest_at_second_enable, NULL);
+    close_session(
+        OPEN_SESSION(.path = "/dev/null", .providers = "Test", .rundown = TAPLINE_SWITCH_OFF));
+    pthread_join(contest.other, NULL);
+    tapline_provider_close(contest.in_rundown);
+    return contest.rundowns;
+}
+
+static void *stop(void *session)
+{
+    tapline_listener_stop(session);
+    return NULL;
+}
+
+static void *close_too(void *session)
+{
+    close_session(session);
+    return NULL;
+}
+
+static void *take_snapshot(void *session)
+{
+    assert_int_equal(tapline_session_snapshot(session, "/dev/null", NULL, 0, NULL), 0);
+    return NULL;
+}
+
+RECORDING_TEST(a_callback_may_close_a_session_that_another_thread_is_stopping)
+{
+    assert_int_equal(hold_contest(stop, close_too), 1);
+}
+
+RECORDING_TEST(a_callback_may_take_a_snapshot_while_another_thread_does)
+{
+    assert_int_equal(hold_contest(take_snapshot, take_snapshot), 2);
+    close_session(contest.session);
+}
+
+static void open_another_in_rundown(void *another, const struct tapline_notice *notice)
+{
+    struct tapline_session **session = another;
+    if (notice->kind == TAPLINE_NOTICE_ENABLE)
+        fire_pair(0, 0);
+    else if (notice->kind == TAPLINE_NOTICE_RUNDOWN && !*session)
+        *session = OPEN_SESSION(.path = "second");
+}
+
+RECORDING_TEST(a_notice_within_a_rundown_is_no_part_of_it)
+{
+    struct tapline_session *second = NULL;
+    tapline_provider_set_callback(provider, open_another_in_rundown, &second);
+    close_session(OPEN_SESSION(.path = "first"));
+    assert_int_equal(close_session(second).recorded, 1);
+}
+
 static _Atomic int open_notices[4];
 
 static void count_notices(void *count, const struct tapline_notice *notice)

@@ -45,18 +45,28 @@ uint64_t tl_process_deadline(void)
 /* The child of an interrupted thread is left as that of a raw clone() is: it records nothing. */
 static void before_fork(void)
 {
-    tl_local.is_forking_unseen = tl_local_is_interrupted();
-    if (tl_local.is_forking_unseen)
+    if (tl_local_is_interrupted()) {
+        tl_local.unseen_forks++;
         return;
+    }
     tl_registry_lock();
     tl_threads_lock();
     struct tl_thread *thread = atomic_load(&tl_local.thread);
     is_forking_within_fire = thread && atomic_load(&thread->inside[0]);
 }
 
+/* They are counted, because what such a fork has interrupted may be another fork. */
+static bool end_unseen_fork(void)
+{
+    if (!tl_local.unseen_forks)
+        return false;
+    tl_local.unseen_forks--;
+    return true;
+}
+
 static void after_fork_in_parent(void)
 {
-    if (tl_local.is_forking_unseen)
+    if (end_unseen_fork())
         return;
     tl_threads_unlock();
     tl_registry_unlock();
@@ -64,7 +74,7 @@ static void after_fork_in_parent(void)
 
 static void after_fork_in_child(void)
 {
-    if (tl_local.is_forking_unseen)
+    if (end_unseen_fork())
         return;
     bool had_server = tl_server_is_running();
     tl_process.pid = (uint32_t)getpid();

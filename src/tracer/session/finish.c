@@ -99,7 +99,7 @@ static void finish(struct tapline_session *session, uint64_t deadline_ns)
     while (!session->is_finished) {
         if (session->is_drain_asked && !session->is_awaited)
             end_finishing(session);
-        else if (!tl_registry_wait(deadline_ns))
+        else if (!tl_notices_wait(deadline_ns))
             return;
     }
 }
@@ -120,7 +120,7 @@ void tl_session_stop(struct tapline_session *session)
 void tapline_listener_stop(struct tapline_session *session)
 {
     TL_FOLLOW_VOID(tapline_listener_stop, (session));
-    if (session && !session->is_inherited)
+    if (session && !session->is_inherited && !tl_local_is_interrupted())
         tl_session_stop(session);
 }
 

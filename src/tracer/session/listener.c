@@ -68,7 +68,8 @@ static int put(struct tl_output *output, const struct tapline_event *event)
     struct tl_listener *listener = listener_of(output);
     tl_recorder_note_progress(listener->recorder);
     if (listener->callback) {
-        tl_local_mute(atomic_load_explicit(&listening_slots, memory_order_relaxed));
+        tl_local.always_muted = atomic_load_explicit(&listening_slots, memory_order_relaxed);
+        tl_local_mute(tl_local.always_muted);
         listener->callback(listener->context, event);
         return 0;
     }

@@ -6,7 +6,8 @@
 #include "tracer/host/dormancy.h"
 #include "tracer/host/process.h"
 #include "tracer/host/write_signals.h"
-#include "tracer/registry.h"
+#include "tracer/local.h"
+#include "tracer/notices.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -34,7 +35,7 @@ static int copy_buffer(struct tapline_session *session, struct tl_flight_copy *c
 {
     tl_registry_lock();
     while (session->is_copying)
-        tl_registry_wait(TL_NEVER);
+        tl_notices_wait(TL_NEVER);
     int result = check(session, error);
     if (result == 0) {
         session->is_copying = true;
@@ -102,6 +103,8 @@ int tapline_session_snapshot(struct tapline_session *session, const char *path, 
     TL_FOLLOW(tapline_session_snapshot, (session, path, written, capacity, error));
     if (!path || !path[0])
         return tl_fail(error, -EINVAL, "a snapshot needs a path");
+    if (tl_local_is_interrupted())
+        return tl_fail(error, -EDEADLK, "a signal handler has interrupted the library");
     tl_process_start();
     tl_dormancy_wake_fully();
     tl_registry_lock();

@@ -128,6 +128,44 @@ void fork_in_handler(void)
     printf("%u\n", number);
 }
 
+#ifdef __x86_64__
+enum {
+    TRAP_FLAG = 0x100
+};
+
+static volatile sig_atomic_t steps_left;
+
+static void fork_and_step(int signal, siginfo_t *info, void *context)
+{
+    (void)info;
+    greg_t *flags = &((ucontext_t *)context)->uc_mcontext.gregs[REG_EFL];
+    fork_now(signal);
+    *flags = !is_child && --steps_left > 0 ? *flags | TRAP_FLAG : *flags & ~TRAP_FLAG;
+}
+#endif
+
+/* Forks after each of a fire call's first instructions, and each child returns to that call. The
+ * text never fits the rest of a chunk. Nobody reads the output, so the buffer's last is reached. */
+void fork_at_each_step(void)
+{
+#ifdef __x86_64__
+    static char text[30000];
+    memset(text, 'x', sizeof text - 1);
+    sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = fork_and_step, .sa_flags = SA_SIGINFO},
+              NULL);
+    struct tapline_session *session;
+    struct tapline_session_options options = {sizeof options, operands[0], .buffer_bytes = 1,
+                                              .when_full = TAPLINE_WHEN_FULL_DROP};
+    CHECK(tapline_session_open(&options, &session, NULL) == 0);
+    for (int round = 0; round < 12 && !is_child; round++) {
+        steps_left = 130;
+        raise(SIGTRAP);
+        TAPLINE_FIRE("Host", "Text", TAPLINE_LEVEL_INFO, 0, TAPLINE_STRING("text", text));
+    }
+    _exit(0);
+#endif
+}
+
 /* The child prints its id after each event, and fires the next at each line of input. */
 void fork_and_wait(void)
 {
@@ -149,11 +187,24 @@ static void fire_before_fork(void)
     fire_range(1, 100000);
 }
 
+/* As a signal handler's does, if the signal comes while fork() has the library's locks. */
+static void fork_once_more(void)
+{
+    if (forks++ > 0)
+        return;
+    pid_t child = fork();
+    if (child == 0)
+        _exit(0);
+    expect_success(child);
+}
+
 static void register_fork_handler(int count, char **words, char **environment)
 {
     (void)environment;
     if (count > 1 && strcmp(words[1], "fire_in_fork_handler") == 0)
         pthread_atfork(fire_before_fork, NULL, NULL);
+    if (count > 1 && strcmp(words[1], "fork_within_fork") == 0)
+        pthread_atfork(fork_once_more, NULL, NULL);
 }
 
 /* So early that the handler runs after the library's own has taken its locks. */
@@ -166,6 +217,16 @@ void fire_in_fork_handler(void)
     if (child == 0)
         _exit(0);
     expect_success(child);
+}
+
+void fork_within_fork(void)
+{
+    pid_t child = fork();
+    if (child > 0)
+        expect_success(child);
+    struct tapline_provider *provider;
+    CHECK(tapline_provider_open("Late", NULL, 0, &provider) == 0);
+    fire_pair(child == 0, 1);
 }
 
 static void echo(void *context, const struct tapline_event *event)

@@ -120,6 +120,8 @@ int main(int argc, char **argv)
         SCENARIO(daemonize),
         SCENARIO(fork_raw),
         SCENARIO(fork_in_handler),
+        SCENARIO(fork_at_each_step),
+        SCENARIO(fork_within_fork),
         SCENARIO(fork_and_wait),
         SCENARIO(fire_in_fork_handler),
         SCENARIO(listen_in_child),

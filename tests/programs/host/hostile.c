@@ -4,7 +4,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/time.h>
-#include <tapline/provider.h>
+#include <tapline/tapline.h>
 
 /* Its own files take the numbers that were free before. */
 void close_everything(void)
@@ -32,6 +32,15 @@ void leave_main(void)
     pthread_exit(NULL);
 }
 
+static struct tapline_session *flight;
+
+static void clean_up(void)
+{
+    CHECK(tapline_session_snapshot(flight, "/dev/null", NULL, 0, NULL) == -EDEADLK);
+    tapline_listener_stop(flight);
+    CHECK(tapline_session_close(flight, NULL) == -EDEADLK);
+}
+
 static void fork_and_exit(int signal)
 {
     int status;
@@ -39,12 +48,16 @@ static void fork_and_exit(int signal)
         fire_range(100, 100);
         exit(3);
     }
+    atexit(clean_up);
     exit(wait(&status) > 0 && WEXITSTATUS(status) == 3 ? signal : 1);
 }
 
 /* A keyword's name is first read with the registry locked. */
 void exit_under_lock(void)
 {
+    struct tapline_session_options options = {
+        .size = sizeof options, .path = "/dev/null", .when_full = TAPLINE_WHEN_FULL_OVERWRITE};
+    CHECK(tapline_session_open(&options, &flight, NULL) == 0);
     fire_range(1, 5);
     const char *unreadable = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     sigaction(SIGSEGV, &(struct sigaction){.sa_handler = fork_and_exit}, NULL);
