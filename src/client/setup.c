@@ -32,6 +32,13 @@ static void set(struct tl_setup *setup, const char *name, const char *value)
     setup->failed |= value && setenv(name, value, 1) != 0;
 }
 
+/* As in the library, a blank setting counts as none. */
+static const char *inherited(const char *name)
+{
+    const char *value = getenv(name);
+    return value && value[strspn(value, " \t\r\n\"'")] ? value : NULL;
+}
+
 /* Takes the text, and leaves it empty for the next. */
 static void set_text(struct tl_setup *setup, const char *name, struct tl_bytes *text)
 {
@@ -227,12 +234,14 @@ static int select_in_tapline(struct tl_setup *setup, struct tl_bytes *text,
 {
     const struct tl_wish *wish = &setup->wish;
     const char *providers = wish->providers;
-    if (!providers && !wish->profiles && !(providers = getenv("TAPLINE_PROVIDERS")))
+    if (!providers && !wish->profiles && !(providers = inherited("TAPLINE_PROVIDERS")))
         providers = "*," TL_DOTNET_SAMPLER;
     struct tl_selection selection = {0};
     int result = list_providers(providers, wish->profiles, TL_TRACER_TAPLINE, text, error);
     if (result == 0)
         result = tl_selection_parse(&selection, tl_bytes_string(text), TL_SYNTAX_TAPLINE, error);
+    if (result == -EINVAL && !wish->providers && !wish->profiles)
+        tl_fail_within(error, result, "TAPLINE_PROVIDERS");
     if (result == 0) {
         set_text(setup, "TAPLINE_PROVIDERS", text);
         result = add_hooks(setup, &selection, text, error);
@@ -254,7 +263,7 @@ static int set_up_tapline(struct tl_setup *setup, struct tl_bytes *text,
     set_switch(setup, "TAPLINE_RUNDOWN", wish->rundown);
     for (size_t part = 0; part < TL_RETENTION_PARTS; part++)
         set(setup, tl_retention_settings[part], setup->retention[part]);
-    set(setup, "TAPLINE_ATTACH", getenv("TAPLINE_ATTACH") ? NULL : "1");
+    set(setup, "TAPLINE_ATTACH", inherited("TAPLINE_ATTACH") ? NULL : "1");
     if (wish->buffer_mb) {
         tl_bytes_printf(text, "%" PRIu32, wish->buffer_mb);
         set_text(setup, "TAPLINE_BUFFER_MB", text);

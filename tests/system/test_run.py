@@ -71,6 +71,18 @@ def test_force_leaves_a_link_and_its_target_alone():
     assert Path("link").read_text() == "precious"
 
 
+@pytest.mark.parametrize("blank", ["", " ", '""'])
+def test_a_blank_setting_counts_as_none(blank):
+    names = "TAPLINE_PROVIDERS", "TAPLINE_ATTACH"
+    result = tapline("run", "printenv", *names, env=dict.fromkeys(names, blank))
+    assert result.stdout == "*,Microsoft-DotNETCore-SampleProfiler\n1\n"
+
+
+def test_a_bad_setting_is_named():
+    result = tapline("run", "true", env={"TAPLINE_PROVIDERS": "A::loud"}, status=2)
+    assert "TAPLINE_PROVIDERS: 'loud'" in result.stderr
+
+
 def test_providers_select():
     tapline("run", "-o", TRACE, "--providers", "subject::info", "--", SUBJECT, 1)
     assert steps(TRACE) == ["Step"]
