@@ -96,15 +96,20 @@ void tl_leftover_close(struct tl_leftover *leftover)
     tl_buffer_unmap(&leftover->buffer);
 }
 
+static bool find_buffer_file(const char *trace_path, char path[PATH_MAX])
+{
+    int file = open_buffer_file(trace_path, path);
+    if (file >= 0)
+        close(file);
+    return file >= 0;
+}
+
 void tl_leftover_rename(const char *trace_path, const char *new_trace_path)
 {
     char path[PATH_MAX];
     char new_path[PATH_MAX];
-    int file = open_buffer_file(trace_path, path);
-    if (file < 0)
-        return;
-    close(file);
-    if (snprintf(new_path, PATH_MAX, "%s" TL_BUFFER_FILE_SUFFIX, new_trace_path) < PATH_MAX)
+    if (find_buffer_file(trace_path, path) &&
+        snprintf(new_path, PATH_MAX, "%s" TL_BUFFER_FILE_SUFFIX, new_trace_path) < PATH_MAX)
         tl_rename_to_new(path, new_path);
 }
 
@@ -112,10 +117,8 @@ void tl_leftover_remove(const char *trace_path)
 {
     char path[PATH_MAX];
     char target[PATH_MAX];
-    int file = open_buffer_file(trace_path, path);
-    if (file < 0)
+    if (!find_buffer_file(trace_path, path))
         return;
-    close(file);
     if (realpath(path, target))
         unlink(target);
     unlink(path);
