@@ -141,6 +141,14 @@ void tl_notices_deliver_for_provider(const struct tapline_provider *provider)
     deliver(provider, UINT64_MAX, TL_NEVER);
 }
 
+bool tl_notices_is_telling_of(unsigned slot)
+{
+    const struct tapline_provider *provider = tl_registry.providers;
+    while (provider && (!(provider->calling & TL_BIT(slot)) || is_busy_elsewhere(provider)))
+        provider = provider->next;
+    return provider;
+}
+
 void tl_notices_free_provider(struct tapline_provider *provider)
 {
     /* It stays listed meanwhile, so that a closing session waits for the call too. */

@@ -17,6 +17,9 @@ void tl_notices_deliver_for_provider(const struct tapline_provider *provider);
  * own providers. */
 bool tl_notices_wait(uint64_t deadline_ns);
 
+/* Is this thread within a callback about the session in `slot`? */
+bool tl_notices_is_telling_of(unsigned slot);
+
 /* Takes a provider out of the registry, and frees it once its callback has returned. */
 void tl_notices_free_provider(struct tapline_provider *provider);
 

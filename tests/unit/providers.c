@@ -272,6 +272,19 @@ RECORDING_TEST(a_notice_within_a_rundown_is_no_part_of_it)
     assert_int_equal(close_session(second).recorded, 1);
 }
 
+static void try_to_close(void *session, const struct tapline_notice *notice)
+{
+    assert_int_equal(tapline_session_close(session, NULL), -EDEADLK);
+    fire_pair(0, notice->kind);
+}
+
+RECORDING_TEST(a_callback_cannot_close_the_session_that_it_hears_of)
+{
+    struct tapline_session *session = OPEN_SESSION(.path = "trace");
+    assert_int_equal(tapline_provider_set_callback(provider, try_to_close, session), 0);
+    assert_int_equal(close_session(session).recorded, 2);
+}
+
 static _Atomic int open_notices[4];
 
 static void count_notices(void *count, const struct tapline_notice *notice)

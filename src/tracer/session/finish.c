@@ -124,6 +124,21 @@ void tapline_listener_stop(struct tapline_session *session)
         tl_session_stop(session);
 }
 
+static int finish_and_release(struct tapline_session *session,
+                              struct tapline_session_totals *totals)
+{
+    bool was_finishing = session->is_finishing;
+    finish(session, TL_NEVER);
+    if (was_finishing) /* the thread that stopped it may still be telling the providers */
+        tl_notices_deliver_for_session(session->recorder.slot, tl_process_deadline());
+    int result = session->result;
+    if (totals)
+        *totals = session->totals;
+    session->is_released = true;
+    tl_sessions_free_released();
+    return result;
+}
+
 int tapline_session_close(struct tapline_session *session, struct tapline_session_totals *totals)
 {
     TL_FOLLOW(tapline_session_close, (session, totals));
@@ -136,15 +151,9 @@ int tapline_session_close(struct tapline_session *session, struct tapline_sessio
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     tl_registry_lock();
-    bool was_finishing = session->is_finishing;
-    finish(session, TL_NEVER);
-    if (was_finishing) /* the thread that stopped it may still be telling the providers */
-        tl_notices_deliver_for_session(session->recorder.slot, tl_process_deadline());
-    int result = session->result;
-    if (totals)
-        *totals = session->totals;
-    session->is_released = true;
-    tl_sessions_free_released();
+    int result = tl_notices_is_telling_of(session->recorder.slot)
+                     ? -EDEADLK
+                     : finish_and_release(session, totals);
     tl_registry_unlock();
     pthread_setcancelstate(cancel_state, NULL);
     return result;
