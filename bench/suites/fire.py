@@ -103,7 +103,7 @@ def compare_integers(bench: Bench, subjects: Subjects) -> None:
     results.show(COSTS)
     bench.at_least("LTTng-UST / Tapline, on the caller", results.ratio("ns", LTTNG, TAPLINE), 5)
     bench.at_least(".NET / Tapline, on the caller", results.ratio("ns", DOTNET, TAPLINE), 9)
-    bench.at_most("Tapline / floor, on the caller", results.ratio("ns", TAPLINE, FLOOR), 2)
+    bench.at_most("Tapline / floor, on the caller", results.ratio("ns", TAPLINE, FLOOR), 1.25)
     bench.at_most("Tapline / LTTng, CPU in all", results.ratio("cpu_ns", TAPLINE, LTTNG), 1 / 3)
     bench.at_most("Tapline's bytes per event", results.median(TAPLINE, "bytes"), 11)
 

@@ -78,7 +78,7 @@ def compare_counting(bench: Bench, trace: Path, events: int, oracle: Optional[Pa
         subjects["TraceEvent"] = partial(measure, bench, events, "dotnet", oracle, "count", trace)
     results = compare(bench, f"Counting {events:,} events of {THREADS} threads", subjects)
     bench.at_least(
-        "stats / TraceEvent, speed", results.ratio("rate", "tapline stats", "TraceEvent"), 10
+        "stats / TraceEvent, speed", results.ratio("rate", "tapline stats", "TraceEvent"), 25
     )
     bench.at_most(
         "stats / TraceEvent, memory", results.ratio("mb", "tapline stats", "TraceEvent"), 0.25
