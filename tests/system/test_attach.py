@@ -164,6 +164,12 @@ def test_a_process_is_found_in_other_namespaces(start):
     assert len(fired("t")) == 3
 
 
+def test_a_collection_that_can_write_nothing_leaves_no_file(shop):
+    command = f"trap '' XFSZ; ulimit -f 0; exec {TAPLINE} collect -p {shop.pid} -o {TRACE}"
+    assert "File too large" in run("sh", "-c", command, status=1).stderr
+    assert not Path(TRACE).exists()
+
+
 def test_each_failure_names_its_cause(start, shop):
     def failure(target, *options, status=1):
         return tapline("collect", "-p", target, *options, status=status).stderr
