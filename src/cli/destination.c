@@ -62,24 +62,24 @@ int tl_destination_open(struct tl_destination *destination, int *fd)
     if (*fd < 0)
         return fail_to_write(destination);
     tl_recording_remove_old(&destination->recording);
-    if (!destination->recording.is_stream)
+    destination->has_created = !destination->recording.is_stream;
+    if (destination->has_created)
         flock(*fd, LOCK_EX | LOCK_NB); /* for tl_recording_is_running() */
     return TL_EXIT_SUCCESS;
 }
 
 int tl_destination_finish(const struct tl_destination *destination, int fd)
 {
-    const struct tl_recording *recording = &destination->recording;
-    if (!recording->path || fd < 0)
-        return TL_EXIT_SUCCESS;
-    struct stat status;
-    if (!recording->is_stream && stat(recording->path, &status) == 0 && status.st_size == 0)
-        unlink(recording->path);
-    return close(fd) != 0 ? fail_to_write(destination) : TL_EXIT_SUCCESS;
+    return destination->recording.path && fd >= 0 && close(fd) != 0 ? fail_to_write(destination)
+                                                                    : TL_EXIT_SUCCESS;
 }
 
 void tl_destination_free(struct tl_destination *destination)
 {
+    const char *path = destination->recording.path;
+    struct stat status;
+    if (destination->has_created && stat(path, &status) == 0 && status.st_size == 0)
+        unlink(path);
     struct tapline_error error;
     if (tl_recording_restore_old(&destination->recording, &error) < 0)
         tl_cli_note("%s", error.message);

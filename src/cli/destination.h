@@ -14,6 +14,7 @@ struct tl_destination {
     const char *wanted;
     const char *stem;
     bool may_replace;
+    bool has_created; /* the file, which goes again if it gets nothing */
 };
 
 /* `wanted` is -o or the like, and without it the file is named after `stem`; both are borrowed.
@@ -28,7 +29,7 @@ int tl_destination_make_way(struct tl_destination *destination);
 /* Replaces an old file, and sets *fd to a descriptor to write to, or to -1 if nothing is saved. */
 int tl_destination_open(struct tl_destination *destination, int *fd);
 
-/* Closes that descriptor, and removes a file that got nothing. */
+/* Closes that descriptor. */
 int tl_destination_finish(const struct tl_destination *destination, int fd);
 
 void tl_destination_free(struct tl_destination *destination);
