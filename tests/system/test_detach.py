@@ -130,7 +130,9 @@ def test_present_and_future_workers_are_followed(start):
         trace = Path(f"t.{pid}.nettrace")
         return trace.exists() and '"Order"' in tapline("stats", "--json", trace, status=None).stdout
 
-    master, stranger = start_service(start), start_service(start)
+    # A request that the server has in hand at a fork looks like a leak in the child.
+    master = start_service(start, env={"ASAN_OPTIONS": "detect_leaks=0"})
+    stranger = start_service(start)
     workers = [int(tell(master, "worker 1"))]
     client = start_collect(start, master, "--children", "-o", TRACE)
     workers.append(int(tell(master, "worker 1")))
