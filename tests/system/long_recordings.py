@@ -6,9 +6,8 @@ from attaching import finish, ready, start_collect
 from harness import TRACE, program, tapline, tapline_settings, wait_until
 
 
-def start_service(start, env=None, **settings):
-    env = {**tapline_settings(**{"attach": 1, **settings}), **(env or {})}
-    return ready(start(program("service"), env=env))
+def start_service(start, **settings):
+    return ready(start(program("service"), env=tapline_settings(**{"attach": 1, **settings})))
 
 
 def end(process):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from attaching import finish, start_collect, start_shop, tell
-from harness import TRACE, dump, not_under_tsan, plain_build_only, stats, tapline, wait_until
+from harness import TRACE, dump, plain_build_only, stats, tapline, wait_until
 from long_recordings import Recording, end, files, orders, start_service, wait_until_stopped
 
 
@@ -124,15 +124,15 @@ def test_dotnet_cannot_be_left_recording(start, runtime):
         assert "not a Tapline program" in tapline(*command, "-p", runtime.pid, status=1).stderr
 
 
-@not_under_tsan
+@plain_build_only
 def test_present_and_future_workers_are_followed(start):
+    """It forks while the server answers, and ASan leaves a child its parent's allocator locks."""
+
     def has_orders(pid):
         trace = Path(f"t.{pid}.nettrace")
         return trace.exists() and '"Order"' in tapline("stats", "--json", trace, status=None).stdout
 
-    # A request that the server has in hand at a fork looks like a leak in the child.
-    master = start_service(start, env={"ASAN_OPTIONS": "detect_leaks=0"})
-    stranger = start_service(start)
+    master, stranger = start_service(start), start_service(start)
     workers = [int(tell(master, "worker 1"))]
     client = start_collect(start, master, "--children", "-o", TRACE)
     workers.append(int(tell(master, "worker 1")))
