@@ -158,7 +158,7 @@ def test_an_unreadable_file_does_not_keep_the_others_from_being_finished(text, i
 def test_a_flight_recorder_is_not_told_to_block():
     options = ("-o", TRACE, "--when-full", "overwrite", "--buffersize", 1, *ONLY_SUBJECT)
     said = tapline("run", *options, SUBJECT, 200000).stderr
-    assert said.endswith(f"; {stats(TRACE)['lost']} overwritten or lost\n")
+    assert f"; {stats(TRACE)['lost']} overwritten or lost" in said and "--when-full" not in said
 
 
 def test_writes_into_a_pipe(start):
