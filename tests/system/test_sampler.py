@@ -92,6 +92,12 @@ def test_a_child_without_fork_handlers_leaves_the_timers_alone():
     record("fork_raw")
 
 
+@plain_build_only
+def test_a_child_that_was_forked_as_the_sampler_started_is_sampled():
+    run(program("sampled"), "torn_fork")
+    assert any(sample["stack"][0] == "three_parts" for sample in samples("child.nettrace"))
+
+
 def test_a_tick_never_waits_for_room():
     os.mkfifo("unread")
     with open(os.open("unread", os.O_RDONLY | os.O_NONBLOCK), "rb"):

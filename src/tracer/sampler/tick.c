@@ -55,16 +55,26 @@ static void have_libc_install_its_handler(void)
 #endif
 }
 
+/* The flag alone cannot tell: a fork copies the handlers and the memory at different moments, and
+ * may catch us in between. */
+static bool leads_to_us(const struct kernel_action *action)
+{
+    return action->handler == on_signal || (is_installed && action->handler != displaced.handler);
+}
+
 int tl_ticks_accept(tl_tick_handler *handler)
 {
-    if (is_installed)
-        return 0;
     if (__tsan_init)
         return -ENOTSUP;
     have_libc_install_its_handler();
-    int result = exchange_action(NULL, &displaced);
-    if (result < 0 || !(displaced.flags & SA_SIGINFO))
+    struct kernel_action current = {0};
+    int result = exchange_action(NULL, &current);
+    if (result < 0 || !(current.flags & SA_SIGINFO))
         return result < 0 ? result : -ENOTSUP;
+    is_installed = leads_to_us(&current);
+    if (is_installed)
+        return 0;
+    displaced = current;
     on_tick = handler;
     struct kernel_action ours = {on_signal, displaced.flags, displaced.restorer, UINT64_MAX};
     result = exchange_action(&ours, NULL);

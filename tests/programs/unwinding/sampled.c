@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <tapline/tapline.h>
 
 static struct tapline_session *open_session(const char *path)
@@ -195,6 +196,28 @@ static void fork_raw(void)
     expect_success(child);
 }
 
+/* A fork that meets the sampler's start can give the child the handlers from before it, and the
+ * memory from after. */
+static void torn_fork(void)
+{
+    enum {
+        TICK_SIGNAL = 33
+    };
+    uint64_t before[4];
+    start_thread(pause_forever, 0); /* so that libc has its handler in place */
+    CHECK(syscall(SYS_rt_sigaction, TICK_SIGNAL, NULL, before, sizeof(uint64_t)) == 0);
+    open_session("/dev/null");
+    one_part();
+    pid_t child = fork();
+    if (child == 0) {
+        CHECK(syscall(SYS_rt_sigaction, TICK_SIGNAL, before, NULL, sizeof(uint64_t)) == 0);
+        open_session("child.nettrace");
+        three_parts();
+        exit(0);
+    }
+    expect_success(child);
+}
+
 static void *fill_buffer(void *unused)
 {
     for (int i = 0; i < 100000000; i++)
@@ -218,16 +241,9 @@ static void full_buffer(void)
 
 int main(int argc, char **argv)
 {
-    static const struct scenario scenarios[] = {SCENARIO(split),
-                                                SCENARIO(threads),
-                                                SCENARIO(host_signals),
-                                                SCENARIO(fork_and_exec),
-                                                SCENARIO(replaced),
-                                                SCENARIO(restarting),
-                                                SCENARIO(full_buffer),
-                                                SCENARIO(timing),
-                                                SCENARIO(cancelling),
-                                                SCENARIO(fork_raw),
-                                                {0}};
+    static const struct scenario scenarios[] = {
+        SCENARIO(split),      SCENARIO(threads),    SCENARIO(host_signals), SCENARIO(fork_and_exec),
+        SCENARIO(replaced),   SCENARIO(restarting), SCENARIO(full_buffer),  SCENARIO(timing),
+        SCENARIO(cancelling), SCENARIO(fork_raw),   SCENARIO(torn_fork),    {0}};
     return run_scenario(scenarios, argc, argv);
 }
