@@ -7,6 +7,7 @@
 #include "agent/watchdog.h"
 #include "attach/stop_signals.h"
 #include "base/error.h"
+#include "base/process_usage.h"
 #include "export/otlp/live.h"
 #include "export/units.h"
 #include "observe/observer.h"
@@ -216,7 +217,7 @@ static bool has_outgrown_allowance(struct agent *agent)
         return false;
     present->checked_count = agent->traces.finished_count;
     malloc_trim(0);
-    uint64_t bytes = tl_anonymous_bytes();
+    uint64_t bytes = tl_process_memory_read(0).anonymous_bytes;
     if (!present->settled_bytes)
         present->settled_bytes = bytes;
     /* Queues that fill while a receiver is down must not cost the recording a gap. */

@@ -1,13 +1,12 @@
 #include "agent/attachment.h"
 
 #include "agent/method_names.h"
-#include "base/background.h"
 #include "base/error.h"
+#include "base/future.h"
 #include "record/library_session.h"
 #include "record/sessions.h"
 
 #include <errno.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 
 enum {
@@ -15,7 +14,7 @@ enum {
 };
 
 struct tl_attachment {
-    pthread_t thread;
+    struct tl_future future;
     struct tl_target target;
     struct tl_request request;
     struct tl_arena text;
@@ -25,14 +24,11 @@ struct tl_attachment {
     struct tl_feed *feeds[2]; /* of the main session and of the libraries', or NULL */
     struct tapline_error error;
     int result;
-
-    /* Set by the thread as it ends, and by an owner that abandons it. The second to do so frees the
-     * attachment. Sequentially consistent, so that it sees all that the first has written. */
-    _Atomic bool is_released;
 };
 
-static void free_attachment(struct tl_attachment *attachment)
+static void free_attachment(void *context)
 {
+    struct tl_attachment *attachment = context;
     for (size_t i = 0; i < TL_COUNT_OF(attachment->feeds); i++)
         if (attachment->feeds[i])
             attachment->feeds[i]->close(attachment->feeds[i], false);
@@ -63,7 +59,7 @@ static int start_main_session(struct tl_attachment *attachment)
 }
 
 /* Providers that .NET cannot take, such as a pattern, are meant for the other programs. */
-static void *run(void *context)
+static void run(void *context)
 {
     struct tl_attachment *attachment = context;
     bool is_dotnet = attachment->target.kind == TL_TRACER_DOTNET;
@@ -76,9 +72,6 @@ static void *run(void *context)
         result = tl_library_session_open(&attachment->request, &attachment->target, false,
                                          &attachment->feeds[1], &attachment->error);
     attachment->result = result;
-    if (atomic_exchange(&attachment->is_released, true))
-        free_attachment(attachment);
-    return NULL;
 }
 
 struct tl_attachment *tl_attachment_start(const struct tl_target *target,
@@ -98,8 +91,9 @@ struct tl_attachment *tl_attachment_start(const struct tl_target *target,
         .when_full = request->when_full,
         .stacks = request->stacks,
         .rundown = request->rundown};
-    if (!text->failed &&
-        tl_background_start(&attachment->thread, "attachment", run, attachment, NULL) == 0)
+    attachment->future =
+        (struct tl_future){.run = run, .discard = free_attachment, .context = attachment};
+    if (!text->failed && tl_future_start(&attachment->future, "attachment") == 0)
         return attachment;
     free_attachment(attachment);
     return NULL;
@@ -108,9 +102,8 @@ struct tl_attachment *tl_attachment_start(const struct tl_target *target,
 int tl_attachment_finish(struct tl_attachment *attachment, struct tl_engine *engine,
                          struct tapline_error *error)
 {
-    if (!atomic_load(&attachment->is_released))
+    if (!tl_future_try_join(&attachment->future))
         return -EAGAIN;
-    pthread_join(attachment->thread, NULL);
     int result = attachment->result < 0 ? tl_fail(error, -EIO, "%s", attachment->error.message) : 0;
     for (size_t i = 0; result == 0 && i < TL_COUNT_OF(attachment->feeds); i++) {
         if (attachment->feeds[i])
@@ -123,7 +116,5 @@ int tl_attachment_finish(struct tl_attachment *attachment, struct tl_engine *eng
 
 void tl_attachment_abandon(struct tl_attachment *attachment)
 {
-    pthread_detach(attachment->thread);
-    if (atomic_exchange(&attachment->is_released, true))
-        free_attachment(attachment);
+    tl_future_abandon(&attachment->future);
 }

@@ -1,5 +1,7 @@
 #include "agent/budget.h"
 
+#include "base/text.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <fts.h>
@@ -37,7 +39,7 @@ static uint64_t key_of(const char *path)
 
 static bool is_within(const char *path, const char *folder)
 {
-    return strncmp(path, folder, strlen(folder)) == 0 && path[strlen(folder)] == '/';
+    return tl_text_has_prefix(path, folder) && path[strlen(folder)] == '/';
 }
 
 static bool is_named_as_trace(const char *path, struct tl_archive_name *name)

@@ -1,6 +1,7 @@
 #include "agent/folder.h"
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "format/nettrace/recording_id.h"
 #include "stream/recording_files.h"
@@ -145,14 +146,9 @@ static void load_state(struct tl_folder *folder)
 
 static int make_folders(const char *path)
 {
-    char part[PATH_MAX];
-    if (snprintf(part, sizeof part, "%s", path) >= (int)sizeof part)
-        return -ENAMETOOLONG;
-    for (char *slash = part; *slash && (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        mkdir(part, 0755);
-        *slash = '/';
-    }
+    int result = tl_file_make_parents(path, 0755);
+    if (result < 0)
+        return result;
     return mkdir(path, 0700) == 0 || errno == EEXIST ? 0 : -errno;
 }
 

@@ -1,13 +1,11 @@
 #include "agent/health.h"
 
-#include "base/file.h"
+#include "base/process_usage.h"
 #include "export/units.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <time.h>
-#include <unistd.h>
 
 #define NUMBER(name_)                                \
     {                                                \
@@ -32,43 +30,12 @@ static const struct tapline_schema schema = {.provider = TL_AGENT_PROVIDER,
                                              .field_count = TL_COUNT_OF(fields),
                                              .fields = fields};
 
-/* The file gives pages: all that are mapped, those that are resident, and the shared ones. */
-static uint64_t read_resident(uint64_t *shared_bytes)
-{
-    char text[128], *rest;
-    uint64_t page_bytes = (uint64_t)sysconf(_SC_PAGESIZE);
-    tl_file_read_text("/proc/self/statm", text, sizeof text);
-    strtoull(text, &rest, 10);
-    uint64_t resident_bytes = strtoull(rest, &rest, 10) * page_bytes;
-    *shared_bytes = strtoull(rest, NULL, 10) * page_bytes;
-    return resident_bytes;
-}
-
-uint64_t tl_anonymous_bytes(void)
-{
-    uint64_t shared_bytes;
-    uint64_t resident_bytes = read_resident(&shared_bytes);
-    return resident_bytes - TL_MIN(resident_bytes, shared_bytes);
-}
-
-/* The listing's own descriptor is left out. */
-static uint64_t count_descriptors(void)
-{
-    DIR *folder = opendir("/proc/self/fd");
-    if (!folder)
-        return 0;
-    uint64_t count = 0;
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        count += entry->d_name[0] != '.';
-    closedir(folder);
-    return count - 1;
-}
-
 void tl_health_read_own(struct tl_health *health)
 {
+    int descriptors = tl_process_count_descriptors();
     health->cpu_ns = tl_clock_read(CLOCK_PROCESS_CPUTIME_ID);
-    health->resident_bytes = read_resident(&(uint64_t){0});
-    health->descriptors = count_descriptors();
+    health->resident_bytes = tl_process_memory_read(0).resident_bytes;
+    health->descriptors = (uint64_t)TL_MAX(descriptors - 1, 0); /* without the listing's own */
 }
 
 static void put_if_any(struct tl_bytes *line, uint64_t count, const char *what)

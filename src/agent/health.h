@@ -29,9 +29,6 @@ struct tl_health {
 /* Sets the three members that describe this process. */
 void tl_health_read_own(struct tl_health *health);
 
-/* This process's resident memory that no file backs. */
-uint64_t tl_anonymous_bytes(void);
-
 void tl_put_health(struct tl_bytes *line, const struct tl_health *health);
 
 typedef void tl_health_reader(void *context, struct tl_health *health);

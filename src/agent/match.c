@@ -51,7 +51,7 @@ int tl_match_add(struct tl_match *match, const char *text, struct tapline_error 
         [TL_MATCH_PROGRAM] = "program=", [TL_MATCH_USER] = "user=", [TL_MATCH_CGROUP] = "cgroup="};
     struct tl_match_rule rule = {.pattern = text, .text = text};
     for (unsigned subject = 0; subject < TL_COUNT_OF(prefixes); subject++)
-        if (strncmp(text, prefixes[subject], strlen(prefixes[subject])) == 0)
+        if (tl_text_has_prefix(text, prefixes[subject]))
             rule = (struct tl_match_rule){subject, text + strlen(prefixes[subject]), text, 0};
     if (!rule.pattern[0] || (rule.pattern == text && strchr(text, '=')))
         return tl_fail(error, -EINVAL,

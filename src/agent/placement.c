@@ -41,7 +41,7 @@ static bool take_container(const char *name, struct tl_labels *labels)
 /* It is podUID, or kubepods-burstable-podUID.slice with underscores for the id's dashes. */
 static void take_pod(const char *name, struct tl_labels *labels)
 {
-    const char *mark = strncmp(name, "pod", strlen("pod")) == 0 ? name : strstr(name, "-pod");
+    const char *mark = tl_text_has_prefix(name, "pod") ? name : strstr(name, "-pod");
     const char *uid = mark ? strchr(mark, 'd') + 1 : "";
     if (strspn(uid, HEX_DIGITS "-_") != POD_UID_LENGTH)
         return;

@@ -3,12 +3,11 @@
 #include "attach/live.h"
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/future.h"
 #include "format/nettrace/layout.h"
 #include "model/runtime.h"
 
 #include <errno.h>
-#include <pthread.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 
 /* A session must name a provider, and this one wants no events. */
@@ -19,15 +18,11 @@
 #define LONGEST_LIST_NS (300 * TL_SECOND)
 
 struct tl_names_fetch {
-    pthread_t thread;
+    struct tl_future future;
     struct tl_target target;
     struct tl_code_names names;
     struct tapline_error error;
     int result;
-
-    /* Set by the thread as it ends, and by an owner that abandons it. The second to do so frees the
-     * fetch. Sequentially consistent, so that it sees all that the first has written. */
-    _Atomic bool is_released;
 };
 
 void tl_code_names_free(struct tl_code_names *names)
@@ -123,19 +118,17 @@ static int fetch_list(const struct tl_target *target, struct tl_code_names *name
     return result;
 }
 
-static void free_fetch(struct tl_names_fetch *fetch)
+static void free_fetch(void *context)
 {
+    struct tl_names_fetch *fetch = context;
     tl_code_names_free(&fetch->names);
     free(fetch);
 }
 
-static void *run_fetch(void *context)
+static void run_fetch(void *context)
 {
     struct tl_names_fetch *fetch = context;
     fetch->result = fetch_list(&fetch->target, &fetch->names, &fetch->error);
-    if (atomic_exchange(&fetch->is_released, true))
-        free_fetch(fetch);
-    return NULL;
 }
 
 struct tl_names_fetch *tl_names_fetch_start(const struct tl_target *target)
@@ -144,7 +137,8 @@ struct tl_names_fetch *tl_names_fetch_start(const struct tl_target *target)
     if (!fetch)
         return NULL;
     fetch->target = *target;
-    if (pthread_create(&fetch->thread, NULL, run_fetch, fetch) == 0)
+    fetch->future = (struct tl_future){.run = run_fetch, .discard = free_fetch, .context = fetch};
+    if (tl_future_start(&fetch->future, "code-names") == 0)
         return fetch;
     free(fetch);
     return NULL;
@@ -153,9 +147,8 @@ struct tl_names_fetch *tl_names_fetch_start(const struct tl_target *target)
 int tl_names_fetch_finish(struct tl_names_fetch *fetch, struct tl_code_names *names,
                           struct tapline_error *error)
 {
-    if (!atomic_load(&fetch->is_released))
+    if (!tl_future_try_join(&fetch->future))
         return -EAGAIN;
-    pthread_join(fetch->thread, NULL);
     int result = fetch->result;
     if (result == 0) {
         struct tl_code_names old = *names;
@@ -170,7 +163,5 @@ int tl_names_fetch_finish(struct tl_names_fetch *fetch, struct tl_code_names *na
 
 void tl_names_fetch_abandon(struct tl_names_fetch *fetch)
 {
-    pthread_detach(fetch->thread);
-    if (atomic_exchange(&fetch->is_released, true))
-        free_fetch(fetch);
+    tl_future_abandon(&fetch->future);
 }

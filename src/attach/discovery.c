@@ -57,7 +57,7 @@ static char *find_item(struct search *search, const char *entry, char separator,
     char *item = NULL;
     char *found = NULL;
     for (size_t room = 0; file && !found && getdelim(&item, &room, separator, file) > 0;)
-        if (strncmp(item, prefix, strlen(prefix)) == 0)
+        if (tl_text_has_prefix(item, prefix))
             found = tl_arena_string(&search->found->arena, item + strlen(prefix));
     free(item);
     if (file)

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <string.h>
 #include <unistd.h>
 
 ssize_t tl_file_read_text(const char *path, char *text, size_t capacity)
@@ -13,4 +15,20 @@ ssize_t tl_file_read_text(const char *path, char *text, size_t capacity)
     if (file >= 0)
         close(file);
     return length;
+}
+
+int tl_file_make_parents(const char *path, mode_t mode)
+{
+    char part[PATH_MAX];
+    size_t length = strlen(path);
+    if (length >= sizeof part)
+        return -ENAMETOOLONG;
+    memcpy(part, path, length + 1);
+    for (char *slash = part; *slash && (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        if (mkdir(part, mode) < 0 && errno != EEXIST)
+            return -errno;
+        *slash = '/';
+    }
+    return 0;
 }

@@ -1,4 +1,4 @@
-/* Small questions about files. Async-signal-safe. */
+/* Small jobs with files. Async-signal-safe. */
 #ifndef TL_BASE_FILE_H
 #define TL_BASE_FILE_H
 
@@ -12,6 +12,10 @@
  * It avoids stdio for two reasons: the host may hold stdio's lock, and exit() seeks on the
  * descriptor of every open stream, a number that may by then be one of the host's own. */
 ssize_t tl_file_read_text(const char *path, char *text, size_t capacity);
+
+/* Makes the missing folders that lead to the last name in `path`. Returns 0 or a negative errno
+ * value. */
+int tl_file_make_parents(const char *path, mode_t mode);
 
 static inline bool tl_file_is_same(const struct stat *a, const struct stat *b)
 {

@@ -196,7 +196,7 @@ static int descriptor_of_pipe(const char *name)
     uint64_t number;
     if (strcmp(name, "-") == 0 || strcmp(name, "/dev/stdin") == 0)
         return STDIN_FILENO;
-    return strncmp(name, folder, strlen(folder)) == 0 && !can_read_twice(name) &&
+    return tl_text_has_prefix(name, folder) && !can_read_twice(name) &&
                    tl_text_to_unsigned(name + strlen(folder), 10, &number)
                ? (int)number
                : -1;

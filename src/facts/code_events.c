@@ -124,7 +124,7 @@ static bool decode_perf_mapping(struct decoding *decoding)
     mapping.file_offset = tl_scan_u64(payload);
     mapping.file.identity.build_id = take_text(decoding, &decoding->text);
     const char *path = mapping.file.identity.path = take_text(decoding, &decoding->second_text);
-    if (strncmp(path, TL_PERF_KERNEL_PATH, strlen(TL_PERF_KERNEL_PATH)) == 0) {
+    if (tl_text_has_prefix(path, TL_PERF_KERNEL_PATH)) {
         mapping.kind = TL_MODULE_KERNEL;
         mapping.file.source = TL_NAMES_IN_KALLSYMS;
         mapping.file.identity.path += strlen(TL_PERF_KERNEL_PATH);

@@ -1,5 +1,7 @@
 #include "facts/route.h"
 
+#include "base/text.h"
+
 #include <ctype.h>
 #include <string.h>
 
@@ -48,7 +50,7 @@ static bool chooses_handler(struct text name, const char *all_values)
 static size_t name_length(const char *at)
 {
     size_t length = *at == '[' ? strcspn(at + 1, "[],") : 0;
-    return length && strncmp(at + 1 + length, ", ", 2) == 0 ? length : 0;
+    return length && tl_text_has_prefix(at + 1 + length, ", ") ? length : 0;
 }
 
 /* The longest values go first, so that a short one is not found within a catch-all. Equal values

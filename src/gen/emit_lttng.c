@@ -2,6 +2,7 @@
  * template. Its names are the manifest's own wherever LTTng allows. */
 #include "gen/emit.h"
 
+#include "base/text.h"
 #include "format/lttng/layout.h"
 #include "gen/identifier.h"
 #include "model/schema.h"
@@ -31,7 +32,7 @@ static bool is_needed_macro(const char *word)
 {
     return strcmp(word, "NULL") == 0 || strcmp(word, "bool") == 0 || strcmp(word, "true") == 0 ||
            strcmp(word, "false") == 0 || strcmp(word, "stderr") == 0 ||
-           strncmp(word, "LTTNG_", 6) == 0 || strncmp(word, "TAPLINE_", 8) == 0;
+           tl_text_has_prefix(word, "LTTNG_") || tl_text_has_prefix(word, "TAPLINE_");
 }
 
 static bool is_new(struct emitter *emitter, const char *scope, const char *name)
@@ -168,7 +169,7 @@ static const char *without_vendor(const char *name)
 {
     static const char *const vendors[] = {"Microsoft-", "Windows-"};
     for (size_t i = 0; i < TL_COUNT_OF(vendors); i++)
-        if (strncmp(name, vendors[i], strlen(vendors[i])) == 0)
+        if (tl_text_has_prefix(name, vendors[i]))
             name += strlen(vendors[i]);
     return name;
 }

@@ -1,6 +1,7 @@
 #include "gen/generate.h"
 
 #include "base/error.h"
+#include "base/file.h"
 #include "gen/emit.h"
 
 #include <ctype.h>
@@ -27,12 +28,8 @@ bool tl_prefix_is_valid(const char *prefix)
 static int make_folder(struct tl_plan *plan, struct tapline_error *error)
 {
     const char *folder = plan->generation->folder;
-    for (size_t end = 0; folder[end];) {
-        end += 1 + strcspn(folder + end + 1, "/");
-        if (mkdir(tl_plan_text(plan, "%.*s", (int)end, folder), 0777) < 0 && errno != EEXIST)
-            return tl_fail_system(error, -errno, "cannot make the folder %s", folder);
-    }
-    return 0;
+    int result = *folder ? tl_file_make_parents(tl_plan_text(plan, "%s/", folder), 0777) : 0;
+    return result < 0 ? tl_fail_system(error, result, "cannot make the folder %s", folder) : 0;
 }
 
 static int write_file(const char *path, const struct tl_bytes *text)

@@ -43,7 +43,7 @@ bool tl_identifier_is_reserved(const char *word)
         if (at[-1] == ' ' && at[length] == ' ')
             return true;
     for (size_t i = 0; i < TL_COUNT_OF(reserved_starts); i++)
-        if (strncmp(word, reserved_starts[i], strlen(reserved_starts[i])) == 0)
+        if (tl_text_has_prefix(word, reserved_starts[i]))
             return true;
     /* A word in capitals may be any header's macro, and <complex.h> even takes I. */
     bool in_capitals = !strpbrk(word, "abcdefghijklmnopqrstuvwxyz");

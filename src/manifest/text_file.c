@@ -1,6 +1,7 @@
 #include "manifest/text_file.h"
 
 #include "base/error.h"
+#include "base/text.h"
 #include "base/unicode.h"
 
 #include <errno.h>
@@ -64,7 +65,7 @@ int tl_text_file_read(const char *path, struct tl_arena *arena, char **text,
     if (!*text)
         return tl_fail(error, -EINVAL, "%s is not text: it holds a NUL; save it as UTF-8 or UTF-16",
                        path);
-    if (strncmp(*text, mark, strlen(mark)) == 0)
+    if (tl_text_has_prefix(*text, mark))
         *text += strlen(mark);
     return 0;
 }

@@ -48,7 +48,7 @@ static const char *skip_comment(const char *at, const char *before)
     if (at[0] != '/' || at[1] != '*')
         return at;
     for (size_t depth = 0; *at;) {
-        int step = strncmp(at, "/*", 2) == 0 ? 1 : strncmp(at, "*/", 2) == 0 ? -1 : 0;
+        int step = tl_text_has_prefix(at, "/*") ? 1 : tl_text_has_prefix(at, "*/") ? -1 : 0;
         at += step ? 2 : 1;
         if ((depth += (size_t)step) == 0)
             return at;

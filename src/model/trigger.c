@@ -27,7 +27,7 @@ static char *find_outside(char *text, const char *mark)
     bool is_quoted = false;
     int depth = 0;
     for (char *at = text; *at; at++) {
-        if (!is_quoted && depth == 0 && strncmp(at, mark, strlen(mark)) == 0)
+        if (!is_quoted && depth == 0 && tl_text_has_prefix(at, mark))
             return at;
         is_quoted ^= *at == '"';
         depth += is_quoted ? 0 : (*at == '(') - (*at == ')');
@@ -99,7 +99,7 @@ static int parse_test(const struct tl_trigger_test **tests, char *text, struct t
         return tl_fail_memory(error);
     char *sign = text + strcspn(text, "!=<>");
     for (size_t i = 0; i < TL_COUNT_OF(signs); i++) {
-        if (strncmp(sign, signs[i].sign, strlen(signs[i].sign)) != 0)
+        if (!tl_text_has_prefix(sign, signs[i].sign))
             continue;
         *test = (struct tl_trigger_test){*tests, .orders = signs[i].orders, *sign == '!'};
         *sign = '\0';

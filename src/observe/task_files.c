@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/text.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -144,7 +145,7 @@ static uint64_t status_value(const char *text, const char *label, int base)
 
 int tl_task_parse_status(const char *text, struct tl_task_status *out)
 {
-    if (strncmp(text, "Name:\t", strlen("Name:\t")) != 0)
+    if (!tl_text_has_prefix(text, "Name:\t"))
         return -ESRCH;
     uint64_t ignored_by_default =
         TL_BIT(SIGCHLD - 1) | TL_BIT(SIGCONT - 1) | TL_BIT(SIGURG - 1) | TL_BIT(SIGWINCH - 1);

@@ -1,5 +1,6 @@
 #include "record/library_events.h"
 
+#include "base/text.h"
 #include "facts/activity_path.h"
 #include "model/diagnostic_source.h"
 #include "record/profiles.h"
@@ -45,7 +46,7 @@ bool tl_library_event_is_wanted(const struct tapline_event *event)
 {
     static const char body[] = "ResponseContent";
     return strcmp(event->schema->provider, TL_HTTP_CLIENT) != 0 ||
-           strncmp(event->schema->name, body, strlen(body)) == 0;
+           tl_text_has_prefix(event->schema->name, body);
 }
 
 void tl_library_events_free(struct tl_library_events *library)

@@ -108,7 +108,7 @@ static bool read_name(const struct tl_parts *parts, const char *name, struct tl_
 {
     if (!tl_text_ends_with(name, EXTENSION))
         return false;
-    if (parts->secret[0] && strncmp(name, parts->secret, strlen(parts->secret)) == 0) {
+    if (parts->secret[0] && tl_text_has_prefix(name, parts->secret)) {
         part->kind = TL_TRACER_DOTNET;
         part->pid = (uint32_t)strtoul(name + strlen(parts->secret) + 1, NULL, 10);
         return true;

@@ -1,6 +1,7 @@
 #include "record/writer.h"
 
 #include "base/error.h"
+#include "base/text.h"
 #include "format/nettrace/layout.h"
 #include "model/heap_blocks.h"
 #include "model/observed.h"
@@ -39,7 +40,7 @@ static bool is_programs_own(const char *provider)
     for (size_t i = 0; i < TL_COUNT_OF(others); i++)
         if (strcmp(provider, others[i]) == 0)
             return false;
-    return strncmp(provider, TL_DOTNET_RUNTIME, strlen(TL_DOTNET_RUNTIME)) != 0;
+    return !tl_text_has_prefix(provider, TL_DOTNET_RUNTIME);
 }
 
 static inline void count(struct counter *counter, const struct tapline_event *event, size_t times)

@@ -10,6 +10,8 @@
  */
 #include "remote/go_table.h"
 
+#include "base/text.h"
+
 #define MAGIC_1_18 UINT32_C(0xfffffff0)
 #define MAGIC_1_20 UINT32_C(0xfffffff1)
 
@@ -54,7 +56,7 @@ static bool read_header(struct tl_go_table *table, const struct tl_elf_reader *f
     struct tl_go_function entry;
     table->text_start = text ? text->sh_addr : 0;
     return tl_go_table_function(table, file->header.e_entry, &entry) &&
-           entry.start == file->header.e_entry && strncmp(entry.name, "_rt0_", 5) == 0;
+           entry.start == file->header.e_entry && tl_text_has_prefix(entry.name, "_rt0_");
 }
 
 void tl_go_table_read(struct tl_go_table *table, const struct tl_elf_reader *file)

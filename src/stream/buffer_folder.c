@@ -28,7 +28,7 @@ static bool second_name(const char *folder, char name[PATH_MAX])
 
 static bool is_apart(const char *name)
 {
-    return strncmp(name, FOLDER_PREFIX, strlen(FOLDER_PREFIX)) == 0;
+    return tl_text_has_prefix(name, FOLDER_PREFIX);
 }
 
 static int open_file(const char *folder)

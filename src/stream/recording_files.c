@@ -117,7 +117,7 @@ bool tl_recording_file_remove(const char *path, const struct stat *status)
 static const char *skip_pattern(const char *name, const char *pattern, size_t length)
 {
     for (const char *end = pattern + length; pattern < end;) {
-        if (strncmp(pattern, PID_MARKER, strlen(PID_MARKER)) != 0) {
+        if (!tl_text_has_prefix(pattern, PID_MARKER)) {
             if (*name++ != *pattern++)
                 return NULL;
             continue;
@@ -142,7 +142,7 @@ static const char *read_name_part(const char *at, struct tl_recording_file *file
 {
     if (*at++ != '.')
         return NULL;
-    bool is_snapshot = strncmp(at, SNAPSHOT_LABEL, strlen(SNAPSHOT_LABEL)) == 0;
+    bool is_snapshot = tl_text_has_prefix(at, SNAPSHOT_LABEL);
     at += is_snapshot ? strlen(SNAPSHOT_LABEL) : 0;
     size_t digits = strspn(at, DIGITS);
     if (*at == '0' && digits >= strlen("000001"))

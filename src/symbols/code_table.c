@@ -1,5 +1,6 @@
 #include "symbols/code_table.h"
 
+#include "base/text.h"
 #include "model/frame_address.h"
 #include "model/runtime.h"
 
@@ -118,8 +119,8 @@ bool tl_code_table_add_assembly(struct tl_code_table *table, uint32_t process, u
 static const char *copy_name(struct tl_code_table *table, const struct tl_loaded_module *module,
                              const char *name)
 {
-    bool is_nameless = module->kind == TL_MODULE_IMAGE &&
-                       strncmp(name, TL_NAMELESS_PREFIX, strlen(TL_NAMELESS_PREFIX)) == 0;
+    bool is_nameless =
+        module->kind == TL_MODULE_IMAGE && tl_text_has_prefix(name, TL_NAMELESS_PREFIX);
     return is_nameless ? NULL : tl_arena_string(&table->arena, name);
 }
 

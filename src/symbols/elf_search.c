@@ -1,5 +1,6 @@
 #include "symbols/elf_search.h"
 
+#include "base/text.h"
 #include "remote/subject.h"
 
 #include <elfutils/libdwelf.h>
@@ -241,7 +242,7 @@ bool tl_elf_search_shared_dwarf(struct tl_elf_file *found, const struct tl_objec
         return false;
     if (try_debug_file_by_id(&search))
         return true;
-    if (strncmp(link->path, SYSTEM_FOLDER "/", sizeof SYSTEM_FOLDER) == 0)
+    if (tl_text_has_prefix(link->path, SYSTEM_FOLDER "/"))
         return try_debug_folders(&search, link->path + sizeof SYSTEM_FOLDER);
     if (link->path[0] == '/')
         return try_path(&search, "%s%s", search.root, link->path);

@@ -1,5 +1,7 @@
 #include "analysis/diff/stable_name.h"
 
+#include "base/text.h"
+
 #include <string.h>
 
 #define DIGITS "0123456789"
@@ -28,7 +30,7 @@ static void put_without_ordinals(struct tl_bytes *out, const char *name)
     for (const char *at = name; *at;) {
         size_t length = 0;
         for (size_t i = 0; i < TL_COUNT_OF(markers) && !length; i++)
-            length = strncmp(at, markers[i], strlen(markers[i])) == 0 ? strlen(markers[i]) : 0;
+            length = tl_text_has_prefix(at, markers[i]) ? strlen(markers[i]) : 0;
         size_t digits = length ? strspn(at + length, DIGITS) : 0;
 
         /* In "<Pay>b__0", the number only tells the method's lambdas apart. */
@@ -92,7 +94,7 @@ static void put_managed(struct tl_bytes *out, const char *name)
     const char *javascript = after_v8_prefix(name);
     if (javascript)
         put_javascript(out, javascript);
-    else if (strncmp(name, PYTHON_PREFIX, strlen(PYTHON_PREFIX)) == 0)
+    else if (tl_text_has_prefix(name, PYTHON_PREFIX))
         put_python(out, name);
     else
         put_without_ordinals(out, name);
@@ -102,7 +104,7 @@ static void put_managed(struct tl_bytes *out, const char *name)
 static void put_unnamed(struct tl_bytes *out, const char *module, const char *program)
 {
     const char *version = strstr(module, ".so.");
-    if (!module[0] || (program[0] && strncmp(module, program, strlen(program)) == 0))
+    if (!module[0] || (program[0] && tl_text_has_prefix(module, program)))
         tl_bytes_text(out, module[0] ? "[unnamed code of the program]" : "[unnamed code]");
     else
         tl_bytes_printf(

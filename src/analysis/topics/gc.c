@@ -1,6 +1,7 @@
 /* Garbage collections: their pauses by generation and by reason, and the longest one by one. */
 #include "analysis/breakdown.h"
 #include "analysis/histogram.h"
+#include "base/text.h"
 
 #include <stdlib.h>
 
@@ -188,7 +189,7 @@ static void say(struct gc *gc, struct tl_result *result, struct tl_value paused_
                             tl_words(longest->collection.reason)));
     struct tl_amount induced = {0};
     TL_EACH_SUM (sum, &gc->by_reason)
-        if (strncmp(sum->key.label, "Induced", strlen("Induced")) == 0)
+        if (tl_text_has_prefix(sum->key.label, "Induced"))
             tl_amount_add(&induced, sum->amount);
     if (induced.count)
         tl_result_say(result, "The program itself asked for {} of them, at a cost of {}.",

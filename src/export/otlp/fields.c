@@ -41,7 +41,7 @@ void tl_otlp_strip_urls(char *text)
     for (const char *from = text; *from;) {
         if (*from == '?' && from[1] && from[1] != ' ') {
             from = strchrnul(from, ' ');
-        } else if (strncmp(from, "://", strlen("://")) == 0) {
+        } else if (tl_text_has_prefix(from, "://")) {
             to = (char *)memmove(to, from, strlen("://")) + strlen("://");
             from = after_credentials(from + strlen("://"));
         } else {

@@ -1,6 +1,7 @@
 #include "export/parquet/staging.h"
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "export/parquet/paths.h"
 
@@ -38,23 +39,9 @@ TL_PRINTF(2, 3) static int format_path(char path[PATH_MAX], const char *format, 
     return length < PATH_MAX ? 0 : -ENAMETOOLONG;
 }
 
-/* Makes the folders that lead to a path. */
-static int make_parents(char *path)
+static int create(const struct tl_staging *staging, const char *path, int flags)
 {
-    char *slash = strrchr(path, '/');
-    if (!slash || slash == path)
-        return 0;
-    *slash = '\0';
-    int result = errno_unless(mkdir(path, 0777) == 0);
-    if (result == -ENOENT && (result = make_parents(path)) == 0)
-        result = errno_unless(mkdir(path, 0777) == 0);
-    *slash = '/';
-    return result == -EEXIST ? 0 : result;
-}
-
-static int create(const struct tl_staging *staging, char *path, int flags)
-{
-    int result = make_parents(path);
+    int result = tl_file_make_parents(path, 0777);
     int descriptor =
         result < 0 ? -1 : open(path, O_RDWR | O_CREAT | O_CLOEXEC | flags, staging->mode);
     return descriptor >= 0 ? descriptor : result < 0 ? result : -errno;
@@ -120,7 +107,7 @@ static int carry_out_addition(const FTSENT *entry, char *target)
 {
     if (!has_mark(entry, TO_ADD))
         return discard(entry, target);
-    int result = make_parents(target);
+    int result = tl_file_make_parents(target, 0777);
     return result < 0 ? result : errno_unless(rename(entry->fts_path, target) == 0);
 }
 

@@ -1,6 +1,7 @@
 #include "export/sql/query.h"
 
 #include "base/error.h"
+#include "base/text.h"
 #include "export/sql/percentiles.h"
 #include "export/sql/rewrite.h"
 #include "export/sql/unsigned.h"
@@ -130,7 +131,7 @@ static void consider_columns(struct guess *guess, const struct tl_query *query)
 /* What follows the prefix, or NULL. */
 static const char *after_prefix(const char *text, const char *prefix)
 {
-    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+    return tl_text_has_prefix(text, prefix) ? text + strlen(prefix) : NULL;
 }
 
 static struct guess guess_name(struct tl_query *query, const char *message)

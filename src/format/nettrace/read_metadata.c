@@ -6,6 +6,7 @@
  */
 #include "format/nettrace/read_metadata.h"
 
+#include "base/text.h"
 #include "base/unicode.h"
 #include "format/nettrace/layout.h"
 #include "model/schema.h"
@@ -277,8 +278,7 @@ int64_t tl_metadata_parse(struct tl_scan row, bool is_v6, struct tl_arena *arena
     *is_own = false;
     if (is_v6) {
         schema->flags |= TAPLINE_SCHEMA_RAW_LAYOUT; /* its fixed arrays have no count */
-        parser.has_counted_chars =
-            strncmp(schema->provider, "Universal.", strlen("Universal.")) == 0;
+        parser.has_counted_chars = tl_text_has_prefix(schema->provider, "Universal.");
         read_layout(&parser, &row, FORM_V6, schema);
         read_properties(&parser, tl_scan_part(&row, tl_scan_u16(&row)), schema);
     } else if (read_layout(&parser, &row, FORM_PLAIN, schema)) {

@@ -37,7 +37,7 @@ const struct tapline_schema tl_perf_mapping_schema = {.provider = TL_PERF_PROVID
 
 bool tl_perf_map_path_is_valid(const char *path)
 {
-    if (strncmp(path, TL_PERF_MAP_PREFIX, strlen(TL_PERF_MAP_PREFIX)) != 0)
+    if (!tl_text_has_prefix(path, TL_PERF_MAP_PREFIX))
         return false;
     const char *pid = path + strlen(TL_PERF_MAP_PREFIX);
     return strcmp(pid + strspn(pid, "0123456789"), TL_PERF_MAP_SUFFIX) == 0;

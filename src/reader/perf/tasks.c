@@ -1,5 +1,6 @@
 #include "reader/perf/tasks.h"
 
+#include "base/text.h"
 #include "reader/perf/events.h"
 
 #include <stdio.h>
@@ -179,7 +180,7 @@ static void read_file_identity(uint16_t flags, struct tl_scan *body, struct tl_m
 
 static bool map_kernel(struct tl_perf_tasks *tasks, struct tl_mapping mapping)
 {
-    if (strncmp(mapping.path, TL_PERF_KERNEL_PATH, strlen(TL_PERF_KERNEL_PATH)) != 0)
+    if (!tl_text_has_prefix(mapping.path, TL_PERF_KERNEL_PATH))
         return true;
     if (!mapping.build_id.size)
         mapping.build_id = tl_perf_build_id_of(&tasks->file->build_ids, TL_PERF_KERNEL_PATH);

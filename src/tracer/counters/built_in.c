@@ -1,14 +1,13 @@
 #include "tracer/counters/built_in.h"
 
 #include "base/clock.h"
-#include "base/file.h"
+#include "base/process_usage.h"
 #include "model/counter_events.h"
 #include "tracer/counters/counter.h"
 #include "tracer/host/descriptors.h"
 #include "tracer/host/host.h"
 #include "tracer/host/job.h"
 
-#include <dirent.h>
 #include <math.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -41,22 +40,14 @@ static double poll_threads(void *context __attribute__((unused)))
 
 static double measure_resident_megabytes(void)
 {
-    char line[128];
-    tl_file_read_text("/proc/thread-self/statm", line, sizeof line);
-    const char *pages = strchr(line, ' ');
-    return pages ? (double)strtoull(pages, NULL, 10) * getpagesize() / 1e6 : NAN;
+    uint64_t bytes = tl_process_memory_read(0).resident_bytes;
+    return bytes ? (double)bytes / 1e6 : NAN;
 }
 
 static double measure_descriptors(void)
 {
-    DIR *folder = opendir("/proc/self/fd");
-    if (!folder)
-        return NAN;
-    double count = 0;
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        count += entry->d_name[0] != '.';
-    closedir(folder);
-    return count;
+    int count = tl_process_count_descriptors();
+    return count < 0 ? NAN : (double)count;
 }
 
 static void run_measurement(void *context)
