@@ -17,6 +17,24 @@ static inline uint8_t *tl_store(uint8_t *at, const void *data, size_t size)
     return at + size;
 }
 
+/* As tl_store(), for data that is mostly too short to be worth a call. It may be NULL if empty. */
+static inline uint8_t *tl_store_short(uint8_t *at, const void *data, size_t size)
+{
+    const uint8_t *from = data;
+    if (!size)
+        return at;
+    if (size < 4 || size > 16) {
+        memcpy(at, from, size);
+    } else if (size >= 8) {
+        memcpy(at, from, 8);
+        memcpy(at + size - 8, from + size - 8, 8);
+    } else {
+        memcpy(at, from, 4);
+        memcpy(at + size - 4, from + size - 4, 4);
+    }
+    return at + size;
+}
+
 static inline uint8_t *tl_store_u16(uint8_t *at, uint16_t value)
 {
     return tl_store(at, &value, sizeof value);

@@ -12,4 +12,9 @@ static inline bool tl_guid_is_zero(const void *guid)
     return (tl_load_u64(guid) | tl_load_u64((const char *)guid + 8)) == 0;
 }
 
+static inline const struct tapline_guid *tl_guid_or_null(const struct tapline_guid *guid)
+{
+    return tl_guid_is_zero(guid) ? NULL : guid;
+}
+
 #endif

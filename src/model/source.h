@@ -63,11 +63,28 @@ struct tl_follower {
     uint64_t time_ns;
 };
 
-/* Where followers are to go, and how many may. */
+static inline struct tl_follower tl_follower_of(const struct tapline_event *event)
+{
+    return (struct tl_follower){event->schema, event->schema_index, event->payload_size,
+                                event->payload, event->time_ns};
+}
+
+/* Each is zero if the event has none. */
+struct tl_follower_ids {
+    struct tapline_guid activity;
+    struct tapline_guid related;
+};
+
+/* Where followers are to go, and which may. */
 struct tl_followers {
     struct tl_follower *items;
     size_t most;
-    bool any_activity; /* they may also differ in their activity ids, which are not given */
+
+    /* They may also differ in their activity ids. Taking them then overwrites the ids of the event
+     * that they follow. */
+    bool any_activity;
+    struct tl_follower_ids *ids; /* or NULL; gets those of each item */
+    uint64_t before_ns; /* unless it is 0, a source in time order gives only earlier ones */
 };
 
 /* Each kind of source embeds this. */

@@ -17,6 +17,8 @@ enum {
 
     PREFETCH_BYTES = 1024, /* a record that another core wrote takes a few events' time to arrive */
 
+    FOLLOWERS = 128, /* that are taken from the source at once */
+
     /* A trace that is no longer than this is not worth a thread. */
     EVENTS_BEFORE_THREAD = 1000
 };
@@ -29,8 +31,9 @@ struct delivery {
 struct ahead {
     /* The caller's. */
     struct tl_source source;
-    const struct tl_batch_record *record; /* the next in its batch */
-    const void *batch_end;
+    struct tapline_event event; /* the latest */
+    const uint8_t *record;      /* the next in its batch */
+    const uint8_t *batch_end;
     size_t direct_count; /* of the events that it has read itself */
     bool holds_batch;
     pthread_t thread;
@@ -96,25 +99,82 @@ static bool publish(struct ahead *ahead, bool lets_caller_catch_up)
     return is_wanted;
 }
 
+/* Returns `kind`, a negative errno value, or 0 if the source is being closed. */
+static int add_event(struct ahead *ahead, int kind, const struct tapline_event *event)
+{
+    struct tl_bytes *batch = &ahead->filling.batch;
+    size_t room = tl_batch_room_for(kind, event);
+    if (TL_UNLIKELY(room >= batch->capacity - batch->size)) {
+        if (!publish(ahead, false))
+            return 0;
+        if (!tl_bytes_reserve(batch, TL_MAX(room, BATCH_BYTES - 1)))
+            return tl_fail_memory(&ahead->error);
+    }
+    batch->size = (size_t)(tl_batch_store(batch->data + batch->size, kind, event) - batch->data);
+    return kind;
+}
+
+/* Adds as many as the batch has room for, and returns how many. */
+static size_t add_fitting(struct tl_bytes *batch, const struct tl_follower *followers,
+                          const struct tl_follower_ids *ids, size_t count)
+{
+    uint8_t *at = batch->data + batch->size;
+    const uint8_t *end = batch->data + batch->capacity;
+    size_t i = 0;
+    for (; i < count && tl_batch_follower_room(followers[i].payload_size) < (size_t)(end - at); i++)
+        at = tl_batch_store_follower(at, &followers[i], &ids[i]);
+    batch->size = (size_t)(at - batch->data);
+    return i;
+}
+
+/* The follower that begins a new batch needs an origin, which is the leader's. */
+static TL_NOINLINE int add_in_full(struct ahead *ahead, const struct tapline_event *leader,
+                                   uint64_t sequence, const struct tl_follower *follower,
+                                   const struct tl_follower_ids *ids)
+{
+    struct tapline_event event = *leader;
+    event.schema = follower->schema;
+    event.schema_index = follower->schema_index;
+    event.time_ns = follower->time_ns;
+    event.sequence = sequence;
+    event.payload = follower->payload;
+    event.payload_size = follower->payload_size;
+    event.activity = tl_guid_or_null(&ids->activity);
+    event.related_activity = tl_guid_or_null(&ids->related);
+    return add_event(ahead, TAPLINE_READ_EVENT, &event);
+}
+
+/* Adds the followers of the event that has just been added. Returns as add_event() does. */
+static int add_followers(struct ahead *ahead, struct tl_source *inner,
+                         const struct tapline_event *leader)
+{
+    struct tl_follower followers[FOLLOWERS];
+    struct tl_follower_ids ids[FOLLOWERS];
+    const uint64_t first_sequence = leader->sequence + 1;
+    const struct tl_followers room = {followers, FOLLOWERS, .any_activity = true, .ids = ids};
+    size_t count = tl_source_take_followers(inner, &room);
+    int result = TAPLINE_READ_EVENT;
+    for (size_t i = 0; i < count && result > 0; i++) {
+        i += add_fitting(&ahead->filling.batch, followers + i, ids + i, count - i);
+        if (i < count)
+            result = add_in_full(ahead, leader, first_sequence + i, &followers[i], &ids[i]);
+    }
+    return result;
+}
+
 static void *read_ahead(void *context)
 {
     struct ahead *ahead = context;
-    struct tl_source *inner = ahead->inner;
-    struct tl_bytes *batch = &ahead->filling.batch;
-    const struct tapline_event *event;
+    struct tl_source *inner = ahead->inner; /* which lies on a cache line that the caller writes */
     int result;
-    while ((result = inner->next(inner, &event, &ahead->error)) > 0) {
-        size_t room = tl_batch_room_for(result, event);
-        if (TL_UNLIKELY(room >= batch->capacity - batch->size)) {
-            if (!publish(ahead, false))
-                break;
-            if (!tl_bytes_reserve(batch, TL_MAX(room, BATCH_BYTES - 1))) {
-                result = tl_fail_memory(&ahead->error);
-                break;
-            }
-        }
-        tl_batch_add(batch, result, event);
-    }
+    do {
+        const struct tapline_event *event;
+        result = inner->next(inner, &event, &ahead->error);
+        if (result > 0)
+            result = add_event(ahead, result, event);
+        if (result == TAPLINE_READ_EVENT)
+            result = add_followers(ahead, inner, event);
+    } while (result > 0);
     ahead->result = result;
     publish(ahead, false);
     pthread_mutex_lock(&ahead->lock);
@@ -212,14 +272,11 @@ static int finish(struct ahead *ahead, struct tapline_error *error)
                              : ahead->result;
 }
 
-static int yield_record(struct ahead *ahead, const struct tapline_event **event)
+static TL_ALWAYS_INLINE int yield_record(struct ahead *ahead, const struct tapline_event **event)
 {
-    const struct tl_batch_record *record = ahead->record;
-    __builtin_prefetch((const char *)record + PREFETCH_BYTES);
-    __builtin_prefetch((const char *)record + PREFETCH_BYTES + 64);
-    ahead->record = tl_batch_after(record);
-    *event = &record->event;
-    return record->kind;
+    __builtin_prefetch(ahead->record + PREFETCH_BYTES);
+    *event = &ahead->event;
+    return tl_batch_take(&ahead->record, &ahead->event);
 }
 
 static TL_NOINLINE int next_from_new_batch(struct ahead *ahead, const struct tapline_event **event,
@@ -229,7 +286,7 @@ static TL_NOINLINE int next_from_new_batch(struct ahead *ahead, const struct tap
     if (!delivery)
         return finish(ahead, error);
     report_read(ahead, delivery->read_bytes);
-    ahead->record = (const void *)delivery->batch.data;
+    ahead->record = delivery->batch.data;
     ahead->batch_end = delivery->batch.data + delivery->batch.size;
     return yield_record(ahead, event);
 }

@@ -324,7 +324,12 @@ static int next_at_start(struct tl_source *source, const struct tapline_event **
 static size_t take_followers(struct tl_source *source, const struct tl_followers *followers)
 {
     struct merge *merge = merge_of(source);
-    return tl_merge_part_take_followers(&merge->yielded->part, &merge->context, followers);
+    struct input *input = merge->yielded;
+    if (!merge->lead_ns || may_be_duplicate(merge, input))
+        return 0;
+    struct tl_followers room = *followers;
+    room.before_ns = room.before_ns ? TL_MIN(room.before_ns, merge->lead_ns) : merge->lead_ns;
+    return tl_merge_part_take_followers(&input->part, &merge->context, &room);
 }
 
 static void close_merge(struct tl_source *source)
@@ -379,7 +384,7 @@ static int open_merge(struct tl_read_plan *plan, struct merge *first,
     merge->context.spare_threads = TL_MAX(options->threads, 1) - 1;
     merge->source.next = next_at_start;
     merge->source.close = close_merge;
-    merge->source.take_followers = merge->context.options.any_order ? take_followers : NULL;
+    merge->source.take_followers = take_followers;
     merge->open_files_left = most_open_files();
     merge->open_bytes_left = MOST_OPEN_BYTES;
     for (size_t i = 0; i < plan->files.count; i += 1 + plan->files.items[i].overlapping)

@@ -323,13 +323,30 @@ int tl_merge_part_next(struct tl_merge_part *part, struct tl_merge_part_context 
                                                  : next_of_any_piece(part, context);
 }
 
+/* In time order, followers stop short of the next update of the processes, so that it comes at the
+ * same event whether or not any are taken. */
+static size_t take_in_time_order(struct tl_merge_part *part, struct tl_followers room)
+{
+    uint64_t shift_ns = part->file->clock.shift_ns;
+    uint64_t before_ns = room.before_ns ? room.before_ns : TL_NEVER;
+    if (before_ns <= part->event.time_ns)
+        return 0;
+    uint64_t own_ns = part->event.time_ns - shift_ns;
+    room.before_ns = own_ns + TL_MIN(before_ns - part->event.time_ns, TL_NEVER - own_ns);
+    room.most = TL_MIN(room.most, part->until_update - 1);
+    size_t count = tl_source_take_followers(part->piece.source, &room);
+    part->until_update -= count;
+    return count;
+}
+
 size_t tl_merge_part_take_followers(struct tl_merge_part *part,
                                     struct tl_merge_part_context *context,
                                     const struct tl_followers *room)
 {
     if (part->first->overlapping)
         return 0;
-    size_t count = tl_source_take_followers(part->piece.source, room);
+    size_t count = context->options.any_order ? tl_source_take_followers(part->piece.source, room)
+                                              : take_in_time_order(part, *room);
     struct tl_follower *followers = room->items;
     for (size_t i = 0; i < count; i++) {
         followers[i].time_ns += part->file->clock.shift_ns;

@@ -192,7 +192,7 @@ static TL_NOINLINE void append_followers(struct tl_join *join, struct tl_thread_
     struct tl_join_input *input = queue->input;
     struct tl_follower followers[BATCH];
     size_t count =
-        tl_source_take_followers(input->source, &(struct tl_followers){followers, BATCH, false});
+        tl_source_take_followers(input->source, &(struct tl_followers){followers, .most = BATCH});
     size_t head_size = payload_offset(first);
     size_t room = count * (head_size + 8);
     for (size_t i = 0; i < count; i++)

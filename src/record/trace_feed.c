@@ -89,6 +89,8 @@ static int open_decoder(struct tl_trace_feed *feed, struct tapline_error *error)
     int result = tl_nettrace_open(&input, &source, error);
     if (result < 0)
         return result;
+    if (feed->kind == TL_TRACER_DOTNET) /* its feed must see each event, to sift and redact it */
+        source->take_followers = NULL;
     feed->base.input.source = source;
     return describe_process(feed, source->info.processes) ? 0 : tl_fail_memory(error);
 }

@@ -119,13 +119,12 @@ static struct totals read_once(const char *path, bool any_order)
             totals.lost += event->lost;
             continue;
         }
-        add_event(&totals,
-                  (struct tl_follower){event->schema, event->schema_index, event->payload_size,
-                                       event->payload, event->time_ns});
+        add_event(&totals, tl_follower_of(event));
         if (!any_order)
             fuzz_print(&printers, event);
         struct tl_follower followers[3]; /* few, so that next() also gets rows that follow on */
-        const struct tl_followers room = {followers, totals.events % 4, totals.events % 3 == 0};
+        const struct tl_followers room = {followers, totals.events % 4,
+                                          .any_activity = totals.events % 3 == 0};
         size_t count = tl_source_take_followers(source, &room);
         for (size_t i = 0; i < count; i++)
             add_event(&totals, followers[i]);

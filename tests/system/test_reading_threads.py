@@ -20,16 +20,20 @@ ALL = 2**63
 
 
 class Thread:
-    """Fires nested scopes with events inside them, and now and then loses some."""
+    """Fires nested scopes with events inside them, and now and then loses some. Events that share a
+    stack are read ahead in runs, so the threads differ in how often theirs changes."""
 
     def __init__(self, chance, tid):
         self.chance, self.tid, self.sequence, self.scopes = chance, tid, 0, []
+        self.stack = 0
 
     def row(self, time):
         chance, scopes = self.chance, self.scopes
         self.sequence += 1 + (self.sequence and chance.random() < 0.001) * chance.randint(1, 9)
         row = Row(time, pack("I", time % 7), self.tid, NOTE, self.sequence, sorted=False)
-        row.stack = chance.choice([0] * 8 + [1, 2])
+        if chance.random() < [0.5, 0.02, 0.001][self.tid % 3]:
+            self.stack = chance.choice([0, 0, 1, 2])
+        row.stack = self.stack
         step = chance.random()
         if step < 0.4 and len(scopes) < 4:
             row.type, row.related = 3 if scopes else 1, scopes[-1] if scopes else ""
@@ -71,6 +75,27 @@ def recording(seed, events=700):
     return stream.finish()
 
 
+def steady(seed, start):
+    """One thread whose runs of events, with payloads of any short size, outlast a batch."""
+    chance = random.Random(seed)
+    process = Process(pid=10 + seed, start=start, end=start + WINDOW_NS)
+    stream = Stream(pid=process.pid, start=start, utc=process.machine.booted_utc + start)
+    stream.notes(traces.process_notes(0, process, 0, process.end))
+    for type, name in enumerate(NAMES, 1):
+        stream.describe([], name, type=type)
+    stream.stacks([0x10, 0x20], [0x30])
+    thread, time = Thread(chance, 2), start
+    for block in range(6):
+        rows = []
+        for _ in range(2000):
+            time += chance.choices([0, 1000, 500_000], [100, 900, 3])[0]
+            rows.append(thread.row(time))
+            rows[-1].payload = chance.randbytes(chance.randrange(40))
+        stream.events(*rows)
+        stream.notes(rename(2, f"worker{block}"))
+    return stream.finish()
+
+
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("traces")
@@ -78,6 +103,7 @@ def folder(tmp_path_factory):
     damaged = bytearray(b)
     damaged[b.rindex(b"EventBlock", 0, len(b) - 100_000)] ^= 1
     files = {"a": a, "b": b, "c.gz": gzip.compress(c, 1), "copy": a, "damaged": damaged}
+    files |= {"steady": steady(3, START), "steady2": steady(4, START + WINDOW_NS // 10)}
     files |= {"cut": c[:-50_000], "cut.gz": files["c.gz"][:-20_000]}
     for name, contents in files.items():
         (folder / name).write_bytes(contents)
@@ -88,6 +114,7 @@ def folder(tmp_path_factory):
 
 
 SETS = ["a", "cut", "cut.gz", "damaged", "a b c.gz", "cut damaged a copy", "many", "many a cut.gz"]
+SETS += ["steady", "steady steady2 a"]
 
 
 def read(threads, paths, most=ALL):

@@ -271,34 +271,69 @@ static int next_in_any_order(struct tl_source *source, const struct tapline_even
     return recent ? yield_follower(decoder, row, recent, out) : next(source, out, error);
 }
 
-static size_t take_followers(struct tl_source *source, const struct tl_followers *room)
+/* Gives the rows that follow on from the latest, and returns how many. Sets *has_row if it has
+ * moved on to one more, which is too late or needs the general path. */
+static TL_ALWAYS_INLINE size_t give_followers(const struct tl_nettrace_decoder *decoder,
+                                              struct tl_rows *rows, const struct tl_followers *room,
+                                              uint64_t last_ticks, bool *has_row)
 {
-    struct tl_nettrace_decoder *decoder =
-        TL_CONTAINER_OF(source, struct tl_nettrace_decoder, source);
-    const unsigned barred_flags = tl_rows_barred_flags(&decoder->rows, room->any_activity);
-    if (decoder->row_is_waiting || decoder->rows.row.label_list_id ||
-        !tl_rows_has_follower(&decoder->rows, barred_flags))
+    const unsigned barred_flags = tl_rows_barred_flags(rows, room->any_activity);
+    if (rows->row.label_list_id || !tl_rows_has_follower(rows, barred_flags))
         return 0;
     struct tl_follower *restrict follower = room->items;
+    struct tl_follower_ids *restrict ids = room->ids;
     const struct tl_follower *end = follower + room->most;
-    struct tl_rows *rows = &decoder->rows;
-    uint32_t first_sequence = rows->row.sequence;
     struct tl_rows own = *rows;
     while (follower < end && tl_rows_follow_on(&own, barred_flags)) {
         const struct tl_recent_schema *recent = find_recent_schema(decoder, &own.row);
-        if (TL_UNLIKELY(!recent)) {
-            decoder->row_is_waiting = true;
+        if (TL_UNLIKELY(!recent || own.row.ticks > last_ticks)) {
+            *has_row = true;
             break;
         }
         *follower++ = (struct tl_follower){recent->schema, recent->schema_index,
                                            own.row.payload_size, own.row.payload, own.row.ticks};
+        if (ids)
+            *ids++ = (struct tl_follower_ids){own.row.activity, own.row.related_activity};
     }
     *rows = own;
+    return (size_t)(follower - room->items);
+}
+
+static size_t followers_in_any_order(struct tl_source *source, const struct tl_followers *room)
+{
+    struct tl_nettrace_decoder *decoder =
+        TL_CONTAINER_OF(source, struct tl_nettrace_decoder, source);
+    if (decoder->row_is_waiting)
+        return 0;
+    struct tl_rows *rows = &decoder->rows;
+    uint32_t first_sequence = rows->row.sequence;
+    size_t count = give_followers(decoder, rows, room, UINT64_MAX, &decoder->row_is_waiting);
+    if (rows->row.sequence == first_sequence)
+        return 0;
     *decoder->losses.sequence += rows->row.sequence - first_sequence;
     decoder->latest_ticks = TL_MAX(decoder->latest_ticks, rows->row.ticks);
-    size_t count = (size_t)(follower - room->items);
     for (size_t i = 0; decoder->ticks_per_second != TL_SECOND && i < count; i++)
         room->items[i].time_ns = tl_ticks_to_ns(room->items[i].time_ns, decoder->ticks_per_second);
+    return count;
+}
+
+/* Gives what next_in_time_order() would yield by its short cut. Ticks other than nanoseconds, which
+ * no trace from Linux has, cannot be compared with the caller's limit. */
+static size_t followers_in_time_order(struct tl_source *source, const struct tl_followers *room)
+{
+    struct tl_nettrace_decoder *decoder =
+        TL_CONTAINER_OF(source, struct tl_nettrace_decoder, source);
+    if (!decoder->leader || !decoder->lead_ticks || !decoder->has_origin ||
+        decoder->ticks_per_second != TL_SECOND)
+        return 0;
+    bool has_row = false;
+    size_t count = give_followers(decoder, &decoder->leader->rows, room,
+                                  TL_MIN(decoder->lead_ticks - 1, room->before_ns - 1), &has_row);
+    decoder->event.sequence += count;
+    if (has_row) {
+        tl_queue_reorder(&decoder->queue, true);
+        decoder->leader = NULL;
+    }
     return count;
 }
 
@@ -343,7 +378,8 @@ int tl_nettrace_open(const struct tl_nettrace_input *input, struct tl_source **o
     if (!decoder)
         return tl_fail_memory(error);
     decoder->source.next = input->any_order ? next_in_any_order : next_in_time_order;
-    decoder->source.take_followers = input->any_order ? take_followers : NULL;
+    decoder->source.take_followers =
+        input->any_order ? followers_in_any_order : followers_in_time_order;
     decoder->source.close = close_decoder;
     decoder->source.info.processes = &decoder->processes.table;
     decoder->blocks.input = *input;

@@ -36,11 +36,6 @@ static inline void tl_scan_guid(struct tl_scan *scan, struct tapline_guid *guid)
         memcpy(guid, bytes, sizeof *guid);
 }
 
-static inline const struct tapline_guid *tl_guid_or_null(const struct tapline_guid *guid)
-{
-    return tl_guid_is_zero(guid) ? NULL : guid;
-}
-
 struct tl_rows tl_rows_of(struct tl_scan block, bool is_v6);
 
 /* Each decodes the part of a header that is rarely there. */
