@@ -158,12 +158,21 @@ void tl_buffer_files_remove_emptied(const char *trace_path)
     tl_directory_each(path, remove_if_emptied, (void *)trace_path);
 }
 
-/* The trace is new, so any buffer that has its name belongs to a trace that is gone. */
+bool tl_buffer_file_make_way(const char *trace_path)
+{
+    char name[PATH_MAX];
+    struct stat status;
+    tl_buffer_file_remove(trace_path);
+    if (!tl_buffer_file_path(trace_path, name) || lstat(name, &status) < 0)
+        return true;
+    *basename(name) = '\0';
+    return access(name, W_OK) < 0;
+}
+
 static int create_file(struct tl_buffer_file *file, const char *trace_path, const char *directory)
 {
     if (!tl_buffer_file_path(trace_path, file->name))
         return -ENAMETOOLONG;
-    tl_buffer_file_remove(trace_path);
     int result = tl_buffer_folder_make(file->name, directory, file->folder);
     if (result < 0)
         return result;

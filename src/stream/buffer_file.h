@@ -16,8 +16,8 @@ struct tl_buffer_file {
 };
 
 /* Creates the buffer for the trace file at the absolute `trace_path`, in `directory` or, for NULL,
- * on the trace's file system. It is anonymous memory if `trace_path` is NULL, or if a mapped file
- * is impossible or unsafe there. */
+ * on the trace's file system, after tl_buffer_file_make_way(). It is anonymous memory if
+ * `trace_path` is NULL, or if a mapped file is impossible or unsafe there. */
 int tl_buffer_file_create(struct tl_buffer_file *file, struct tl_buffer *buffer, uint64_t bytes,
                           const char *trace_path, const char *directory,
                           struct tapline_error *error);
@@ -51,5 +51,10 @@ bool tl_buffer_file_is_in_use(const char *trace_path);
 
 /* Removes a trace's buffer, with its folder. */
 void tl_buffer_file_remove(const char *trace_path);
+
+/* For a new trace, since any buffer that has its name belongs to one that is gone. Removes that,
+ * and returns false if it stays, as another user's does in a folder like /tmp, unless no other name
+ * could be made there either. */
+bool tl_buffer_file_make_way(const char *trace_path);
 
 #endif

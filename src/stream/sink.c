@@ -89,14 +89,21 @@ static int open_name(struct tl_sink *sink, const char *path, bool is_file_only)
     if (descriptor < 0 && !(S_ISFIFO(status.st_mode) && errno == ENXIO))
         return -errno;
     int result = S_ISREG(status.st_mode) ? claim(descriptor, is_new) : 0;
+    char resolved[PATH_MAX];
+    if (!realpath(path, resolved))
+        snprintf(resolved, sizeof resolved, "%s", path);
+    if (result == 0 && S_ISREG(status.st_mode) && sink->make_way && !sink->make_way(resolved)) {
+        if (is_new)
+            unlink(path);
+        result = -EEXIST;
+    }
     if (result < 0) {
         tl_descriptor_close(descriptor);
         return result;
     }
     start(sink, descriptor, status.st_mode);
     sink->is_new = is_new;
-    if (!realpath(path, sink->path))
-        snprintf(sink->path, sizeof sink->path, "%s", path);
+    memcpy(sink->path, resolved, strlen(resolved) + 1);
     return 0;
 }
 
@@ -134,6 +141,8 @@ int tl_sink_open_again(struct tl_sink *sink, bool may_rename)
 {
     struct tl_sink other = {0};
     int result = open_name(&other, sink->path, true);
+    other.is_reserved = sink->is_reserved; /* the first name was reserved for this sink */
+    other.make_way = sink->make_way;
     for (unsigned turn = 1; may_rename && result == -EEXIST && turn < MOST_NAMES; turn++)
         result = open_beside(&other, sink->path, turn, true);
     if (result < 0)

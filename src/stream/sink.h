@@ -46,6 +46,10 @@ struct tl_sink {
     /* Optional. Says that a name is taken, though no file or an empty one has it. */
     bool (*is_reserved)(const char *path);
 
+    /* Optional. Called once the sink holds a file's name. It removes what would be in the way, and
+     * returns false if it cannot. The name then counts as taken. */
+    bool (*make_way)(const char *path);
+
     /* Optional. Appends to `out` what is to be written for the next bytes of a trace. */
     void (*compress)(struct tl_bytes *out, const uint8_t *data, size_t size, bool is_first);
 

@@ -285,3 +285,18 @@ def test_a_client_reads_the_last_events_of_a_process_that_dies_from_its_buffer(s
     assert "read from its buffer" in said and "none lost" in said
     assert orders(TRACE) == list(range(2000))
     assert "place_orders" in dump("--event", "Order", TRACE)[-1]["stack"][0]
+
+
+@plain_build_only
+@pytest.mark.parametrize("settings", [{}, {"TAPLINE_BUFFER_DIR": "."}])
+def test_a_trace_whose_buffers_name_is_taken_goes_beside_it_and_survives_a_crash(settings):
+    """Another user's crashed program has left that buffer in a folder like /tmp."""
+    need_root()
+    Path().chmod(0o1777)
+    os.mkdir(BUFFER, 0o700)
+    Path(BUFFER_FILE).write_text("theirs")
+    nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+    run(*nobody, HOST, "end_abruptly", "kill", 5, env={**RECORD, **settings}, status=None)
+    [trace] = Path().glob("*.nettrace")
+    assert pairs(trace) == numbers(1, 5)
+    assert Path(BUFFER_FILE).read_text() == "theirs"

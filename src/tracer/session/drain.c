@@ -66,6 +66,7 @@ static int open_sink(struct tl_drain *drain)
     tl_sink_adopt(&drain->sink, descriptor);
     /* A process whose trace has been moved or removed still needs the name, for its buffer. */
     drain->sink.is_reserved = tl_buffer_file_is_in_use;
+    drain->sink.make_way = tl_buffer_file_make_way;
     drain->sink.on_progress = on_progress;
     drain->sink.context = drain;
     if (plan->path)
