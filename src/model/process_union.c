@@ -252,6 +252,24 @@ static bool copy_process(struct tl_process_map *map, struct tl_process_union *al
            (!from->selection || tl_process_add_selection(to, from->selection));
 }
 
+/* Returns as much of the source's entry as is to be believed, which may be a view in `room`. */
+static const struct tl_process *entry_at(const struct tl_process_map *map, uint32_t index,
+                                         struct tl_process *room)
+{
+    const struct tl_process *claimed = tl_processes_at(map->from, index);
+    if (!map->speaks_for)
+        return claimed;
+    *room = (struct tl_process){.identity = *map->speaks_for,
+                                .index = index,
+                                .parent_index = TL_NO_PROCESS,
+                                .ended_ns = claimed->ended_ns,
+                                .covered = claimed->covered,
+                                .selection = claimed->selection,
+                                .payload_shift_ns = claimed->payload_shift_ns,
+                                .session_start_ns = claimed->session_start_ns};
+    return room;
+}
+
 static bool link_process(struct tl_process_map *map, struct tl_process_union *all,
                          const struct tl_process *from)
 {
@@ -268,8 +286,9 @@ static bool link_process(struct tl_process_map *map, struct tl_process_union *al
 
 bool tl_process_map_extend(struct tl_process_map *map, struct tl_process_union *all)
 {
+    struct tl_process room;
     while (map->links.count < tl_processes_count(map->from))
-        if (!link_process(map, all, tl_processes_at(map->from, (uint32_t)map->links.count)))
+        if (!link_process(map, all, entry_at(map, (uint32_t)map->links.count, &room)))
             return false;
     return true;
 }
@@ -310,11 +329,13 @@ static bool copy_gaps(const struct tl_processes *from, struct tl_processes *to)
 
 bool tl_process_map_update(struct tl_process_map *map, struct tl_process_union *all)
 {
-    if (!tl_process_map_extend(map, all) || !copy_gaps(map->from, &all->processes))
+    if (!tl_process_map_extend(map, all) ||
+        (!map->speaks_for && !copy_gaps(map->from, &all->processes)))
         return false;
     size_t kept = 0;
     for (size_t i = 0; i < map->unsettled.count; i++) {
-        const struct tl_process *from = tl_processes_at(map->from, map->unsettled.items[i]);
+        struct tl_process room;
+        const struct tl_process *from = entry_at(map, map->unsettled.items[i], &room);
         if (!copy_process(map, all, from) || !expect_next_file(map, all, from))
             return false;
         if (!tl_process_is_settled(from))

@@ -34,6 +34,11 @@ struct tl_process_map {
      */
     uint64_t stopped_ns;
 
+    /* Optional and borrowed, for a source that is not trusted. All of its entries are then this
+     * process, whatever they claim, and it has no say in labels, parents, gaps or the outside view.
+     */
+    const struct tl_process_identity *speaks_for;
+
     TL_VECTOR(struct tl_process_link) links; /* by index in `from` */
     TL_VECTOR(uint32_t) unsettled;           /* the indexes of those that may still change */
     uint64_t renamings;                      /* of `from`, at the last update */

@@ -61,6 +61,7 @@ void tl_engine_add(struct tl_engine *engine, struct tl_feed *feed)
 {
     if (feed && TL_VECTOR_PUSH(&engine->feeds, feed)) {
         feed->input.names = feed->find_runtime || engine->files ? NULL : &feed->names;
+        feed->input.processes.speaks_for = engine->distrusts_sessions ? feed->identity : NULL;
         feed->has_more = true;
         if (engine->phase != TL_ENGINE_RUNNING)
             feed->stop(feed, false);

@@ -24,6 +24,9 @@ struct tl_feed {
     /* Only for a .NET process. Finds the runtime's socket, and returns whether there is one. */
     bool (*find_runtime)(struct tl_feed *feed, struct tl_target *target);
 
+    /* The process that sends it, as /proc describes that; borrowed, or NULL. */
+    const struct tl_process_identity *identity;
+
     /* The feed keeps these up to date. */
     struct tl_join_input input;
     bool is_outside;

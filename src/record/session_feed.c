@@ -118,15 +118,16 @@ static struct tl_feed *recover_rest(const struct session_feed *feed)
         return NULL;
     const struct tl_feed *base = &feed->trace.base;
     rest->identity = feed->identity;
-    rest->trace = (struct tl_trace_feed){.base = {.next = base->next,
-                                                  .stop = base->stop,
-                                                  .close = close_feed,
-                                                  .descriptor = -1,
-                                                  .deadline_ns = TL_NEVER,
-                                                  .settled_ns = base->settled_ns},
-                                         .read = read_stream,
-                                         .kind = TL_TRACER_TAPLINE,
-                                         .identity = feed->trace.identity ? &rest->identity : NULL};
+    rest->trace =
+        (struct tl_trace_feed){.base = {.next = base->next,
+                                        .stop = base->stop,
+                                        .close = close_feed,
+                                        .descriptor = -1,
+                                        .deadline_ns = TL_NEVER,
+                                        .settled_ns = base->settled_ns,
+                                        .identity = base->identity ? &rest->identity : NULL},
+                               .read = read_stream,
+                               .kind = TL_TRACER_TAPLINE};
     rest->target = feed->target;
     tl_remote_adopt(&rest->remote, &rest->target, -1);
     rest->remote.state = TL_REMOTE_ABANDONED;
@@ -271,6 +272,7 @@ int tl_session_feed_open(const struct tl_session_feed_options *options, struct t
                  .close = close_feed,
                  .idle = read_ahead,
                  .find_runtime = has_rundown ? find_runtime : NULL,
+                 .identity = has_identity ? &feed->identity : NULL,
                  .deadline_ns = TL_NEVER,
                  .settled_ns = tl_clock_now()},
         .read = read_stream,
@@ -278,8 +280,7 @@ int tl_session_feed_open(const struct tl_session_feed_options *options, struct t
         .drops_stacks =
             feed->target.kind == TL_TRACER_DOTNET && options->collect->stacks == TAPLINE_SWITCH_OFF,
         .selection =
-            feed->purpose == TL_SESSION_FOR_NAMES ? NULL : tl_bytes_string(&feed->selection),
-        .identity = has_identity ? &feed->identity : NULL};
+            feed->purpose == TL_SESSION_FOR_NAMES ? NULL : tl_bytes_string(&feed->selection)};
     int result = start(feed, options, error);
     feed->trace.base.descriptor = feed->remote.stream_fd;
     if (result < 0)

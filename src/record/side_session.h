@@ -6,21 +6,28 @@
 
 /* Zeroed, it is not running. */
 struct tl_side_session {
-    struct tl_remote remote; /* if its target is set */
+    struct tl_side_connection *connection; /* or NULL */
+    bool is_starting;
 };
 
-/* The target must last until the end. */
+/* Waits for the process's answer. */
 int tl_side_session_start(struct tl_side_session *session, const struct tl_target *target,
                           const struct tapline_filter *filter, struct tapline_error *error);
 
+/* The same without waiting, for a thread that has other work. If it fails, the session never runs.
+ */
+void tl_side_session_start_soon(struct tl_side_session *session, const struct tl_target *target,
+                                const struct tapline_filter *filter);
+
 static inline bool tl_side_session_runs(const struct tl_side_session *session)
 {
-    return session->remote.target;
+    return session->connection && !session->is_starting;
 }
 
 /* Call it often: a runtime cannot exit while a session's socket is full. */
 void tl_side_session_drain(struct tl_side_session *session);
 
+/* Never waits. */
 void tl_side_session_end(struct tl_side_session *session);
 
 #endif

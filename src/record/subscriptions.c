@@ -25,9 +25,12 @@ int tl_subscriptions_watch(struct tl_subscriptions *subscriptions,
  * as with a host that never tells routes, it is tried ever more rarely. */
 static void renew(struct tl_subscriptions *subscriptions, const struct tl_target *target)
 {
+    tl_side_session_drain(&subscriptions->renewal);
+    if (subscriptions->renewal.is_starting)
+        return;
     tl_side_session_end(&subscriptions->renewal);
-    tl_side_session_start(&subscriptions->renewal, target,
-                          &tl_selection_rule(&subscriptions->selection, 0)->filter, NULL);
+    tl_side_session_start_soon(&subscriptions->renewal, target,
+                               &tl_selection_rule(&subscriptions->selection, 0)->filter);
     subscriptions->patience_ns *= 2;
 }
 

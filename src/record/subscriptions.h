@@ -22,7 +22,7 @@ struct tl_subscriptions {
 int tl_subscriptions_watch(struct tl_subscriptions *subscriptions,
                            const struct tl_selection *selection, struct tapline_error *error);
 
-/* Takes each of that session's events while it runs. The target must last until the end. */
+/* Takes each of that session's events while it runs. It never waits for the process. */
 void tl_subscriptions_take(struct tl_subscriptions *subscriptions, const struct tl_target *target,
                            const struct tapline_event *event);
 

@@ -54,7 +54,8 @@ static bool is_between_batches(void *context)
  * how much, the time of day does. */
 static int64_t find_shift(const struct tl_trace_feed *feed, const struct tl_trace_info *info)
 {
-    const struct tl_clock_identity *clock = feed->identity ? &feed->identity->clock : &info->clock;
+    const struct tl_clock_identity *clock =
+        feed->base.identity ? &feed->base.identity->clock : &info->clock;
     struct tl_process_identity ours;
     tl_process_identity_read(0, &ours);
     if (memcmp(&clock->boot_id, &ours.clock.boot_id, sizeof clock->boot_id) == 0)
@@ -69,8 +70,8 @@ static bool describe_process(const struct tl_trace_feed *feed, struct tl_process
     if (feed->kind != TL_TRACER_DOTNET || tl_processes_count(processes) == 0)
         return true;
     struct tl_process *process = tl_processes_at(processes, 0);
-    if (feed->identity)
-        process->identity = *feed->identity;
+    if (feed->base.identity)
+        process->identity = *feed->base.identity;
     return !feed->selection || tl_process_add_selection(process, feed->selection);
 }
 

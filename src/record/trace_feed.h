@@ -9,7 +9,7 @@
 
 #include <sys/types.h>
 
-/* The kind of feed that embeds this sets the members up to `identity`, and zeroes the rest. */
+/* The kind of feed that embeds this sets the members up to `selection`, and zeroes the rest. */
 struct tl_trace_feed {
     struct tl_feed base;
 
@@ -20,9 +20,7 @@ struct tl_trace_feed {
     enum tl_tracer_kind kind;
     bool drops_stacks; /* before .NET 9, the runtime cannot leave them out itself */
 
-    /* What .NET's traces do not say of their process. Each is borrowed, and may be NULL. */
-    const char *selection;
-    const struct tl_process_identity *identity;
+    const char *selection; /* which .NET's traces do not state; borrowed, or NULL */
 
     struct tl_bytes head; /* the first bytes, kept until there are enough to open the decoder */
     size_t head_taken;

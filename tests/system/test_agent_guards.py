@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import signal
 import socket
 import struct
 from pathlib import Path
@@ -52,6 +53,25 @@ def test_processes_that_misbehave_on_their_sockets_hold_up_nothing(machine):
     assert seer.inner_pid not in {event["pid"] for event in events_named("Lie", FOLDER)}
     reasons = " ".join(reason for *_, reason in gaps(FOLDER))
     assert f"({mute.inner_pid}) gave none" in reasons and f"({link.inner_pid}) gave none" in reasons
+
+
+def test_it_reads_on_while_a_process_leaves_a_renewal_unanswered(machine):
+    impostor = ready(machine.start(program("impostor"), "mute_at_renewal"))
+    agent = machine.agent("--match=impostor", "--profile=requests")
+    assert impostor.stdout.readline() == "read on\n"
+    agent.stop(signal.SIGKILL)
+
+
+def test_a_session_speaks_only_for_its_own_process(machine):
+    tenant = machine.tenant()
+    forger = ready(machine.start(program("impostor"), "forge", tenant.inner_pid))
+    agent = machine.agent("--match=impostor", "--match=tenant")
+    lies = wait_until(lambda: events_named("Lie", FOLDER))
+    agent.stop()
+    assert {event["pid"] for event in lies} == {forger.inner_pid}
+    victim = row(processes(FOLDER), pid=tenant.inner_pid)
+    assert victim["program"] == "tenant" and "forged" not in str(victim)
+    assert "forged" not in str(gaps(FOLDER))
 
 
 def test_a_second_name_of_anothers_socket_is_not_connected_to(machine):
