@@ -1,5 +1,6 @@
 #include "agent/gaps.h"
 
+#include "agent/power_loss.h"
 #include "agent/segment.h"
 
 #include <errno.h>
@@ -34,12 +35,15 @@ static void finish_name(struct tl_backlog *backlog, bool has_trigger)
 const char *tl_gaps_recover(struct tl_backlog *backlog)
 {
     struct tl_folder_state *state = &backlog->budget->folder->state;
+    uint64_t surviving_ns = tl_power_loss_find_end(backlog->budget->folder);
+    bool has_lost_writes = surviving_ns < state->recorded_ns;
+    state->recorded_ns = surviving_ns;
     if (state->open_ns) {
         finish_name(backlog, false);
         finish_name(backlog, true);
         state->open_ns = 0;
     }
-    switch (state->activity) {
+    switch (has_lost_writes ? TL_AGENT_RECORDING : state->activity) {
     case TL_AGENT_STOPPED:
         return "the agent was not running";
     case TL_AGENT_PAUSED:

@@ -325,6 +325,21 @@ static void scan(struct tl_roster *roster, uint64_t now_ns)
     TL_VECTOR_FREE(&pids);
 }
 
+/* A short job would be over before the next scan. */
+static void watch_newcomers(struct tl_roster *roster, uint64_t now_ns)
+{
+    uint32_t pids[TL_MOST_NEWCOMERS];
+    size_t count = tl_newcomers_list(&roster->newcomers, now_ns, pids);
+    for (size_t i = 0; i < count; i++) {
+        if (tl_observer_watches(roster->engine->observer, pids[i]))
+            continue;
+        note_process(roster, pids[i], 0);
+        struct tl_member *member = member_of(roster, pids[i]);
+        if (member && !member->is_excluded)
+            watch_if_matching(roster, member, now_ns);
+    }
+}
+
 static void finish_attaching(struct tl_roster *roster, struct tl_member *member)
 {
     for (struct session *session = member->sessions; session < member->sessions + TL_TRACER_KINDS;
@@ -401,6 +416,8 @@ void tl_roster_advance(struct tl_roster *roster)
     uint64_t now_ns = tl_clock_now();
     for (size_t i = 0; roster->attaching_count && i < roster->members.count; i++)
         finish_attaching(roster, roster->members.items[i]);
+    if (roster->next_scan_ns != TL_NEVER)
+        watch_newcomers(roster, now_ns);
     if (now_ns >= roster->next_scan_ns) {
         roster->next_scan_ns = now_ns + SCAN_INTERVAL_NS;
         scan(roster, now_ns);

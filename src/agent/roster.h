@@ -8,6 +8,7 @@
 
 #include "agent/backlog.h"
 #include "agent/match.h"
+#include "agent/newcomers.h"
 #include "record/engine.h"
 #include "record/request.h"
 
@@ -27,6 +28,7 @@ struct tl_roster {
     TL_VECTOR(struct tl_gap) ended_gaps; /* that have yet to be stated */
     uint64_t next_scan_ns;
     uint64_t scan_count;
+    struct tl_newcomers newcomers;
     uint64_t stated_ns; /* when the gaps of all members were last stated, in UTC */
     bool has_new_gap;
 

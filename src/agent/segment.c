@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zstd.h>
@@ -170,6 +171,7 @@ static int create_file(struct segment *segment)
         result = tl_budget_claim_file(segment->budget, path, segment->packed.size);
     if (result < 0 || (result = segment->file = tl_folder_open_draft(folder)) < 0)
         return result;
+    flock(segment->file, LOCK_EX | LOCK_NB);
     result = write_packed(segment);
     segment->flushed_size = segment->base.size;
     if (result == 0)

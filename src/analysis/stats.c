@@ -54,6 +54,7 @@ void tl_stats_finish(struct tl_stats *stats, const struct tl_trace_info *info, i
 {
     stats->info = *info;
     stats->info.complete &= last_result == TAPLINE_READ_END;
+    stats->info.is_growing &= last_result == TAPLINE_READ_END;
     list_types(stats);
 }
 

@@ -6,8 +6,8 @@
  *
  * A trace is in the folder of the hour in which it starts, and ends at most TL_LONGEST_TRACE_NS
  * later. So the traces of a period are in the folders of its own hours and of the hour before. One
- * that is being written keeps its inode when it gets its final name. If the agent is killed, that
- * happens at its next start.
+ * that is being written has an exclusive flock(), and keeps its inode when it gets its final name.
+ * If the agent is killed, that happens at its next start.
  *
  * A name's start is rounded down to a millisecond, and its end up. */
 #ifndef TL_MODEL_ARCHIVE_NAMES_H

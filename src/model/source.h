@@ -49,10 +49,19 @@ struct tl_trace_info {
     /* To a writer: the trace ends here. From a reader: it has its end, and nothing is `missing`. */
     bool complete;
 
+    /* From a reader: it would be complete, but that a running agent has yet to end its last file.
+     */
+    bool is_growing;
+
     uint64_t earlier_events; /* were written to this file before someone emptied or removed it */
     char reason[256];        /* why a snapshot was taken or the recording stopped; or "" */
     uint64_t reason_ns;      /* when that reason arose */
 };
+
+static inline bool tl_trace_is_whole_so_far(const struct tl_trace_info *info)
+{
+    return info->complete || info->is_growing;
+}
 
 /* An event that differs from the one before it in no more than this, and has the next number. */
 struct tl_follower {

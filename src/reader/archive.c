@@ -3,8 +3,11 @@
 #include "model/archive_names.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* A span may have started a little before the period, and a wait is recorded after it. */
@@ -48,6 +51,17 @@ bool tl_archive_folder_misses(const char *path, struct tl_period utc)
     return dated &&
            misses((struct tl_period){starts.from_ns, starts.to_ns + TL_LONGEST_TRACE_NS}, utc) &&
            is_in_archive(path, dated);
+}
+
+/* The lock comes first, since the agent may finish the trace at any moment. */
+bool tl_archive_trace_is_growing(const char *path, int fd, uint64_t most_bytes)
+{
+    struct tl_archive_name name;
+    struct stat status;
+    if (!tl_archive_parse_trace(basename(path), &name) || name.utc.to_ns != TL_NEVER)
+        return false;
+    return (flock(fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK) ||
+           (fstat(fd, &status) == 0 && (uint64_t)status.st_size > most_bytes);
 }
 
 bool tl_archive_find_finished(const char *path, char finished[PATH_MAX])

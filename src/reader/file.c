@@ -27,6 +27,7 @@ struct file {
     struct tl_input input;
     struct tl_read_options options;
     uint64_t size;
+    bool is_growing;
     bool has_ended;
     char path[];
 };
@@ -103,8 +104,9 @@ static TL_NOINLINE int end_file(struct file *file, int result, struct tapline_er
     file->source.info = file->decoder->info;
     if (result < 0)
         return tl_fail_within(error, result, "%s", name_of(file->path));
-    if (!file->has_ended && !file->source.info.complete && !file->source.info.missing &&
-        file->options.on_cut)
+    bool lacks_end = !file->source.info.complete && !file->source.info.missing;
+    file->source.info.is_growing = lacks_end && file->is_growing;
+    if (!file->has_ended && lacks_end && !file->is_growing && file->options.on_cut)
         file->options.on_cut(file->options.context, name_of(file->path));
     file->has_ended = true;
     return result;
@@ -124,7 +126,8 @@ static int next_at_start(struct tl_source *source, const struct tapline_event **
 {
     source->next = next;
     int result = next(source, event, error);
-    source->info = TL_CONTAINER_OF(source, struct file, source)->decoder->info;
+    if (result > 0)
+        source->info = TL_CONTAINER_OF(source, struct file, source)->decoder->info;
     return result;
 }
 
@@ -166,6 +169,7 @@ static int open_piece(int fd, uint64_t most_bytes, const char *path,
     }
     memcpy(file->path, path, strlen(path));
     file->options = *options;
+    file->is_growing = tl_archive_trace_is_growing(path, fd, most_bytes);
     struct stat status;
     uint64_t size =
         fstat(fd, &status) == 0 && S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0;

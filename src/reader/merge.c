@@ -59,6 +59,14 @@ static struct merge *merge_of(struct tl_source *source)
     return TL_CONTAINER_OF(source, struct merge, source);
 }
 
+static void add_completeness(struct tl_trace_info *all, const struct tl_trace_info *info)
+{
+    bool is_whole = tl_trace_is_whole_so_far(all) && tl_trace_is_whole_so_far(info);
+    all->missing |= info->missing;
+    all->complete &= info->complete;
+    all->is_growing = is_whole && !all->complete;
+}
+
 /* What overlapping files have in common counts once, and the first one's reason and whole time
  * stand for all. */
 static struct tl_trace_info info_of_part(const struct tl_planned_file *first)
@@ -69,8 +77,7 @@ static struct tl_trace_info info_of_part(const struct tl_planned_file *first)
         all.waited_ns = TL_MAX(all.waited_ns, file->info.waited_ns);
         all.earlier_events = TL_MAX(all.earlier_events, file->info.earlier_events);
         all.ran_out_of_space |= file->info.ran_out_of_space;
-        all.missing |= file->info.missing;
-        all.complete &= file->info.complete;
+        add_completeness(&all, &file->info);
         if (file->info.reason[0] && (!all.reason[0] || file->info.reason_ns < all.reason_ns)) {
             memcpy(all.reason, file->info.reason, sizeof all.reason);
             all.reason_ns = file->info.reason_ns;
@@ -89,9 +96,8 @@ static void add_info(struct tl_trace_info *all, const struct tl_trace_info *info
     all->earlier_events += info->earlier_events;
     all->complete_from_ns = TL_MAX(all->complete_from_ns, info->complete_from_ns);
     all->ran_out_of_space |= info->ran_out_of_space;
-    all->missing |= info->missing;
     all->is_joined |= info->is_joined;
-    all->complete &= info->complete;
+    add_completeness(all, info);
     if (!all->reason[0]) {
         memcpy(all->reason, info->reason, sizeof all->reason);
         all->reason_ns = info->reason_ns;

@@ -11,9 +11,9 @@ import pytest
 import dotnet
 from attaching import ready, tell
 from harness import TAPLINE, dump, events_named, need_root, plain_build_only, processes, program
-from harness import run, stats, tapline, wait_until
+from harness import need_unshare, run, stats, tapline, wait_until
 from machine import FOLDER, TENANT, Machine, cpu_functions, gaps, traces, utc, wait_for_trace_past
-from machine import said_by_report
+from machine import period_of, said_by_report
 from reporting import report, row
 
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
@@ -41,6 +41,10 @@ def wait_for_session(process):
         return any(each["pid"] == process.inner_pid and "providers" in each for each in watched())
 
     wait_until(lambda: traces() and has_session())
+
+
+def recorded_ns():
+    return int((FOLDER / ".tapline-agent" / "state").read_text().split()[5])
 
 
 def names_leaf(path):
@@ -209,6 +213,18 @@ def test_collections_and_precompiled_methods_that_come_into_use_later(machine):
     assert report("gc", FOLDER)["collections"] >= 1
 
 
+def test_the_open_trace_counts_as_cut_short_only_once_the_agent_has_gone(machine):
+    def warnings():
+        said = tapline("report", FOLDER)
+        return "incomplete" in said.stderr, "has no end" in " ".join(said.stdout.split())
+
+    machine.agent("--all").stop()
+    agent = machine.agent("--all", rotate="30m")
+    assert warnings() == (False, False) and stats(FOLDER)["growing"]
+    agent.stop(signal.SIGKILL)
+    assert warnings() == (True, True) and "growing" not in stats(FOLDER)
+
+
 def test_the_time_in_which_it_was_down_is_stated(machine):
     machine.tenant()
     agent = machine.agent("--match=tenant", rotate="10m")
@@ -227,6 +243,45 @@ def test_the_time_in_which_it_was_down_is_stated(machine):
     assert "crashed or been killed" in crash and stop == "the agent was not running"
     within = ["--from", utc(stopped), "--to", utc(second_end - 0.001)]
     assert "There is a gap: from " + utc(stopped) in said_by_report(FOLDER, *within)
+
+
+@plain_build_only
+@pytest.mark.parametrize("rotate", ["1s", "10m"], ids=["finished", "open"])
+def test_what_a_power_loss_kept_from_the_disk_is_part_of_the_gap(machine, rotate):
+    """A trace loses its end, and a time namespace makes it seem that the machine has just booted."""
+    need_unshare("--map-root-user", "--time")
+    agent = machine.agent("--all", rotate=rotate)
+    wait_until(lambda: events_named("Health", FOLDER))
+    trace = wait_until(traces)[0] if rotate == "1s" else next(FOLDER.glob("2*/*/*"))
+    kept = trace.stat().st_size // (2 if rotate == "1s" else 1)
+    written = time.time()
+    wait_until(lambda: recorded_ns() / 1e9 > written)
+    agent.stop(signal.SIGKILL)
+    os.truncate(trace, kept)
+
+    wait_until(lambda: time.time() > recorded_ns() / 1e9 + 1.1)  # the uptime is in whole seconds
+    uptime = int(time.clock_gettime(time.CLOCK_BOOTTIME))
+    reboot = ["unshare", "--time", f"--boottime=-{uptime}"]
+    machine.agent("--all", wrapper=reboot).stop()
+    [(start, end, reason)] = gaps(FOLDER)
+    assert period_of(trace)[0] <= start < min([written, *period_of(trace)[1:]]) < end
+    assert "crashed" in reason
+
+
+@plain_build_only
+def test_it_finds_more_short_jobs_than_two_looks_a_second_could(machine):
+    """One job runs at a time, so each look through all processes finds one at most."""
+    agent = machine.agent("--match=sleep")
+
+    def has_found_more():
+        before, began = len(watched()), time.time()
+        run(*machine.enter, "sh", "-c", "for i in $(seq 12); do sleep 0.15; done")
+        looks = 2 * (time.time() - began) + 1
+        wait_for_trace_past()
+        return len(watched()) - before > looks
+
+    wait_until(has_found_more)
+    agent.stop()
 
 
 def test_a_report_on_the_middle_of_a_long_outage_says_so(machine):

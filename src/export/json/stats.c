@@ -40,6 +40,8 @@ void tl_put_stats_json(struct tl_bytes *out, const struct tl_stats *stats)
     tl_json_unsigned(&json, "lost", stats->lost);
     tl_json_unsigned(&json, "shortened", info->shortened);
     tl_json_bool(&json, "complete", info->complete);
+    if (info->is_growing)
+        tl_json_bool(&json, "growing", true);
     tl_json_unsigned(&json, "waited_ns", info->waited_ns);
     tl_json_unsigned(&json, "duration_ns", stats->duration_ns);
     tl_json_unsigned(&json, "start_ns", info->start_ns);

@@ -122,7 +122,7 @@ void tl_put_scope(struct tl_bytes *out, const struct tl_analysis *analysis)
     if (analysis->span_focus)
         PUT_SENTENCE(out, ", limited to {} span{}", tl_count(analysis->focused.spans),
                      tl_plural(analysis->focused.spans));
-    if (!stats->lost && stats->info.complete && !stats->info.earlier_events)
+    if (!stats->lost && tl_trace_is_whole_so_far(&stats->info) && !stats->info.earlier_events)
         tl_bytes_text(out, ", none lost");
 }
 
@@ -192,7 +192,7 @@ void tl_put_warnings(struct tl_bytes *out, const struct tl_analysis *analysis)
                      tl_count(info->earlier_events), tl_plural(info->earlier_events));
     if (info->missing)
         tl_bytes_printf(out, "The trace is incomplete: %s. ", tl_missing_cause(info->missing));
-    else if (!info->complete)
+    else if (!tl_trace_is_whole_so_far(info))
         tl_bytes_text(out, "The trace has no end, so its last events and names may be missing. ");
     if (stacks->frames_unknown > stacks->frames_named / 2)
         tl_bytes_text(out, "Most frames have no name. .NET gives the names in the rundown, when a "

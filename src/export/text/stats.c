@@ -60,7 +60,10 @@ static void put_summary(struct tl_bytes *out, const struct tl_stats *stats)
         tl_bytes_text(out, "\nStarted    ");
         put_start(out, &stats->info);
     }
-    tl_bytes_printf(out, "\nComplete   %s\n", stats->info.complete ? "yes" : "no");
+    tl_bytes_printf(out, "\nComplete   %s\n",
+                    stats->info.is_growing ? "so far; the agent is still recording"
+                    : stats->info.complete ? "yes"
+                                           : "no");
 }
 
 void tl_put_stats_text(struct tl_bytes *out, const struct tl_stats *stats)
