@@ -76,6 +76,9 @@ static const struct {
      PATTERNS("System.Runtime.EH.*", "System.Runtime.ExceptionServices.InternalCalls.*",
               "System.Runtime.StackFrameIterator.*", "__cxa_*throw")},
     {TL_ROLE_WATCHES_GOROUTINES, PATTERNS("runtime.sysmon")},
+    {TL_ROLE_POLLS_FOR_OTHERS,
+     PATTERNS("SystemNative_WaitForSocketEvents", "runtime.netpoll", "tokio::runtime::*park*",
+              "Java_sun_nio_ch_EPoll*", "erts_poll_wait*")},
     {TL_ROLE_RETHROWS, PATTERNS("System.Runtime.ExceptionServices.ExceptionDispatchInfo.Throw")},
 };
 

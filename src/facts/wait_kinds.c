@@ -12,8 +12,8 @@ static bool is_call_for_work(const char *call)
     return false;
 }
 
-/* An event loop whose only socket is one that it connected is a client's, and waits for an answer.
- * One that has only a listener is a server's, whichever call it uses. */
+/* The observer names an event loop's wait by the socket that tells the most, whichever call the
+ * loop uses. */
 static enum tl_wait_purpose purpose_of(const struct tl_wait_fact *wait)
 {
     if (!wait->call)
@@ -23,6 +23,8 @@ static enum tl_wait_purpose purpose_of(const struct tl_wait_fact *wait)
     if (is_in_loop && wait->kind == TL_WAIT_SOCKET && wait->object) {
         if (tl_text_matches(TL_LISTENER_PREFIX "*", wait->object))
             return TL_PURPOSE_WORK;
+        if (tl_text_matches(TL_OWED_ANSWER_PREFIX "*", wait->object))
+            return TL_PURPOSE_CLIENT;
         if (!tl_text_matches(TL_CLIENT_PREFIX "*", wait->object))
             return TL_PURPOSE_ANSWER;
     }
@@ -69,8 +71,12 @@ static bool is_idle(struct tl_wait_evidence evidence, const struct tl_stack *sta
 {
     if (!can_be_idle(evidence.kind) || evidence.is_in_span || stack->all_roles & TL_ROLE_POOL_WORK)
         return false;
+    bool polls_for_others = stack->all_roles & TL_ROLE_POLLS_FOR_OTHERS;
     if (evidence.purpose == TL_PURPOSE_ANSWER)
-        return stack->inner_roles & TL_ROLE_IDLES;
+        return stack->inner_roles & TL_ROLE_IDLES && !polls_for_others;
+    /* Where other threads make the answer, it is their time that explains the request's. */
+    if (evidence.purpose == TL_PURPOSE_CLIENT)
+        return stack->inner_roles & TL_ROLE_IDLES || polls_for_others;
     return evidence.purpose == TL_PURPOSE_WORK || stack->inner_roles & TL_ROLE_IDLES ||
            is_wholly_platforms(stack) ||
            (evidence.kind == TL_WAIT_CONDITION && is_in_worker_loop(stack));

@@ -7,8 +7,9 @@
 
 enum tl_wait_purpose {
     TL_PURPOSE_UNKNOWN,
-    TL_PURPOSE_WORK,  /* its call waits for work to arrive, or for a thread to end */
-    TL_PURPOSE_ANSWER /* it waits for the one peer that it connected to */
+    TL_PURPOSE_WORK,   /* its call waits for work to arrive, or for a thread to end */
+    TL_PURPOSE_ANSWER, /* it waits for a peer that it connected to */
+    TL_PURPOSE_CLIENT  /* it waits for something else, while a client waits for it */
 };
 
 /* What a wait's event says about its kind, in few enough bytes to keep until stacks have names. */

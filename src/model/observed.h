@@ -58,9 +58,11 @@ enum tl_wait_flags {
     TL_WAIT_SUMMED = 8
 };
 
-/* A socket's Object is the address that it connected to, unless it starts with one of these. */
+/* A socket's Object is the address that it connected to, unless it starts with one of these. Of
+ * several sockets it is the one on which an answer is due, or else a listener. */
 #define TL_LISTENER_PREFIX "listening on "
-#define TL_CLIENT_PREFIX "client " /* the connection was accepted */
+#define TL_CLIENT_PREFIX "client "                         /* the connection was accepted */
+#define TL_OWED_ANSWER_PREFIX "the answer to a client of " /* and then the server's own address */
 
 /* A wait's payload starts with this. Two strings follow: Object, which is the lock's symbol, the
  * file or the peer, and Call, which is the system call. Either is empty if it is not known. */

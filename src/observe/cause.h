@@ -13,6 +13,10 @@ struct tl_wait_cause {
     uint32_t holder;  /* the id that the lock's holder has in its own PID namespace, or 0 */
     const char *call; /* the system call's name, or ""; it lasts for ever */
     char object[TL_OBJECT_BYTES]; /* the lock's symbol, the file, the peer, or "" */
+
+    /* If it is not 0, it was too soon to read the kernel's lists. The object is then missing, or is
+     * that of an earlier sleep. A sleep that lasts until this time is worth another look. */
+    uint64_t retry_ns;
 };
 
 /* A thread to inspect, and its stack, if that is known. */
@@ -23,6 +27,11 @@ struct tl_inspected {
     struct tl_images *images;
     const uint64_t *frames;
     size_t depth;
+
+    /* What was read of the kernel's lists after this time still holds. With 0, any reading does. */
+    uint64_t asleep_since_ns;
+    bool is_brief;     /* the sleep has only just begun, and may be one of very many */
+    unsigned slowdown; /* of the observer, or 0 */
 };
 
 #endif

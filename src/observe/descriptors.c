@@ -1,30 +1,49 @@
 #include "observe/descriptors.h"
 
-#include "base/file.h"
+#include "observe/event_loops.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
-/* A small list is quick to read, and changes with each connection. In a tiny one, one new member
- * decides what the wait is for, so that is read each time. */
-#define TINY_EPOLL_MEMBERS 8
-#define SMALL_EPOLL_LIFE_NS (50 * TL_MILLISECOND)
-#define LARGE_EPOLL_LIFE_NS (5 * TL_SECOND)
+/* A set of up to this many descriptors is so quick to list that this is done at each look. */
+#define MOST_SMALL_SET 8
 
-#define MOST_NAMED_SOCKETS 3 /* a peer, and both ends of a pair */
+/* Of the members of an epoll instance that are not sockets, the first ones stand for all. */
+#define MOST_OTHER_MEMBERS 32
 
 struct descriptor {
-    int fd;
     enum tl_wait_kind kind; /* UNKNOWN if it has been closed */
     char target[TL_OBJECT_BYTES];
 };
 
+/* The descriptors that a thread waits on. */
+struct members {
+    size_t count;
+    struct tl_loop loop;
+    struct descriptor chief; /* of those that are not sockets; without a target if it has equals */
+};
+
+/* /proc writes a device as the kernel stores it, with 20 bits for the minor number. */
 void tl_descriptors_init(struct tl_descriptors *descriptors)
 {
     tl_peers_init(&descriptors->peers);
+    struct stat status;
+    int own = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (own < 0)
+        return;
+    if (fstat(own, &status) == 0)
+        descriptors->socket_device = (uint64_t)major(status.st_dev) << 20 | minor(status.st_dev);
+    close(own);
+}
+
+void tl_descriptors_free(struct tl_descriptors *descriptors)
+{
+    tl_peers_free(&descriptors->peers);
 }
 
 unsigned tl_file_type_of(const char *path)
@@ -59,7 +78,7 @@ static enum tl_wait_kind kind_of(const char *path, const char *target)
 
 static struct descriptor look_up(uint32_t tid, int fd)
 {
-    struct descriptor descriptor = {.fd = fd};
+    struct descriptor descriptor = {0};
     char path[64];
     snprintf(path, sizeof path, "/proc/%u/fd/%d", tid, fd);
     if (readlink(path, descriptor.target, sizeof descriptor.target - 1) > 0)
@@ -67,94 +86,136 @@ static struct descriptor look_up(uint32_t tid, int fd)
     return descriptor;
 }
 
-/* An event loop also listens to pipes and counters of its own, and a file is always ready. So a
- * socket outranks the rest, and a pipe outranks a file. */
+/* A file is always ready, so anything else outranks it. */
 static int rank_of(enum tl_wait_kind kind)
 {
-    return kind == TL_WAIT_SOCKET ? 3 : kind == TL_WAIT_DISK ? 1 : kind == TL_WAIT_UNKNOWN ? 0 : 2;
+    return kind == TL_WAIT_DISK ? 1 : kind == TL_WAIT_UNKNOWN ? 0 : 2;
 }
 
-static bool is_listener(const char *name)
+static void add_member(struct members *members, uint32_t tid, int fd)
 {
-    return strncmp(name, TL_LISTENER_PREFIX, strlen(TL_LISTENER_PREFIX)) == 0;
-}
-
-/* An event loop may wake itself through a pair of sockets, which have no address. So a peer is
- * named if no other socket has one. A server may listen in several families, and then its first
- * listener stands for all. */
-static void name_peer(struct tl_peers *peers, const struct tl_descriptor_set *set,
-                      const struct descriptor *sockets, size_t count, char object[TL_OBJECT_BYTES])
-{
-    for (size_t i = 0; i < count; i++) {
-        char name[TL_OBJECT_BYTES];
-        uint64_t inode = strtoull(sockets[i].target + strlen("socket:["), NULL, 10);
-        if (!tl_peers_name(peers, set->pid, sockets[i].fd, inode, set->is_epolls, name) ||
-            (name[0] && object[0] && !(is_listener(name) && is_listener(object)))) {
-            object[0] = '\0';
-            return;
-        }
-        if (!object[0])
-            memcpy(object, name, strlen(name) + 1);
+    struct descriptor next = look_up(tid, fd), *chief = &members->chief;
+    if (next.kind == TL_WAIT_SOCKET) {
+        uint64_t inode = strtoull(next.target + strlen("socket:["), NULL, 10);
+        TL_VECTOR_PUSH(&members->loop.sockets, (struct tl_loop_socket){fd, inode});
+    } else if (rank_of(next.kind) > rank_of(chief->kind)) {
+        *chief = next;
+    } else if (rank_of(next.kind) == rank_of(chief->kind)) {
+        chief->kind = next.kind == chief->kind ? chief->kind : TL_WAIT_POLL;
+        chief->target[0] = '\0';
     }
 }
 
-void tl_descriptors_describe(struct tl_descriptors *descriptors,
-                             const struct tl_descriptor_set *set, struct tl_wait_cause *out)
+static uint64_t hexadecimal_after(const char *line, const char *label)
 {
-    if (set->count == 0) {
-        out->kind = TL_WAIT_SLEEP;
-        return;
-    }
-    struct descriptor chief = {0}, sockets[MOST_NAMED_SOCKETS + 1];
-    size_t socket_count = 0;
-    bool is_alone = false;
-    for (size_t i = 0; i < set->count && socket_count <= MOST_NAMED_SOCKETS; i++) {
-        struct descriptor next = look_up(set->tid, set->fds[i]);
-        if (next.kind == TL_WAIT_SOCKET)
-            sockets[socket_count++] = next;
-        if (rank_of(next.kind) > rank_of(chief.kind)) {
-            chief = next;
-            is_alone = true;
-        } else if (rank_of(next.kind) == rank_of(chief.kind)) {
-            chief.kind = next.kind == chief.kind ? chief.kind : TL_WAIT_POLL;
-            is_alone = false;
-        }
-    }
-    if (chief.kind != TL_WAIT_UNKNOWN)
-        out->kind = chief.kind;
-    if (socket_count && socket_count <= MOST_NAMED_SOCKETS)
-        name_peer(&descriptors->peers, set, sockets, socket_count, out->object);
-    else if (is_alone)
-        memcpy(out->object, chief.target, sizeof out->object);
+    const char *at = strstr(line, label);
+    return at ? strtoull(at + strlen(label), NULL, 16) : 0;
 }
 
-static bool read_epoll(struct tl_descriptor_set *set, int fd)
+/* The list gives each member's inode, so sockets need no system call each. */
+static bool list_epoll(const struct tl_descriptors *descriptors, uint32_t tid, int epoll_fd,
+                       struct members *members)
 {
-    char path[64], text[4096];
-    snprintf(path, sizeof path, "/proc/%u/fdinfo/%d", set->tid, fd);
-    if (tl_file_read_text(path, text, sizeof text) <= 0)
+    char line[256], buffer[8192]; /* stdio would read /proc a kilobyte at a time */
+    snprintf(line, sizeof line, "/proc/%u/fdinfo/%d", tid, epoll_fd);
+    FILE *file = fopen(line, "re");
+    if (!file)
         return false;
-    for (char *at = text; set->count < TL_MOST_DESCRIPTORS && (at = strstr(at, "\ntfd:"));)
-        set->fds[set->count++] = (int)strtol(at + strlen("\ntfd:"), &at, 10);
+    setvbuf(file, buffer, _IOFBF, sizeof buffer);
+    int others[MOST_OTHER_MEMBERS];
+    size_t other_count = 0;
+    while (fgets(line, sizeof line, file)) {
+        if (strncmp(line, "tfd:", strlen("tfd:")) != 0)
+            continue;
+        struct tl_loop_socket member = {(int)strtol(line + strlen("tfd:"), NULL, 10),
+                                        hexadecimal_after(line, " ino:")};
+        members->count++;
+        if (member.inode && hexadecimal_after(line, " sdev:") == descriptors->socket_device)
+            TL_VECTOR_PUSH(&members->loop.sockets, member);
+        else if (other_count < MOST_OTHER_MEMBERS)
+            others[other_count++] = member.fd;
+    }
+    fclose(file);
+    if (!members->loop.sockets.count)
+        for (size_t i = 0; i < other_count; i++)
+            add_member(members, tid, others[i]);
     return true;
 }
 
+/* An event loop also listens to pipes and counters of its own, so a socket outranks the rest.
+ * Returns false if it was too soon to name the socket. */
+static bool describe_members(struct tl_peers *peers, const struct tl_inspected *thread,
+                             const struct members *members, struct tl_wait_cause *out)
+{
+    if (members->loop.sockets.count) {
+        out->kind = TL_WAIT_SOCKET;
+        return tl_loop_name_wait(peers, thread, &members->loop, out->object);
+    }
+    if (!members->count)
+        out->kind = TL_WAIT_SLEEP;
+    else if (members->chief.kind != TL_WAIT_UNKNOWN)
+        out->kind = members->chief.kind;
+    memcpy(out->object, members->chief.target, sizeof out->object);
+    return true;
+}
+
+/* `fds` is NULL for an epoll instance. Returns false if it was too soon to look. */
+static bool look_at_set(struct tl_descriptors *descriptors, const struct tl_inspected *thread,
+                        struct tl_known_loop *known, const tl_descriptor_list *fds,
+                        struct tl_wait_cause *out)
+{
+    struct tl_allowance *allowance = &descriptors->peers.allowance;
+    struct members members = {.count = fds ? fds->count : 0, .loop.is_epoll = !fds};
+    uint64_t started_ns;
+    if (!tl_allowance_start(allowance, thread, &started_ns) &&
+        (fds ? fds->count > MOST_SMALL_SET : known->is_large))
+        return false;
+    for (size_t i = 0; fds && i < fds->count; i++)
+        add_member(&members, thread->tid, fds->items[i]);
+    if (!fds && !list_epoll(descriptors, thread->tid, known->epoll_fd, &members))
+        return true;
+
+    /* The table of TCP sockets is read before the list is paid for. Otherwise a list that takes the
+     * whole allowance would never be followed by the table. */
+    uint64_t listing_ns = tl_clock_read(CLOCK_THREAD_CPUTIME_ID) - started_ns;
+    bool is_described = describe_members(&descriptors->peers, thread, &members, out);
+    known->is_large = members.count > MOST_SMALL_SET;
+    if (known->is_large)
+        tl_allowance_pay(allowance, thread, tl_clock_read(CLOCK_THREAD_CPUTIME_ID) - listing_ns);
+    TL_VECTOR_FREE(&members.loop.sockets);
+    return is_described;
+}
+
+static void describe_set(struct tl_descriptors *descriptors, const struct tl_inspected *thread,
+                         int epoll_fd, const tl_descriptor_list *fds, struct tl_wait_cause *out)
+{
+    struct tl_known_loop single = {0}, *known = &single;
+    if (!fds || fds->count > 1)
+        known =
+            &descriptors
+                 ->loops[(thread->tid + (uint32_t)epoll_fd * 67) % TL_COUNT_OF(descriptors->loops)];
+    if (known->tid != thread->tid || known->epoll_fd != epoll_fd)
+        *known = (struct tl_known_loop){.tid = thread->tid, .epoll_fd = epoll_fd};
+    if (look_at_set(descriptors, thread, known, fds, out)) {
+        known->cause = *out;
+        return;
+    }
+    if (known->cause.kind != TL_WAIT_UNKNOWN) {
+        out->kind = known->cause.kind;
+        memcpy(out->object, known->cause.object, sizeof out->object);
+    }
+    out->retry_ns = TL_MAX(tl_allowance_ready_ns(&descriptors->peers.allowance, false), 1);
+}
+
+void tl_descriptors_describe(struct tl_descriptors *descriptors, const struct tl_inspected *thread,
+                             const tl_descriptor_list *fds, struct tl_wait_cause *out)
+{
+    describe_set(descriptors, thread, -1, fds, out);
+}
+
 void tl_descriptors_describe_epoll(struct tl_descriptors *descriptors,
-                                   const struct tl_descriptor_set *set, int fd,
+                                   const struct tl_inspected *thread, int epoll_fd,
                                    struct tl_wait_cause *out)
 {
-    size_t slot = (set->pid * 7 + (uint32_t)fd) % TL_COUNT_OF(descriptors->epolls);
-    struct tl_known_epoll *known = &descriptors->epolls[slot];
-    uint64_t now_ns = tl_clock_now();
-    if (known->members.pid != set->pid || known->fd != fd || known->expires_ns < now_ns) {
-        *known = (struct tl_known_epoll){.fd = fd, .members = *set};
-        if (!read_epoll(&known->members, fd))
-            return;
-        bool is_large = known->members.count == TL_MOST_DESCRIPTORS;
-        if (known->members.count > TINY_EPOLL_MEMBERS)
-            known->expires_ns = now_ns + (is_large ? LARGE_EPOLL_LIFE_NS : SMALL_EPOLL_LIFE_NS);
-    }
-    known->members.tid = set->tid;
-    known->members.is_epolls = true;
-    tl_descriptors_describe(descriptors, &known->members, out);
+    describe_set(descriptors, thread, epoll_fd, NULL, out);
 }

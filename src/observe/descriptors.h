@@ -2,42 +2,33 @@
 #ifndef TL_OBSERVE_DESCRIPTORS_H
 #define TL_OBSERVE_DESCRIPTORS_H
 
-#include "observe/cause.h"
 #include "observe/peers.h"
 
-/* Of a larger set, the first ones stand for all. */
-#define TL_MOST_DESCRIPTORS 32
+typedef TL_VECTOR(int) tl_descriptor_list;
 
-struct tl_descriptor_set {
-    uint32_t pid;
+/* What an event loop was last found to wait for. That stands in while it is too soon to look. */
+struct tl_known_loop {
     uint32_t tid;
-    bool is_epolls; /* they are the members of an epoll instance */
-    size_t count;
-    int fds[TL_MOST_DESCRIPTORS];
-};
-
-/* The kernel lists an epoll instance whole, however large, so the list is kept for a while. */
-struct tl_known_epoll {
-    int fd;
-    uint64_t expires_ns;
-    struct tl_descriptor_set members;
+    int epoll_fd;  /* or -1 for poll() and select() */
+    bool is_large; /* listing its descriptors counts against the allowance */
+    struct tl_wait_cause cause;
 };
 
 struct tl_descriptors {
     struct tl_peers peers;
-    struct tl_known_epoll epolls[64];
+    uint64_t socket_device; /* the device that all sockets' inodes are on */
+    struct tl_known_loop loops[256];
 };
 
-/* It must be zeroed, and holds no resources. */
+/* It must be zeroed. */
 void tl_descriptors_init(struct tl_descriptors *descriptors);
+void tl_descriptors_free(struct tl_descriptors *descriptors);
 
-/* Sets the cause's kind and object, as far as the descriptors still exist. */
-void tl_descriptors_describe(struct tl_descriptors *descriptors,
-                             const struct tl_descriptor_set *set, struct tl_wait_cause *out);
-
-/* The same for the members of an epoll instance. `set` is empty, and names the thread. */
+/* These set the cause's kind and object, as far as the descriptors still exist. */
+void tl_descriptors_describe(struct tl_descriptors *descriptors, const struct tl_inspected *thread,
+                             const tl_descriptor_list *fds, struct tl_wait_cause *out);
 void tl_descriptors_describe_epoll(struct tl_descriptors *descriptors,
-                                   const struct tl_descriptor_set *set, int fd,
+                                   const struct tl_inspected *thread, int epoll_fd,
                                    struct tl_wait_cause *out);
 
 /* Returns the S_IFMT bits of a file's mode, or 0. It does not wait for a remote file system. */

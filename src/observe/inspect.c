@@ -11,6 +11,9 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+/* Of a larger array, the first descriptors stand for all. */
+#define MOST_POLLED 4096
+
 struct tl_inspector {
     struct tl_descriptors descriptors;
 };
@@ -25,6 +28,8 @@ struct tl_inspector *tl_inspector_open(void)
 
 void tl_inspector_close(struct tl_inspector *inspector)
 {
+    if (inspector)
+        tl_descriptors_free(&inspector->descriptors);
     free(inspector);
 }
 
@@ -52,22 +57,22 @@ int tl_inspect_call(uint32_t pid, uint32_t tid, struct tl_blocked_call *out)
     return tl_inspect_task_call(&task, out);
 }
 
-static void add_descriptor(struct tl_descriptor_set *set, uint64_t fd)
+static void add_descriptor(tl_descriptor_list *set, uint64_t fd)
 {
-    if ((int)fd >= 0 && set->count < TL_MOST_DESCRIPTORS)
-        set->fds[set->count++] = (int)fd;
+    if ((int)fd >= 0)
+        TL_VECTOR_PUSH(set, (int)fd);
 }
 
-static void add_poll_array(struct tl_descriptor_set *set, uint32_t tid, const uint64_t *arguments)
+static void add_poll_array(tl_descriptor_list *set, uint32_t tid, const uint64_t *arguments)
 {
-    struct pollfd polled[TL_MOST_DESCRIPTORS];
+    struct pollfd polled[MOST_POLLED];
     size_t size = TL_MIN((uint32_t)arguments[1], TL_COUNT_OF(polled)) * sizeof *polled;
     size = tl_task_read_memory(tid, arguments[0], polled, size);
     for (size_t i = 0; i < size / sizeof *polled; i++)
         add_descriptor(set, (uint64_t)polled[i].fd);
 }
 
-static void add_select_sets(struct tl_descriptor_set *set, uint32_t tid, const uint64_t *arguments)
+static void add_select_sets(tl_descriptor_list *set, uint32_t tid, const uint64_t *arguments)
 {
     uint64_t any[FD_SETSIZE / 64] = {0}, words[FD_SETSIZE / 64];
     size_t count = TL_MIN((uint32_t)arguments[0], FD_SETSIZE);
@@ -102,7 +107,7 @@ static void describe_subject(struct tl_inspector *inspector, const struct tl_ins
                              const struct tl_waiting_call *call, const uint64_t *arguments,
                              struct tl_wait_cause *out)
 {
-    struct tl_descriptor_set set = {.pid = thread->pid, .tid = thread->tid};
+    tl_descriptor_list set = {0};
     switch (call->subject) {
     case TL_SUBJECT_NONE:
         return;
@@ -116,7 +121,7 @@ static void describe_subject(struct tl_inspector *inspector, const struct tl_ins
         describe_path(thread, (int)arguments[0], arguments[1], out);
         return;
     case TL_SUBJECT_EPOLL:
-        tl_descriptors_describe_epoll(&inspector->descriptors, &set, (int)arguments[0], out);
+        tl_descriptors_describe_epoll(&inspector->descriptors, thread, (int)arguments[0], out);
         return;
     case TL_SUBJECT_POLL_ARRAY:
         add_poll_array(&set, thread->tid, arguments);
@@ -133,7 +138,8 @@ static void describe_subject(struct tl_inspector *inspector, const struct tl_ins
         add_descriptor(&set, arguments[0]);
         break;
     }
-    tl_descriptors_describe(&inspector->descriptors, &set, out);
+    tl_descriptors_describe(&inspector->descriptors, thread, &set, out);
+    TL_VECTOR_FREE(&set);
     if (call->subject == TL_SUBJECT_LOCKED_FILE)
         out->kind = TL_WAIT_LOCK;
 }

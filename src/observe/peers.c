@@ -3,25 +3,15 @@
 #include "observe/peers.h"
 
 #include "base/file.h"
-#include "observe/socket_diag.h"
 
 #include <arpa/inet.h>
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
 #include <sys/xattr.h>
-#include <time.h>
 #include <unistd.h>
-
-/* Tables are read for at most one part in this many of the time, after a start of this much. */
-#define TABLE_TIME_RATIO 300
-#define TABLE_ALLOWANCE_NS (2 * TL_SECOND)
-
-/* The kernel gives outgoing connections ports from this one up, unless it is set otherwise. */
-#define FIRST_EPHEMERAL_PORT 32768
 
 #define ACCEPTS_CONNECTIONS 0x10000 /* among the flags in the table of Unix sockets */
 
@@ -51,8 +41,42 @@ void tl_peers_init(struct tl_peers *peers)
     peers->may_borrow = !has_groups(text, "\nnet_cls") && !has_groups(text, "\nnet_prio");
 }
 
-static bool write_address(const union address *address, const char *prefix,
-                          struct tl_known_peer *out)
+void tl_peers_free(struct tl_peers *peers)
+{
+    for (size_t i = 0; i < TL_COUNT_OF(peers->networks); i++)
+        tl_tcp_table_free(&peers->networks[i].tcp);
+}
+
+/* A new network takes the place of the one that has gone unused for longest. */
+static struct tl_tcp_table *known_tcp_table(struct tl_peers *peers, uint32_t tid)
+{
+    uint64_t id = tl_network_of(tid);
+    struct tl_known_network *known = peers->networks;
+    for (size_t i = 1; i < TL_COUNT_OF(peers->networks) && known->id != id; i++)
+        if (peers->networks[i].id == id || peers->networks[i].used_ns < known->used_ns)
+            known = &peers->networks[i];
+    if (known->id != id)
+        tl_tcp_table_free(&known->tcp);
+    known->id = id;
+    known->used_ns = tl_clock_now();
+    return &known->tcp;
+}
+
+const struct tl_tcp_table *tl_peers_tcp_table(struct tl_peers *peers,
+                                              const struct tl_inspected *thread)
+{
+    struct tl_tcp_table *table = known_tcp_table(peers, thread->tid);
+    uint64_t started_ns;
+    if (table->read_ns > thread->asleep_since_ns)
+        return table;
+    if (!tl_allowance_start(&peers->allowance, thread, &started_ns))
+        return NULL;
+    tl_tcp_table_read(table, thread->tid);
+    tl_allowance_pay(&peers->allowance, thread, started_ns);
+    return table;
+}
+
+static bool write_address(const union address *address, const char *prefix, struct tl_peer *out)
 {
     char host[INET6_ADDRSTRLEN];
     const char *path = address->local.sun_path;
@@ -70,118 +94,107 @@ static bool write_address(const union address *address, const char *prefix,
     return out->name[0];
 }
 
-static uint16_t port_of(const union address *address)
+/* An accepted Unix socket has its listener's address, and mostly a peer without one. */
+static void write_name(const union address *own, const union address *peer, struct tl_peer *out)
 {
-    bool has_port = address->any.sa_family == AF_INET || address->any.sa_family == AF_INET6;
-    return has_port ? ntohs(address->v4.sin_port) : 0;
+    if (out->role == TL_SOCKET_LISTENER)
+        write_address(own, TL_LISTENER_PREFIX, out);
+    else if (out->role == TL_SOCKET_OUTGOING)
+        write_address(peer, "", out);
+    else if (!write_address(peer, TL_CLIENT_PREFIX, out))
+        write_address(own, TL_CLIENT_PREFIX "of ", out);
 }
 
-static void write_name(const union address *own, const union address *peer, bool is_connected,
-                       struct tl_known_peer *out)
-{
-    bool was_accepted = port_of(own) && port_of(own) < FIRST_EPHEMERAL_PORT;
-    if (!write_address(peer, was_accepted ? TL_CLIENT_PREFIX : "", out))
-        write_address(own, is_connected ? TL_CLIENT_PREFIX "of " : TL_LISTENER_PREFIX, out);
-}
-
-static void ask_socket(int socket, struct tl_known_peer *out)
-{
-    union address own = {.ending = {0}}, peer = {.ending = {0}};
-    /* Unlike getpeername(), this answers while the socket is still connecting. It takes no size
-     * above that of the address. */
-    if (getsockopt(socket, SOL_SOCKET, SO_PEERNAME, &peer, &(socklen_t){sizeof peer.v6}) < 0)
-        getsockopt(socket, SOL_SOCKET, SO_PEERNAME, &peer, &(socklen_t){sizeof peer.v4});
-    bool is_connected = getpeername(socket, &peer.any, &(socklen_t){sizeof peer.local}) == 0;
-    getsockname(socket, &own.any, &(socklen_t){sizeof own.local});
-    write_name(&own, &peer, is_connected, out);
-}
-
-static bool borrow_and_ask(uint32_t pid, int fd, struct tl_known_peer *out)
-{
-    int process = (int)syscall(SYS_pidfd_open, pid, 0);
-    if (process < 0)
-        return false;
-    int socket = (int)syscall(SYS_pidfd_getfd, process, fd, 0);
-    close(process);
-    if (socket < 0)
-        return false;
-    struct stat status;
-    if (fstat(socket, &status) == 0 && status.st_ino == out->inode)
-        ask_socket(socket, out);
-    close(socket);
-    return true;
-}
-
-static union address make_address(int family, const uint32_t words[4], uint16_t network_port)
+static union address address_of(uint8_t family, const struct tl_tcp_end *end)
 {
     union address address = {.ending = {0}};
     if (family == AF_INET) {
-        address.v4 = (struct sockaddr_in){AF_INET, network_port, {words[0]}, {0}};
+        address.v4 = (struct sockaddr_in){AF_INET, end->port, {end->address[0]}, {0}};
     } else {
-        address.v6 = (struct sockaddr_in6){.sin6_family = AF_INET6, .sin6_port = network_port};
-        memcpy(&address.v6.sin6_addr, words, sizeof address.v6.sin6_addr);
+        address.v6 = (struct sockaddr_in6){.sin6_family = AF_INET6, .sin6_port = end->port};
+        memcpy(&address.v6.sin6_addr, end->address, sizeof address.v6.sin6_addr);
     }
     return address;
 }
 
-/* The table gives an address as one or four words of eight hexadecimal digits, and a port. */
-static union address parse_address(const char *text)
+struct tl_peer tl_peer_of_tcp_entry(const struct tl_tcp_entry *entry)
 {
-    size_t digits = strcspn(text, ":");
-    uint32_t words[4] = {0};
-    for (size_t i = 0; i < TL_MIN(digits / 8, TL_COUNT_OF(words)); i++) {
-        char word[9] = {0};
-        words[i] = (uint32_t)strtoul(memcpy(word, text + i * 8, 8), NULL, 16);
+    const struct tl_tcp_socket *socket = &entry->socket;
+    struct tl_peer named = {.inode = socket->inode, .role = entry->role, .is_tcp = true};
+    union address own = address_of(socket->family, &socket->own);
+    union address peer = address_of(socket->family, &socket->peer);
+    write_name(&own, &peer, &named);
+    return named;
+}
+
+/* A listener is older than its connections and seldom changes, so a list of listeners that we
+ * cannot afford to renew still serves. Returns false if there is none. */
+static bool find_tcp_role(struct tl_peers *peers, const struct tl_inspected *thread, uint16_t port,
+                          struct tl_peer *out)
+{
+    struct tl_tcp_table *table = known_tcp_table(peers, thread->tid);
+    uint64_t started_ns;
+    if (!tl_tcp_table_listens(table, port) && table->listeners_read_ns <= thread->asleep_since_ns &&
+        tl_allowance_start(&peers->allowance, thread, &started_ns)) {
+        tl_tcp_table_read_listeners(table, thread->tid);
+        tl_allowance_pay(&peers->allowance, thread, started_ns);
     }
-    uint16_t port = htons(text[digits] ? (uint16_t)strtoul(text + digits + 1, NULL, 16) : 0);
-    return make_address(digits == 8 ? AF_INET : AF_INET6, words, port);
+    out->role = tl_tcp_table_listens(table, port) ? TL_SOCKET_ACCEPTED : TL_SOCKET_OUTGOING;
+    return table->listeners_read_ns;
 }
 
-static void write_tcp_name(union address own, union address peer, struct tl_known_peer *out)
+static void ask_socket(int socket, union address *own, union address *peer, struct tl_peer *out)
 {
-    if (!port_of(&peer))
-        peer.any.sa_family = AF_UNSPEC;
-    write_name(&own, &peer, false, out);
+    /* Unlike getpeername(), this answers while the socket is still connecting. It takes no size
+     * above that of the address. */
+    if (getsockopt(socket, SOL_SOCKET, SO_PEERNAME, peer, &(socklen_t){sizeof peer->v6}) < 0)
+        getsockopt(socket, SOL_SOCKET, SO_PEERNAME, peer, &(socklen_t){sizeof peer->v4});
+    getpeername(socket, &peer->any, &(socklen_t){sizeof peer->local});
+    getsockname(socket, &own->any, &(socklen_t){sizeof own->local});
+    int protocol = 0;
+    getsockopt(socket, SOL_SOCKET, SO_PROTOCOL, &protocol, &(socklen_t){sizeof protocol});
+    out->is_tcp =
+        (protocol == IPPROTO_TCP || protocol == IPPROTO_MPTCP) && own->any.sa_family != AF_NETLINK;
+
+    const char *path = peer->local.sun_path;
+    out->role = peer->any.sa_family == AF_UNSPEC                         ? TL_SOCKET_LISTENER
+                : peer->any.sa_family == AF_UNIX && !path[0] && !path[1] ? TL_SOCKET_ACCEPTED
+                                                                         : TL_SOCKET_OUTGOING;
 }
 
-static void search_table(uint32_t pid, const char *table, struct tl_known_peer *out)
+/* Returns our own descriptor of the socket, or -1. */
+static int borrow(uint32_t pid, int fd, uint64_t inode)
 {
-    char line[256], own[48], peer[48], inode[24];
-    snprintf(line, sizeof line, "/proc/%u/net/%s", pid, table);
-    FILE *file = fopen(line, "re");
-    bool is_found = false;
-    while (file && !is_found && fgets(line, sizeof line, file))
-        is_found =
-            sscanf(line, "%*s %47s %47s %*s %*s %*s %*s %*s %*s %23s", own, peer, inode) == 3 &&
-            strtoull(inode, NULL, 10) == out->inode;
-    if (file)
-        fclose(file);
-    if (is_found)
-        write_tcp_name(parse_address(own), parse_address(peer), out);
+    int process = (int)syscall(SYS_pidfd_open, pid, 0);
+    if (process < 0)
+        return -1;
+    int socket = (int)syscall(SYS_pidfd_getfd, process, fd, 0);
+    close(process);
+    struct stat status;
+    if (socket < 0 || (fstat(socket, &status) == 0 && status.st_ino == inode))
+        return socket;
+    close(socket);
+    return -1;
 }
 
-static bool shares_our_network(uint32_t pid)
+static bool borrow_and_ask(struct tl_peers *peers, const struct tl_inspected *thread, int fd,
+                           struct tl_peer *out)
 {
-    char path[32];
-    struct stat ours, theirs;
-    snprintf(path, sizeof path, "/proc/%u/ns/net", pid);
-    return stat("/proc/self/ns/net", &ours) == 0 && stat(path, &theirs) == 0 &&
-           ours.st_ino == theirs.st_ino;
-}
-
-static void search_tcp_sockets(uint32_t pid, int family, struct tl_known_peer *out)
-{
-    struct inet_diag_sockid id;
-    int result = shares_our_network(pid) ? tl_socket_diag_find(family, out->inode, &id) : -EXDEV;
-    if (result == 0)
-        write_tcp_name(make_address(family, id.idiag_src, id.idiag_sport),
-                       make_address(family, id.idiag_dst, id.idiag_dport), out);
-    else if (result != -ESRCH)
-        search_table(pid, family == AF_INET6 ? "tcp6" : "tcp", out);
+    union address own = {.ending = {0}}, peer = {.ending = {0}};
+    int socket = borrow(thread->pid, fd, out->inode);
+    if (socket < 0)
+        return false;
+    ask_socket(socket, &own, &peer, out);
+    close(socket);
+    if (out->is_tcp && out->role != TL_SOCKET_LISTENER &&
+        !find_tcp_role(peers, thread, own.v4.sin_port, out))
+        return false;
+    write_name(&own, &peer, out);
+    return true;
 }
 
 /* This table has only a socket's own path, which a listener shares with those that it accepted. */
-static void search_unix_table(uint32_t pid, struct tl_known_peer *out)
+static void search_unix_table(uint32_t pid, struct tl_peer *out)
 {
     char line[256], flags[16], inode[24];
     union address own = {.ending = {0}}, peer = {.ending = {0}};
@@ -194,43 +207,57 @@ static void search_unix_table(uint32_t pid, struct tl_known_peer *out)
                    strtoull(inode, NULL, 10) == out->inode;
     if (file)
         fclose(file);
+    if (!is_found)
+        return;
     own.any.sa_family = AF_UNIX;
-    if (is_found)
-        write_name(&own, &peer, !(strtoul(flags, NULL, 16) & ACCEPTS_CONNECTIONS), out);
+    out->role =
+        strtoul(flags, NULL, 16) & ACCEPTS_CONNECTIONS ? TL_SOCKET_LISTENER : TL_SOCKET_ACCEPTED;
+    write_name(&own, &peer, out);
 }
 
-/* Returns false if it is too soon to look. The cost is counted in CPU time, since being preempted
- * during one look must not rule out the next. */
-static bool search_tables(struct tl_peers *peers, uint32_t pid, int fd, struct tl_known_peer *out)
+static bool search_tcp_table(struct tl_peers *peers, const struct tl_inspected *thread,
+                             struct tl_peer *out)
 {
-    uint64_t now_ns = tl_clock_now();
-    if (now_ns + TABLE_ALLOWANCE_NS < peers->next_table_ns)
+    const struct tl_tcp_table *table = known_tcp_table(peers, thread->tid);
+    if (!tl_tcp_table_find(table, out->inode) && !tl_peers_tcp_table(peers, thread))
         return false;
-    uint64_t before_ns = tl_clock_read(CLOCK_THREAD_CPUTIME_ID);
-    char path[64], protocol[32] = {0};
-    snprintf(path, sizeof path, "/proc/%u/fd/%d", pid, fd);
-    getxattr(path, "system.sockprotoname", protocol, sizeof protocol - 1);
-    if (strncmp(protocol, "UNIX", strlen("UNIX")) == 0)
-        search_unix_table(pid, out);
-    else if (strstr(protocol, "TCP"))
-        search_tcp_sockets(pid, strstr(protocol, "v6") ? AF_INET6 : AF_INET, out);
-    peers->next_table_ns = TL_MAX(peers->next_table_ns, now_ns) +
-                           (tl_clock_read(CLOCK_THREAD_CPUTIME_ID) - before_ns) * TABLE_TIME_RATIO;
+    const struct tl_tcp_entry *entry = tl_tcp_table_find(table, out->inode);
+    if (entry)
+        *out = tl_peer_of_tcp_entry(entry);
     return true;
 }
 
-/* A socket that the program closed while we had a copy would stay in its epoll set, and could give
- * it an event for a connection that it has freed. */
-bool tl_peers_name(struct tl_peers *peers, uint32_t pid, int fd, uint64_t inode, bool is_in_epoll,
-                   char name[TL_OBJECT_BYTES])
+/* Returns false if it is too soon to look. */
+static bool search_tables(struct tl_peers *peers, const struct tl_inspected *thread, int fd,
+                          struct tl_peer *out)
 {
-    struct tl_known_peer *known = &peers->known[inode % TL_COUNT_OF(peers->known)];
-    if (known->inode != inode) {
-        *known = (struct tl_known_peer){.inode = inode};
-        if (!(peers->may_borrow && !is_in_epoll && borrow_and_ask(pid, fd, known)) &&
-            !search_tables(peers, pid, fd, known))
-            known->inode = 0;
-    }
-    memcpy(name, known->name, sizeof known->name);
-    return known->inode == inode;
+    char path[64], protocol[32] = {0};
+    snprintf(path, sizeof path, "/proc/%u/fd/%d", thread->tid, fd);
+    getxattr(path, "system.sockprotoname", protocol, sizeof protocol - 1);
+    if (strstr(protocol, "TCP"))
+        return search_tcp_table(peers, thread, out);
+    if (strncmp(protocol, "UNIX", strlen("UNIX")) != 0)
+        return true;
+    uint64_t started_ns;
+    if (!tl_allowance_start(&peers->allowance, thread, &started_ns))
+        return false;
+    search_unix_table(thread->tid, out);
+    tl_allowance_pay(&peers->allowance, thread, started_ns);
+    return true;
+}
+
+/* A member of an epoll instance is never borrowed. If the program closed it while we had a copy, it
+ * would stay a member, and could give the program an event for a connection that it has freed. */
+const struct tl_peer *tl_peers_find(struct tl_peers *peers, const struct tl_inspected *thread,
+                                    int fd, uint64_t inode, bool is_in_epoll)
+{
+    struct tl_peer *known = &peers->known[inode % TL_COUNT_OF(peers->known)];
+    if (known->inode == inode)
+        return known;
+    struct tl_peer found = {.inode = inode};
+    if (!(peers->may_borrow && !is_in_epoll && borrow_and_ask(peers, thread, fd, &found)) &&
+        !search_tables(peers, thread, fd, &found))
+        return NULL;
+    *known = found;
+    return known;
 }

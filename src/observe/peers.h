@@ -2,27 +2,45 @@
 #ifndef TL_OBSERVE_PEERS_H
 #define TL_OBSERVE_PEERS_H
 
-#include "observe/cause.h"
+#include "observe/allowance.h"
+#include "observe/tcp_table.h"
 
-struct tl_known_peer {
+/* An outgoing connection is named by the address that it connected to, such as "10.0.0.7:5432" or
+ * "/run/db.sock". A server's sockets are named as in "listening on 0.0.0.0:80", "client
+ * 10.0.0.8:40112" and "client of /run/db.sock". */
+struct tl_peer {
     uint64_t inode;
-    char name[128];
+    enum tl_socket_role role;
+    bool is_tcp;
+    char name[128]; /* "" for a socket without an address, whose role then means nothing */
+};
+
+struct tl_known_network {
+    uint64_t id; /* from tl_network_of() */
+    uint64_t used_ns;
+    struct tl_tcp_table tcp;
 };
 
 struct tl_peers {
-    bool may_borrow;        /* may we take a copy of a socket, to ask it? */
-    uint64_t next_table_ns; /* when we can afford to read one of the kernel's tables again */
-    struct tl_known_peer known[256];
+    bool may_borrow; /* may we take a copy of a socket, to ask it? */
+    struct tl_allowance allowance;
+    struct tl_known_network networks[8];
+    struct tl_peer known[256];
 };
 
-/* It must be zeroed, and holds no resources. */
+/* It must be zeroed. */
 void tl_peers_init(struct tl_peers *peers);
+void tl_peers_free(struct tl_peers *peers);
 
-/* Writes the address that the socket connected to, such as "10.0.0.7:5432" or "/run/db.sock". A
- * server's sockets are named as in "listening on 0.0.0.0:80", "client 10.0.0.8:40112" and "client
- * of /run/db.sock". Writes "" for one without an address, and also returns false if it could not
- * afford to look. */
-bool tl_peers_name(struct tl_peers *peers, uint32_t pid, int fd, uint64_t inode, bool is_in_epoll,
-                   char name[TL_OBJECT_BYTES]);
+/* Returns what lasts until the next call, or NULL if it is too soon to look. */
+const struct tl_peer *tl_peers_find(struct tl_peers *peers, const struct tl_inspected *thread,
+                                    int fd, uint64_t inode, bool is_in_epoll);
+
+/* Returns the TCP sockets of the thread's network as they have been since it fell asleep, or NULL
+ * if it is too soon to read them again. */
+const struct tl_tcp_table *tl_peers_tcp_table(struct tl_peers *peers,
+                                              const struct tl_inspected *thread);
+
+struct tl_peer tl_peer_of_tcp_entry(const struct tl_tcp_entry *entry);
 
 #endif

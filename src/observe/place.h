@@ -11,6 +11,7 @@ struct tl_place {
     uint64_t address;
     uint32_t holder;
     uint32_t depth;
+    uint64_t retry_ns; /* as in struct tl_wait_cause */
     const char *call;
     const char *object;
     uint64_t frames[];
@@ -25,5 +26,16 @@ struct tl_place *tl_place_keep(struct tl_place *place);
 void tl_place_drop(struct tl_place *place);
 void tl_place_assign(struct tl_place **variable, struct tl_place *place);
 bool tl_place_is_same(const struct tl_place *a, const struct tl_place *b);
+
+/* Is the cause only a stand-in? The second says whether it can be looked up by now. */
+static inline bool tl_place_is_provisional(const struct tl_place *place)
+{
+    return place && place->retry_ns;
+}
+
+static inline bool tl_place_needs_retry(const struct tl_place *place, uint64_t now_ns)
+{
+    return tl_place_is_provisional(place) && place->retry_ns <= now_ns;
+}
 
 #endif

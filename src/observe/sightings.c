@@ -12,14 +12,18 @@ static uint64_t life_ns(const struct tl_observer_state *watch)
 
 /* The stack is good only if the thread is still at that call after the walk. */
 static struct tl_place *look(struct tl_observer_state *watch, struct tl_watched_thread *thread,
-                             const struct tl_blocked_call *call)
+                             const struct tl_blocked_call *call, bool has_lasted)
 {
     struct tl_thread_state state = {.registers = tl_registers_from_pc_and_sp(call->pc, call->sp)};
     struct tl_inspected inspected = {.pid = thread->task.pid,
                                      .tid = thread->task.tid,
                                      .space = thread->process->space,
                                      .images = watch->images,
-                                     .frames = watch->frames};
+                                     .frames = watch->frames,
+                                     .asleep_since_ns =
+                                         has_lasted ? thread->changed_ns : watch->round_ns,
+                                     .is_brief = !has_lasted,
+                                     .slowdown = watch->slowdown};
     inspected.depth =
         tl_remote_unwind(inspected.space, &state, watch->frames, TL_COUNT_OF(watch->frames));
     struct tl_blocked_call after;
@@ -53,7 +57,7 @@ struct tl_place *tl_sighting_take(struct tl_observer_state *watch, struct tl_wat
     watch->sightings_left -= !is_owed;
     thread->looked_ns = watch->round_ns;
     thread->is_confirmed = thread->is_place_guessed = false;
-    struct tl_place *place = look(watch, thread, call);
+    struct tl_place *place = look(watch, thread, call, has_lasted);
     if (call->number == TL_NO_CALL)
         tl_sighting_confirm(thread, place);
     return place;
@@ -65,7 +69,7 @@ bool tl_sighting_is_final(const struct tl_observer_state *watch,
                           const struct tl_watched_thread *thread)
 {
     const struct tl_place *place = thread->last.place;
-    if (!place || thread->is_place_guessed)
+    if (!place || thread->is_place_guessed || tl_place_needs_retry(place, watch->round_ns))
         return false;
     uint64_t age_ns =
         TL_MAX(thread->looked_ns, thread->changed_ns + LEAST_AGE_NS) - thread->changed_ns;

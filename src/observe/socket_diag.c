@@ -1,54 +1,116 @@
 #include "observe/socket_diag.h"
 
+#include "base/compiler.h"
+
 #include <errno.h>
-#include <linux/netlink.h>
-#include <linux/sock_diag.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
+#include <fcntl.h>
+#include <linux/inet_diag.h>
+#include <linux/rtnetlink.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-/* Sockets in the other states belong to no process, and a busy server has very many. */
-#define OWNED_STATES (~(1U << TCP_TIME_WAIT | 1U << TCP_SYN_RECV | 1U << TCP_CLOSE))
+struct opening {
+    uint32_t pid;
+    int socket;
+};
 
-/* Returns -EAGAIN if the list goes on. */
-static int search_messages(const struct nlmsghdr *message, ssize_t size, uint64_t inode,
-                           struct inet_diag_sockid *out)
+uint64_t tl_network_of(uint32_t pid)
 {
-    for (; NLMSG_OK(message, size); message = NLMSG_NEXT(message, size)) {
-        const struct inet_diag_msg *socket = NLMSG_DATA(message);
-        if (message->nlmsg_type == NLMSG_DONE)
-            return *(const int *)NLMSG_DATA(message) < 0 ? -ENOTSUP : -ESRCH;
-        if (message->nlmsg_type != SOCK_DIAG_BY_FAMILY)
-            return -ENOTSUP;
-        if (socket->idiag_inode == inode) {
-            *out = socket->id;
-            return 0;
-        }
-    }
-    return -EAGAIN;
+    char path[32];
+    struct stat status;
+    snprintf(path, sizeof path, "/proc/%u/ns/net", pid);
+    return stat(path, &status) == 0 ? status.st_ino : 0;
 }
 
-int tl_socket_diag_find(int family, uint64_t inode, struct inet_diag_sockid *out)
+static int open_here(void)
+{
+    return socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+}
+
+static void *enter_and_open(void *context)
+{
+    struct opening *opening = context;
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%u/ns/net", opening->pid);
+    int network = open(path, O_RDONLY | O_CLOEXEC);
+    if (network < 0)
+        return NULL;
+    if (setns(network, CLONE_NEWNET) == 0)
+        opening->socket = open_here();
+    close(network);
+    return NULL;
+}
+
+/* A socket belongs to the namespace of the thread that makes it, so a thread that has to enter
+ * another one is used for nothing else. */
+static int open_in_network_of(uint32_t pid)
+{
+    struct stat ours;
+    if (stat("/proc/self/ns/net", &ours) == 0 && ours.st_ino == tl_network_of(pid))
+        return open_here();
+    struct opening opening = {pid, -1};
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, enter_and_open, &opening) == 0)
+        pthread_join(thread, NULL);
+    return opening.socket;
+}
+
+static void visit_message(struct nlmsghdr *message, tl_tcp_visitor *visit, void *context)
+{
+    struct inet_diag_msg *found = NLMSG_DATA(message);
+    struct tl_tcp_socket socket = {found->idiag_inode, found->idiag_family, found->idiag_state,
+                                   .own.port = found->id.idiag_sport,
+                                   .peer.port = found->id.idiag_dport};
+    memcpy(socket.own.address, found->id.idiag_src, sizeof socket.own.address);
+    memcpy(socket.peer.address, found->id.idiag_dst, sizeof socket.peer.address);
+
+    struct tcp_info info = {0};
+    ssize_t left = (ssize_t)(message->nlmsg_len - NLMSG_LENGTH(sizeof *found));
+    for (struct rtattr *each = (struct rtattr *)(found + 1); RTA_OK(each, left);
+         each = RTA_NEXT(each, left))
+        if (each->rta_type == INET_DIAG_INFO)
+            memcpy(&info, RTA_DATA(each), TL_MIN(sizeof info, RTA_PAYLOAD(each)));
+    if (socket.inode)
+        visit(context, &socket, &info);
+}
+
+static int receive_list(int fd, tl_tcp_visitor *visit, void *context)
+{
+    for (;;) {
+        uint32_t buffer[8192];
+        ssize_t left = TEMP_FAILURE_RETRY(recv(fd, buffer, sizeof buffer, 0));
+        if (left <= 0)
+            return -EIO;
+        for (struct nlmsghdr *each = (struct nlmsghdr *)buffer; NLMSG_OK(each, left);
+             each = NLMSG_NEXT(each, left)) {
+            if (each->nlmsg_type == NLMSG_DONE)
+                return TL_MIN(*(const int *)NLMSG_DATA(each), 0);
+            if (each->nlmsg_type != TCPDIAG_GETSOCK)
+                return -EIO;
+            visit_message(each, visit, context);
+        }
+    }
+}
+
+/* Most of the time goes to walking the kernel's hash table, however empty that is. The older form
+ * of the request walks it once for both families, where the newer one would do so twice. */
+int tl_socket_diag_list(uint32_t pid, uint32_t states, tl_tcp_visitor *visit, void *context)
 {
     struct {
         struct nlmsghdr header;
-        struct inet_diag_req_v2 body;
-    } request = {{.nlmsg_len = sizeof request,
-                  .nlmsg_type = SOCK_DIAG_BY_FAMILY,
-                  .nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP},
-                 {.sdiag_family = (uint8_t)family,
-                  .sdiag_protocol = IPPROTO_TCP,
-                  .idiag_states = OWNED_STATES}};
-    int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+        struct inet_diag_req body;
+    } request = {{sizeof request, TCPDIAG_GETSOCK, .nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP},
+                 {.idiag_ext = 1 << (INET_DIAG_INFO - 1), .idiag_states = states}};
+    int fd = open_in_network_of(pid);
     if (fd < 0)
-        return -errno;
-    int result = send(fd, &request, sizeof request, 0) < 0 ? -ENOTSUP : -EAGAIN;
-    while (result == -EAGAIN) {
-        struct nlmsghdr messages[8192 / sizeof(struct nlmsghdr)];
-        ssize_t size = recv(fd, messages, sizeof messages, MSG_DONTWAIT);
-        result = size > 0 ? search_messages(messages, size, inode, out) : -ENOTSUP;
-    }
+        return -EPERM;
+    int result =
+        send(fd, &request, sizeof request, 0) < 0 ? -errno : receive_list(fd, visit, context);
     close(fd);
     return result;
 }

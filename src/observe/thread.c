@@ -212,7 +212,7 @@ static bool sleeps_by_switches(const struct tl_watched_thread *thread)
 static void sight_for_switches(struct tl_observer_state *watch, struct tl_watched_thread *thread)
 {
     struct tl_stretch *open = &thread->waits.open;
-    if (open->place) {
+    if (open->place && !tl_place_needs_retry(open->place, watch->round_ns)) {
         tl_sighting_confirm(thread, open->place);
         return;
     }
@@ -280,6 +280,8 @@ void tl_thread_become_leader(struct tl_observer_state *watch, struct tl_watched_
 
 bool tl_thread_may_cool(const struct tl_watched_thread *thread)
 {
+    if (tl_place_is_provisional(has_ledger(thread) ? thread->last.place : thread->waits.open.place))
+        return false;
     if (has_ledger(thread))
         return thread->last.is_asleep && !thread->probe.count && !thread->is_held &&
                thread->changed_ns + COOLING_NS < thread->last.time_ns;

@@ -273,13 +273,6 @@ def wait_on(*sockets):
         loop.poll(0.4)
         return slept_ms() - before_ms
 
-def listen_below_ephemeral_ports():
-    for port in range(20000, 32768):
-        try:
-            return socket.create_server(("127.0.0.1", port))
-        except OSError:
-            pass
-
 if os.environ["FAMILY"] == "unix":
     listener, client = socket.socket(socket.AF_UNIX), socket.socket(socket.AF_UNIX)
     listener.bind("db.sock")
@@ -287,7 +280,7 @@ if os.environ["FAMILY"] == "unix":
     names = ["listening on db.sock", "client of db.sock"]
     client.connect("db.sock")
 else:
-    listener = listen_below_ephemeral_ports()
+    listener = socket.create_server(("127.0.0.1", 0))
     client = socket.create_connection(listener.getsockname())
     own, peer = ("%s:%d" % end for end in (listener.getsockname(), client.getsockname()))
     names = ["listening on " + own, "client " + peer, own]
@@ -295,12 +288,17 @@ accepted, pair = listener.accept()[0], socket.socketpair()
 for member, name in zip([listener, accepted, client], names):
     print(json.dumps({name: wait_on(pair[0], member)}))
 if os.environ["FAMILY"] == "unix":
-    first, second = socket.socket(socket.AF_UNIX), listen_below_ephemeral_ports()
+    first, second = socket.socket(socket.AF_UNIX), socket.create_server(("127.0.0.1", 0))
     first.bind("both.sock")
     first.listen()
     before_ms = slept_ms()
     select.select([first, second], [], [], 0.4)
     print(json.dumps({"listening on both.sock": slept_ms() - before_ms}))
+else:
+    client = socket.create_connection(listener.getsockname())
+    accepted, before_ms = listener.accept()[0], slept_ms()
+    select.select([accepted], [], [], 0.4)
+    print(json.dumps({"client %s:%d" % client.getsockname(): slept_ms() - before_ms}))
 """
 
 

@@ -76,6 +76,7 @@ def test_a_waits_stack_and_call_decide_its_kind(kind, stack, call, found):
         ("epoll_wait", "10.0.0.7:5432", "socket"),
         ("epoll_wait", "client 10.0.0.8:40112", "idle"),
         ("epoll_wait", "listening on 0.0.0.0:80", "idle"),
+        ("epoll_wait", "the answer to a client of 0.0.0.0:80", "socket"),
         ("poll", "listening on 0.0.0.0:80", "idle"),
         ("recvfrom", "client 10.0.0.8:40112", "socket"),
     ],
@@ -85,6 +86,16 @@ def test_an_event_loop_is_idle_unless_it_waits_for_a_peer_that_it_connected_to(c
     assert columns(waits["by_stack"] + waits["idle"], "kind") == [(found,)]
     said = f"100 ms (100.0%) was spent waiting for {on}." in waits["findings"]
     assert said == (found == "socket")
+
+
+@pytest.mark.parametrize(
+    "on, found", [("10.0.0.7:5432", "socket"), ("the answer to a client of 0.0.0.0:80", "idle")]
+)
+@pytest.mark.parametrize("poller", ["runtime.netpoll", "tokio::runtime::io::Driver::park"])
+def test_a_thread_that_polls_for_others_waits_for_peers_but_not_for_them(poller, on, found):
+    script = Watched().waited(0, 100, "socket", [poller], call="epoll_wait", on=on)
+    waits = report("waits", script.save())
+    assert columns(waits["by_stack"] + waits["idle"], "kind") == [(found,)]
 
 
 def test_a_thread_within_a_span_is_never_idle():

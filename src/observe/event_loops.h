@@ -1,0 +1,23 @@
+/* Finds what a thread that waits on several sockets at once is waiting for: a peer's answer, its
+ * own answer to a client, or only new work. */
+#ifndef TL_OBSERVE_EVENT_LOOPS_H
+#define TL_OBSERVE_EVENT_LOOPS_H
+
+#include "observe/peers.h"
+
+struct tl_loop_socket {
+    int fd;
+    uint64_t inode;
+};
+
+struct tl_loop {
+    bool is_epoll;
+    TL_VECTOR(struct tl_loop_socket) sockets;
+};
+
+/* Writes the wait's object, as model/observed.h describes it, or "" if no socket stands for all.
+ * Returns false if it is too soon to look. */
+bool tl_loop_name_wait(struct tl_peers *peers, const struct tl_inspected *thread,
+                       const struct tl_loop *loop, char object[TL_OBJECT_BYTES]);
+
+#endif

@@ -1,0 +1,111 @@
+"""Waits in epoll, poll or select on sockets in known states. It holds their far ends too.
+
+For each wait it prints what that should be named, and how long it slept."""
+
+import json
+import resource
+import select
+import socket
+import sys
+import time
+
+CALL = sys.argv[1]
+far_ends = []
+
+
+def queued_ns():
+    with open("/proc/thread-self/schedstat") as counts:
+        return int(counts.read().split()[1])
+
+
+def slept_ms():
+    while True:
+        before_ns, off_processor_ns = queued_ns(), time.monotonic_ns() - time.thread_time_ns()
+        if queued_ns() == before_ns:
+            return (off_processor_ns - before_ns) / 1e6
+
+
+def wait_on(name, *sockets):
+    sockets += socket.socketpair()
+    loop = select.epoll() if CALL == "epoll" else select.poll()
+    for member in sockets:
+        loop.register(member, select.POLLIN)
+    before_ms = slept_ms()
+    if CALL == "select":
+        select.select(sockets, [], [], 0.3)
+    else:
+        loop.poll(0.3 if CALL == "epoll" else 300)
+    print(json.dumps({name: slept_ms() - before_ms}))
+
+
+def listen():
+    return socket.create_server(("127.0.0.1", 0))
+
+
+def address(listener):
+    return "%s:%d" % listener.getsockname()
+
+
+def connect(listener):
+    """Returns the end that connected, and the one that was accepted."""
+    ends = socket.create_connection(listener.getsockname()), listener.accept()[0]
+    far_ends.extend([listener, *ends])
+    return ends
+
+
+def say(speaker, hearer, pieces=1):
+    speaker.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+    for _ in range(pieces):
+        speaker.send(b"?")
+        hearer.recv(1)
+
+
+def used(listener):
+    """A connection whose request, in two pieces, has been answered at once."""
+    outgoing, accepted = connect(listener)
+    say(outgoing, accepted, 2)
+    say(accepted, outgoing)
+    return outgoing, accepted
+
+
+def unanswered(listener):
+    outgoing, accepted = connect(listener)
+    say(outgoing, accepted)
+    return outgoing, accepted
+
+
+def server(clients=2):
+    """An idle server's sockets: a listener, clients, a pool, and a log that it streams."""
+    listener, database, log = listen(), listen(), connect(listen())
+    say(*log, 10)
+    members = [listener, log[0]] + [used(database)[0] for _ in range(3)]
+    return members + [used(listener)[1] for _ in range(clients)]
+
+
+def wait_for_upstream(members):
+    upstream = listen()
+    wait_on(address(upstream), *members, unanswered(members[0])[1], unanswered(upstream)[0])
+
+
+def main():
+    members = server()
+    wait_on("listening on " + address(members[0]), *members)
+    wait_for_upstream(server())
+
+    members = server()
+    wait_on("the answer to a client of " + address(members[0]), *members, unanswered(members[0])[1])
+
+    upstream = listen()
+    pool = [used(upstream) for _ in range(5)]
+    time.sleep(0.02)  # for the kernel's clock to tick
+    say(*pool[3])
+    wait_on(address(upstream), *(outgoing for outgoing, _ in pool))
+
+    if CALL == "epoll":
+        wait_for_upstream(server(min(400, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 4)))
+    else:
+        listeners = [listen() for _ in range(6)]
+        wait_on("listening on " + address(listeners[0]), *listeners)
+
+
+main()

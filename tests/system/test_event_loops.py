@@ -1,0 +1,109 @@
+"""An event loop waits for the peer on which it is stalled, and is idle if there is none."""
+
+import signal
+import socket
+import threading
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import PROGRAMS, TAPLINE, TRACE, need_tool, plain_build_only, wait_until
+from observing import PERF_EVENTS, POLLING, observe
+from reporting import report
+
+pytestmark = plain_build_only
+
+NODE_PROXY = """
+const http = require("http"), [port, upstream] = process.argv.slice(1).map(Number);
+const agent = new http.Agent({ keepAlive: true });
+http.createServer((request, response) => {
+  response.setHeader("Content-Length", 1);
+  http.get({ host: "127.0.0.1", port: upstream, agent }, (answer) => answer.pipe(response));
+}).listen(port, "127.0.0.1");
+"""
+
+ASYNCIO_PROXY = """
+import asyncio, sys
+async def main():
+    answers, requests = await asyncio.open_connection("127.0.0.1", sys.argv[2])
+    async def serve(reader, writer):
+        while request := await reader.read(4096):
+            requests.write(request)
+            writer.write(await answers.read(4096))
+    await (await asyncio.start_server(serve, "127.0.0.1", sys.argv[1])).serve_forever()
+asyncio.run(main())
+"""
+
+NGINX_PROXY = """
+daemon off; master_process off; pid nginx.pid; error_log stderr; events {}
+http {
+    access_log off; client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .;
+    uwsgi_temp_path .; scgi_temp_path .;
+    upstream slow { server 127.0.0.1:%d; keepalive 2; }
+    server {
+        listen 127.0.0.1:%d;
+        location / { proxy_pass http://slow; }
+        proxy_http_version 1.1; proxy_set_header Connection "";
+    }
+}
+"""
+
+
+@pytest.mark.parametrize(
+    "method, call",
+    [(POLLING, "epoll"), (PERF_EVENTS, "epoll"), (POLLING, "select"), (PERF_EVENTS, "poll")],
+)
+def test_a_wait_on_many_sockets_is_named_by_the_one_on_which_an_answer_is_due(method, call):
+    need_tool("/usr/bin/python3")
+    source = (PROGRAMS / "observing" / "event_loops.py").read_text()
+    seen = observe(method, "/usr/bin/python3", "-c", source, call)
+    assert len(seen.truth) == 5
+    for name, slept_ms in seen.truth.items():
+        assert seen.waited_ms(kind="socket", object=name) == seen.near(slept_ms), name
+
+
+def proxy_command(runtime, port, upstream):
+    need_tool(runtime)
+    if runtime == "nginx":
+        Path("nginx.conf").write_text(NGINX_PROXY % (upstream, port))
+        return [runtime, "-e", "stderr", "-p", ".", "-c", "nginx.conf"]
+    script = ["-e", NODE_PROXY] if runtime == "node" else ["-c", ASYNCIO_PROXY]
+    return [runtime, *script, port, upstream]
+
+
+def answer_slowly(upstream, delays_s):
+    connection = upstream.accept()[0]
+    with connection:
+        while connection.recv(4096):
+            from_s = time.monotonic()
+            time.sleep(0.5)
+            delays_s.append(time.monotonic() - from_s)
+            connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 1\r\n\r\n!")
+
+
+@pytest.mark.parametrize("runtime", ["node", "nginx", "/usr/bin/python3"])
+def test_a_proxy_waits_for_its_slow_upstream_and_is_idle_between_requests(start, runtime):
+    with socket.create_server(("127.0.0.1", 0)) as upstream, socket.socket() as client:
+        with socket.create_server(("127.0.0.1", 0)) as placeholder:
+            front = placeholder.getsockname()
+        upstream_port, delays_s, request_s = upstream.getsockname()[1], [], 0
+        threading.Thread(target=answer_slowly, args=(upstream, delays_s), daemon=True).start()
+        command = proxy_command(runtime, front[1], upstream_port)
+        recorder = start(TAPLINE, "run", "-o", TRACE, "--", *command)
+        wait_until(lambda: client.connect_ex(front) == 0)
+        for _ in range(2):
+            from_s = time.monotonic()
+            client.sendall(b"GET / HTTP/1.1\r\nHost: shop\r\n\r\n")
+            while not (part := client.recv(4096)).endswith(b"!"):
+                assert part
+            request_s += time.monotonic() - from_s
+            time.sleep(0.4)
+        recorder.send_signal(signal.SIGTERM)
+        recorder.communicate(timeout=60)
+
+    rows = [row for row in report("waits", TRACE)["by_object"] if row["kind"] == "socket"]
+    assert rows[0]["object"] == f"127.0.0.1:{upstream_port}"
+    # On a busy machine, the proxy is queued for some of the upstream's time.
+    assert rows[0]["wait_ms"] > 0.7 * 1000 * sum(delays_s)
+    assert sum(row["wait_ms"] for row in rows) < 1.2 * 1000 * request_s
