@@ -32,8 +32,6 @@ struct tl_span_slot {
     bool is_request;                   /* of ASP.NET Core */
     bool has_activity;                 /* of its own, by which it can be found */
     struct tl_span_ref resumed; /* what its thread was working for when it started or resumed */
-    uint32_t older_on_thread;   /* slots of the open spans that started on its thread */
-    uint32_t newer_on_thread;
 };
 
 struct tl_span_stack {

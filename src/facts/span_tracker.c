@@ -14,7 +14,8 @@ void tl_span_tracker_free(struct tl_span_tracker *tracker)
     tl_slot_index_free(&tracker->by_activity);
     tl_table_free(&tracker->by_key);
     tl_span_kinds_free(&tracker->kinds);
-    TL_VECTOR_FREE(&tracker->newest_started);
+    TL_VECTOR_FREE(&tracker->innermost);
+    TL_VECTOR_FREE(&tracker->nesting);
 }
 
 static uint64_t fold(uint64_t word, uint64_t factor)
@@ -25,13 +26,18 @@ static uint64_t fold(uint64_t word, uint64_t factor)
 }
 
 /* Two activities with one hash are so unlikely that they would be taken for one. A Start waits for
- * the result, so the multiplications do not depend on each other. */
+ * the result, so the multiplications do not depend on each other.
+ *
+ * Tapline's ids count in their lowest four bits. Those stay unmixed, so that sixteen ids in a row
+ * share one cache line of an index, which matters once that has outgrown the cache. */
 static uint64_t hash_activity(const struct tapline_guid *activity, uint32_t process)
 {
     uint64_t halves[2];
     memcpy(halves, activity, sizeof halves);
-    return fold(halves[0], UINT64_C(0x9e3779b97f4a7c15)) +
-           fold(halves[1], UINT64_C(0xa0761d6478bd642f)) + process * UINT64_C(0xe7037ed1a0b428db);
+    uint64_t mixed = fold(halves[0] >> 4, UINT64_C(0x9e3779b97f4a7c15)) +
+                     fold(halves[1], UINT64_C(0xa0761d6478bd642f)) +
+                     process * UINT64_C(0xe7037ed1a0b428db);
+    return mixed ^ (halves[0] & 0xf);
 }
 
 static struct tl_span_slot *find_exactly(const struct tl_span_tracker *tracker,
@@ -122,7 +128,7 @@ TL_FLATTEN void tl_span_take_other(struct tl_span_tracker *tracker,
     tl_span_table_switch(&tracker->table, thread, next, event->time_ns);
 }
 
-/* A Start's own activity, as the index has it. */
+/* An event's own activity, as the index has it. */
 struct own_activity {
     uint64_t hash;
     bool is_path;
@@ -177,35 +183,33 @@ static bool keep_start(struct tl_span_slot *slot, const struct tapline_event *st
     return !slot->payload.failed;
 }
 
-static void link_on_thread(struct tl_span_tracker *tracker, struct tl_span_slot *slot)
+static void enter_nesting(struct tl_span_tracker *tracker, const struct tl_span *span)
 {
-    uint32_t *newest = &tracker->newest_started.items[slot->span.thread];
-    slot->older_on_thread = *newest;
-    slot->newer_on_thread = 0;
-    if (*newest)
-        tracker->table.slots.items[*newest]->newer_on_thread = slot->span.slot;
-    *newest = slot->span.slot;
+    struct tl_slot_links *links = tracker->nesting.items;
+    uint32_t *innermost = &tracker->innermost.items[span->thread];
+    uint32_t older = *innermost;
+    links[span->slot] = (struct tl_slot_links){older, 0};
+    links[older].newer = *innermost = span->slot;
 }
 
-static void unlink_on_thread(struct tl_span_tracker *tracker, const struct tl_span_slot *slot)
+static void leave_nesting(struct tl_span_tracker *tracker, const struct tl_span *span)
 {
-    struct tl_span_slot **slots = tracker->table.slots.items;
-    if (slot->older_on_thread)
-        slots[slot->older_on_thread]->newer_on_thread = slot->newer_on_thread;
-    if (slot->newer_on_thread)
-        slots[slot->newer_on_thread]->older_on_thread = slot->older_on_thread;
-    else
-        tracker->newest_started.items[slot->span.thread] = slot->older_on_thread;
+    struct tl_slot_links *links = tracker->nesting.items;
+    struct tl_slot_links own = links[span->slot];
+    links[own.older].newer = own.newer;
+    *(own.newer ? &links[own.newer].older : &tracker->innermost.items[span->thread]) = own.older;
 }
 
-/* The spans that stay unmarked nest. One that is marked itself need not mark others, which spares
- * an event loop a walk over all its requests at each Stop. */
-static void mark_interleaved(const struct tl_span_tracker *tracker,
-                             const struct tl_span_slot *ended)
+/* The spans within one that ends are cut off its thread's list, so each is visited only once. */
+static void mark_interleaved(struct tl_span_tracker *tracker, const struct tl_span *ended)
 {
-    for (uint32_t later = ended->span.is_interleaved ? 0 : ended->newer_on_thread; later;
-         later = tracker->table.slots.items[later]->newer_on_thread)
+    if (ended->is_interleaved)
+        return;
+    struct tl_slot_links *links = tracker->nesting.items;
+    for (uint32_t later = links[ended->slot].newer; later; later = links[later].newer)
         tracker->table.slots.items[later]->span.is_interleaved = true;
+    links[ended->slot].newer = 0;
+    tracker->innermost.items[ended->thread] = ended->slot;
 }
 
 static void emit_span(const struct tl_span_tracker *tracker, enum tl_fact_kind kind,
@@ -232,7 +236,8 @@ static void end_span(struct tl_span_tracker *tracker, struct tl_span_slot *slot,
         tl_slot_index_remove(&tracker->by_activity, slot->span.slot);
     if (slot->key_hash)
         tl_span_set_key(tracker, slot, 0);
-    unlink_on_thread(tracker, slot);
+    if (!slot->span.is_interleaved)
+        leave_nesting(tracker, &slot->span);
     tl_open_spans_remove(&tracker->open, slot->span.slot);
     tl_span_table_release(&tracker->table, slot);
     tracker->payload_bytes -= slot->payload.size;
@@ -279,8 +284,8 @@ struct tl_span_slot *tl_span_begin(struct tl_span_tracker *tracker,
                sizeof mark.activity);
     uint32_t number = tl_open_spans_add(&tracker->open, &mark);
     struct tl_span_slot *slot = number ? tl_span_table_slot(&tracker->table, number) : NULL;
-    if (!slot || !keep_start(slot, event) ||
-        !TL_VECTOR_EXTEND_TO(&tracker->newest_started, thread)) {
+    if (!slot || !keep_start(slot, event) || !TL_VECTOR_EXTEND_TO(&tracker->innermost, thread) ||
+        !TL_VECTOR_EXTEND_TO(&tracker->nesting, number)) {
         tracker->facts->failed = true;
         return NULL;
     }
@@ -311,7 +316,7 @@ struct tl_span_slot *tl_span_begin(struct tl_span_tracker *tracker,
     if (beginning->key)
         tl_span_set_key(tracker, slot, beginning->key);
     tracker->payload_bytes += slot->payload.size;
-    link_on_thread(tracker, slot);
+    enter_nesting(tracker, span);
     emit_span(tracker, TL_FACT_SPAN_START, span, event->time_ns, (struct tl_span_ending){0});
     tl_span_table_enter_new(&tracker->table, thread, slot, parent);
     return slot;
@@ -356,7 +361,7 @@ TL_NOINLINE void tl_span_stop(struct tl_span_tracker *tracker, struct tl_span_sl
     bool moves_on =
         slot->span.is_async || (is_current && slot->span.thread == thread && next.id != parent.id);
     if (slot->span.thread == thread)
-        mark_interleaved(tracker, slot);
+        mark_interleaved(tracker, &slot->span);
     else
         slot->span.is_async = true;
     end_span(tracker, slot, event->time_ns, (struct tl_span_ending){TL_SPAN_STOPPED, event});
@@ -365,13 +370,26 @@ TL_NOINLINE void tl_span_stop(struct tl_span_tracker *tracker, struct tl_span_sl
                              event->time_ns);
 }
 
+/* Returns what tl_open_spans_find() does. The newest span with the Stop's activity is usually the
+ * answer, and then the open spans need no index of their own. */
+static uint32_t find_start(struct tl_span_tracker *tracker, const struct tapline_event *stop,
+                           const struct tl_span_mark *mark)
+{
+    const struct tl_slot_index *index = &tracker->by_activity;
+    uint32_t newest = stop->activity ? tl_slot_index_newest(index, own_activity_of(stop).hash) : 0;
+    const struct tl_span_mark *start = newest ? &tracker->open.slots.items[newest].start : NULL;
+    bool is_answer = start && tl_span_marks_pair(start, mark) &&
+                     (start->tid == mark->tid || !tl_slot_index_older(index, newest));
+    return is_answer ? newest : tl_open_spans_find(&tracker->open, mark);
+}
+
 static TL_NOINLINE void search_for_start(struct tl_span_tracker *tracker,
                                          const struct tapline_event *event, uint32_t thread,
                                          const struct tl_span_route *route,
                                          uint64_t *answered_count)
 {
     struct tl_span_mark mark = tl_span_mark_of(event, route->kind);
-    uint32_t number = tl_open_spans_find(&tracker->open, &mark);
+    uint32_t number = find_start(tracker, event, &mark);
     struct tl_span_slot *slot = number ? tracker->table.slots.items[number] : NULL;
     if (slot && tl_open_spans_is_sure(&tracker->open, number, &mark)) {
         tl_span_stop(tracker, slot, event, thread);
@@ -385,17 +403,19 @@ static TL_NOINLINE void search_for_start(struct tl_span_tracker *tracker,
     }
 }
 
-/* Does the Stop end the span that its thread both started last and is working for, with no more to
- * do afterwards than return to the parent? An activity makes the pair sure despite any loss. */
+/* Does the Stop end the innermost span of its thread, which that is working for, with no more to do
+ * afterwards than return to the parent? An activity makes the pair sure despite any loss. */
 static bool ends_nested(const struct tl_span_tracker *tracker, const struct tl_span_slot *current,
                         const struct tapline_event *stop, uint32_t thread, uint32_t kind)
 {
     const struct tl_span *span = &current->span;
     const struct tl_span_mark *start = &tracker->open.slots.items[span->slot].start;
-    return span->thread == thread && !current->newer_on_thread && !span->is_async &&
-           current->resumed.id == span->parent_id && start->kind == kind && stop->activity &&
+    return span->thread == thread && tracker->innermost.items[thread] == span->slot &&
+           !span->is_async && current->resumed.id == span->parent_id && start->kind == kind &&
+           stop->activity && current->has_activity &&
            memcmp(&start->activity, stop->activity, sizeof start->activity) == 0 &&
-           start->time_ns <= stop->time_ns;
+           start->time_ns <= stop->time_ns &&
+           tl_slot_index_leads(&tracker->by_activity, span->slot);
 }
 
 TL_FLATTEN void tl_span_take_stop(struct tl_span_tracker *tracker,

@@ -17,7 +17,12 @@ struct tl_span_tracker {
     struct tl_slot_index by_activity;
     struct tl_table by_key; /* by hash: the slot of the newest open operation that has it */
     struct tl_span_kinds kinds;
-    TL_VECTOR(uint32_t) newest_started; /* by thread: the slot of an open span, or 0 */
+
+    /* Each thread has a list of the open spans that started on it and are not interleaved. These
+     * nest, so the newest is the innermost. */
+    TL_VECTOR(uint32_t) innermost;           /* by thread: a slot, or 0 */
+    TL_VECTOR(struct tl_slot_links) nesting; /* by slot; the links of slot 0 are never read */
+
     uint64_t last_id;
     size_t payload_bytes;
 };

@@ -222,6 +222,44 @@ SPAN_TEST(a_span_gains_no_time_after_a_gap_that_its_thread_did_not_outlive)
                      60 * MS);
 }
 
+static bool is_other_wait(const struct tl_listing *overlaps, size_t index)
+{
+    return strcmp(cell(overlaps, index, "held_up").text, "this span") != 0;
+}
+
+/* Thread 2 waits again and again, and in the middle of that works for the request. */
+TEST(the_waits_of_other_threads_count_as_far_as_they_overlap_a_span)
+{
+    const uint64_t lock = 0x10;
+    for (uint64_t round = 0, seed = 5; round < 100; round++) {
+        const uint64_t from_ms = 1 + random_below(&seed, 300),
+                       to_ms = 700 + random_below(&seed, 300);
+        uint64_t count = 0, total_ms = 0;
+        add_process(2000, false);
+        within(at(from_ms, 1, REQUEST_START), 1, 0);
+        within(at(to_ms, 1, REQUEST_STOP), 1, 0);
+        for (uint64_t now = 1, end; now < 1100; now = end + 1 + random_below(&seed, 3)) {
+            end = now + 1 + random_below(&seed, 9);
+            bool works = now > 400 && end < 600 && random_below(&seed, 8) == 0;
+            within(with_payload(at(now, 2, CONTENTION_START), &lock, sizeof lock), works, 0);
+            within(at(end, 2, CONTENTION_STOP), works, 0);
+            uint64_t first = TL_MAX(now, from_ms), last = TL_MIN(end, to_ms);
+            count += !works && first < last;
+            total_ms += !works && first < last ? last - first : 0;
+        }
+        const struct tl_listing *spans = analyze("slowest");
+        const struct tl_listing *overlaps = cell(spans, find_request(spans), "overlaps").listing;
+        for (size_t i = 0; i < overlaps->count; i++)
+            if (is_other_wait(overlaps, i)) {
+                count -= cell(overlaps, i, "count").number;
+                total_ms -= cell(overlaps, i, "overlap_ms").number / MS;
+            }
+        assert_int_equal(count, 0);
+        assert_int_equal(total_ms, 0);
+        clean_up(NULL);
+    }
+}
+
 static void add_random_thread(uint64_t *seed, uint64_t tid)
 {
     for (uint64_t now = 0, next; now < 1000; now = next) {

@@ -11,6 +11,7 @@ struct heard {
     uint64_t span_id;
     uint64_t parent_id;
     uint64_t last_work_ns; /* since when a thread has been working for the span, or TL_NEVER */
+    bool is_interleaved;
 };
 
 static struct tl_facts facts;
@@ -24,7 +25,8 @@ static void hear(void *context, const struct tl_fact *fact)
     const struct tl_worker *workers = span ? tl_span_workers(span, &count) : NULL;
     TL_VECTOR_PUSH(&heard, (struct heard){*fact, tl_facts_thread(&facts, fact->thread)->tid,
                                           span ? span->id : 0, span ? span->parent_id : 0,
-                                          count ? workers->since_ns : TL_NEVER});
+                                          count ? workers->since_ns : TL_NEVER,
+                                          span && span->is_interleaved});
 }
 
 static void read_facts(enum tl_fact_kind kind)
@@ -220,6 +222,62 @@ FACT_TEST(the_oldest_span_of_an_activity_is_found_after_later_ones_ended_out_of_
     within(at(12, 4, REQUEST_START), 8, 7);
     read_facts(TL_FACT_SPAN_START);
     assert_int_equal(expect(3, 12, 12)->parent_id, 1);
+}
+
+/* A Start or a Stop at the millisecond of its index. The rest is for a Start. */
+struct edge {
+    enum script_type type;
+    uint64_t tid;
+    uint8_t activity;
+    bool is_open;
+    bool is_interleaved;
+    uint64_t stop_ms; /* or 0 */
+};
+
+/* Ends a span by the rule in model/open_spans.h, with none of the tracker's short cuts. */
+static void stop_by_rule(struct edge *edges, uint64_t stop_ms)
+{
+    const struct edge *stop = &edges[stop_ms];
+    struct edge *found = NULL;
+    for (struct edge *start = edges; start < stop; start++)
+        if (start->is_open && start->type + 1 == stop->type && start->activity == stop->activity &&
+            (start->tid == stop->tid || (stop->activity && !(found && found->tid == stop->tid))))
+            found = start;
+    if (!found)
+        return;
+    found->is_open = false;
+    found->stop_ms = stop_ms;
+    if (found->tid == stop->tid && !found->is_interleaved)
+        for (struct edge *later = found + 1; later < stop; later++)
+            later->is_interleaved |= later->is_open && later->tid == found->tid;
+}
+
+TEST(any_stop_finds_the_start_that_the_rule_names)
+{
+    for (uint64_t round = 0, seed = 3; round < 2000; round++) {
+        struct edge edges[60];
+        size_t start_count = 0;
+        add_process(100, false);
+        for (uint64_t ms = 0; ms < TL_COUNT_OF(edges); ms++) {
+            struct edge *edge = &edges[ms];
+            *edge = (struct edge){.type = random_below(&seed, round % 2 ? 4 : 2)};
+            edge->tid = 1 + random_below(&seed, 1 + (uint32_t)round % 3);
+            edge->activity = (uint8_t)random_below(&seed, 4);
+            edge->is_open = edge->type == REQUEST_START || edge->type == QUERY_START;
+            within(at(ms, edge->tid, edge->type), edge->activity, (uint8_t)random_below(&seed, 4));
+            start_count += edge->is_open;
+            if (!edge->is_open)
+                stop_by_rule(edges, ms);
+        }
+        read_facts(TL_FACT_SPAN);
+        assert_int_equal(heard.count, start_count);
+        for (const struct heard *span = heard.items; span < heard.items + heard.count; span++) {
+            const struct edge *start = &edges[span->fact.start_ns / MS];
+            assert_int_equal(span->fact.end_ns, (start->is_open ? 100 : start->stop_ms) * MS);
+            assert_int_equal(span->is_interleaved, start->is_interleaved);
+        }
+        clean_up(NULL);
+    }
 }
 
 FACT_TEST(an_event_loop_works_for_one_request_at_a_time)

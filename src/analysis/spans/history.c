@@ -65,6 +65,13 @@ static bool add_wait(struct tl_history *history, struct tl_thread_history *threa
     return append(history, waits, wait);
 }
 
+static bool continues_run(const struct tl_episode *last, const struct tl_episode *wait)
+{
+    return wait->stack == last->stack &&
+           memcmp(&wait->evidence, &last->evidence, sizeof wait->evidence) == 0 &&
+           last->period.to_ns <= wait->period.from_ns && wait->period.from_ns < wait->period.to_ns;
+}
+
 static bool add_contention(struct tl_history *history, const struct tl_fact *wait)
 {
     struct tl_thread_history *thread = &history->threads.items[wait->thread];
@@ -72,7 +79,13 @@ static bool add_contention(struct tl_history *history, const struct tl_fact *wai
         !TL_VECTOR_PUSH(&history->processes.items[wait->process].contenders, wait->thread))
         return false;
     thread->has_contended = true;
-    return append(history, &thread->contentions, wait_episode(wait));
+    tl_track *track = &thread->contentions;
+    const struct tl_episode *last = track->count ? &TL_VECTOR_LAST(track) : NULL;
+    struct tl_episode episode = wait_episode(wait);
+    bool continues = last && continues_run(last, &episode);
+    episode.run = last ? last->run + !continues : 0;
+    episode.run_ns = (continues ? last->run_ns : 0) + wait->end_ns - wait->start_ns;
+    return append(history, track, episode);
 }
 
 static bool add_sample(struct tl_history *history, struct tl_thread_history *thread,

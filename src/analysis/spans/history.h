@@ -10,10 +10,14 @@ struct tl_episode {
     struct tl_period period;
     union {
         uint64_t amount_ns; /* of a sample, its time; of a sum of waits, theirs */
+        uint64_t run_ns;    /* of a contention: the lengths in its run, up to and with its own */
         const char *name;   /* of a pause, or of the pool's distress */
     };
     uint32_t stack;
-    uint32_t count; /* of the waits in a sum */
+    union {
+        uint32_t count; /* of the waits in a sum */
+        uint32_t run;   /* of a contention: numbers the runs of its track */
+    };
     struct tl_wait_evidence evidence;
     bool is_cpu_time;
 };
@@ -24,6 +28,9 @@ struct tl_thread_history {
     tl_track waits; /* disjoint */
     tl_track sums;  /* of short waits; these overlap, but none is long */
     tl_track samples;
+
+    /* A thread mostly waits in one place many times over. Such waits form a run if each has a
+     * length and begins after the last has ended, so any part of a run is summed in one step. */
     tl_track contentions;
     bool has_contended;
 };

@@ -173,14 +173,13 @@ static bool close_account(struct tl_span_ledger *ledger, struct tl_open_account 
     return true;
 }
 
-static bool take_end(struct tl_span_ledger *ledger, const struct tl_fact *fact)
+static bool take_end(struct tl_span_ledger *ledger, const struct tl_fact *fact, bool may_keep)
 {
     struct tl_open_account *open = &ledger->open.items[fact->span->slot];
     struct tl_open_account *parent = open->parent ? &ledger->open.items[open->parent] : NULL;
     if (!close_account(ledger, open, fact))
         return false;
-    if (fact->ending.outcome == TL_SPAN_UNPAIRED ||
-        !tl_analysis_includes_span(ledger->settler.analysis, fact))
+    if (fact->ending.outcome == TL_SPAN_UNPAIRED || !may_keep)
         return true;
     if (!TL_VECTOR_EXTEND_TO(&ledger->kinds, fact->span->kind))
         return false;
@@ -284,24 +283,29 @@ static bool take_log(struct tl_span_ledger *ledger, const struct tl_fact *log)
 
 /* Settling asks for the workers of open spans, which is safe only between two changes to those. So
  * it waits for a span's start or for a fact of the history. */
-static TL_NOINLINE TL_FLATTEN void open_account(struct tl_span_ledger *ledger,
-                                                const struct tl_fact *fact)
+TL_FLATTEN void tl_span_ledger_start(struct tl_span_ledger *ledger, const struct tl_fact *fact)
 {
+    struct tl_facts *facts = &ledger->settler.analysis->facts;
+    if (TL_UNLIKELY(facts->failed))
+        return;
     keep_within_bounds(ledger);
     if (TL_UNLIKELY(!take_start(ledger, fact)))
-        ledger->settler.analysis->facts.failed = true;
+        facts->failed = true;
 }
 
-static TL_NOINLINE TL_FLATTEN void end_account(struct tl_span_ledger *ledger,
-                                               const struct tl_fact *fact)
+TL_FLATTEN void tl_span_ledger_end(struct tl_span_ledger *ledger, const struct tl_fact *fact,
+                                   bool may_keep)
 {
-    if (TL_UNLIKELY(!take_end(ledger, fact)))
-        ledger->settler.analysis->facts.failed = true;
+    struct tl_facts *facts = &ledger->settler.analysis->facts;
+    if (TL_UNLIKELY(facts->failed || !take_end(ledger, fact, may_keep)))
+        facts->failed = true;
 }
 
-static TL_NOINLINE void take_other(struct tl_span_ledger *ledger, const struct tl_fact *fact)
+void tl_span_ledger_take(struct tl_span_ledger *ledger, const struct tl_fact *fact)
 {
     struct tl_analysis *analysis = ledger->settler.analysis;
+    if (analysis->facts.failed)
+        return;
     if (fact->kind == TL_FACT_WORK) {
         tl_analysis_check(analysis, take_work(ledger, fact));
     } else if (fact->kind == TL_FACT_LOG) {
@@ -310,18 +314,6 @@ static TL_NOINLINE void take_other(struct tl_span_ledger *ledger, const struct t
         tl_analysis_check(analysis, tl_history_add(&ledger->history, fact));
         keep_within_bounds(ledger);
     }
-}
-
-void tl_span_ledger_take(struct tl_span_ledger *ledger, const struct tl_fact *fact)
-{
-    if (ledger->settler.analysis->facts.failed)
-        return;
-    if (fact->kind == TL_FACT_SPAN_START)
-        open_account(ledger, fact);
-    else if (fact->kind == TL_FACT_SPAN)
-        end_account(ledger, fact);
-    else
-        take_other(ledger, fact);
 }
 
 /* A span that never stopped may turn out to end at a gap in the recording, after its account has
@@ -352,17 +344,14 @@ const struct tl_explanation *tl_span_ledger_explain(struct tl_span_ledger *ledge
     return span->explanation ? span->explanation : &empty;
 }
 
-void tl_span_ledger_end(struct tl_span_ledger *ledger, const struct tl_fact *fact,
-                        struct tl_held_span *held)
+void tl_span_ledger_hold(struct tl_span_ledger *ledger, const struct tl_fact *fact,
+                         struct tl_held_span *held)
 {
     struct tl_analysis *analysis = ledger->settler.analysis;
     struct tl_open_account *open =
         analysis->facts.failed ? NULL : &ledger->open.items[fact->span->slot];
-    bool is_closed = open && tl_analysis_check(analysis, close_account(ledger, open, fact));
-    if (!held)
-        return;
     *held = (struct tl_held_span){.is_async = fact->span->is_async, .period = tl_fact_period(fact)};
-    if (is_closed) {
+    if (open && tl_analysis_check(analysis, close_account(ledger, open, fact))) {
         tl_analysis_check(analysis, add_last_stints(&open->account, fact));
         held->account = open->account;
         open->account = (struct tl_account){0};

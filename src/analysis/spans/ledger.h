@@ -83,7 +83,13 @@ struct tl_span_ledger {
 
 void tl_span_ledger_free(struct tl_span_ledger *ledger);
 
-/* Takes any of TL_LEDGER_FACTS. */
+/* Takes a TL_FACT_SPAN_START. */
+void tl_span_ledger_start(struct tl_span_ledger *ledger, const struct tl_fact *fact);
+
+/* Takes a TL_FACT_SPAN. Only with `may_keep` can the span become one of the longest. */
+void tl_span_ledger_end(struct tl_span_ledger *ledger, const struct tl_fact *fact, bool may_keep);
+
+/* Takes any other of TL_LEDGER_FACTS. */
 void tl_span_ledger_take(struct tl_span_ledger *ledger, const struct tl_fact *fact);
 
 /* Once the trace has been read. Never NULL: if memory runs out, the explanation is an empty one. */
@@ -92,10 +98,10 @@ const struct tl_explanation *tl_span_ledger_explain(struct tl_span_ledger *ledge
 
 /* The rest is for a user that chooses spans as they end, and wants none of the longest kept. */
 
-/* Takes a TL_FACT_SPAN in place of tl_span_ledger_take(). Unless `held` is NULL, it gets the span's
- * account, and must stay in place until it has been released. */
-void tl_span_ledger_end(struct tl_span_ledger *ledger, const struct tl_fact *fact,
-                        struct tl_held_span *held);
+/* Takes a TL_FACT_SPAN in place of tl_span_ledger_end(). `held` gets the span's account, and must
+ * stay in place until it has been released. */
+void tl_span_ledger_hold(struct tl_span_ledger *ledger, const struct tl_fact *fact,
+                         struct tl_held_span *held);
 
 /* Call this before explaining a span while the trace is still being read. */
 void tl_span_ledger_catch_up(struct tl_span_ledger *ledger);

@@ -302,18 +302,34 @@ static size_t find_stints(const struct tl_account *account, uint32_t thread)
     return low;
 }
 
-/* Was the thread in one of its stints then? Times must not fall from call to call, and *at starts
- * as the result of find_stints(). */
-static bool was_working(const struct tl_account *account, uint32_t thread, uint64_t time_ns,
-                        size_t *at)
+/* When the thread next worked in one of its stints, from that time on; or TL_NEVER. Times must not
+ * fall from call to call, and *at starts as the result of find_stints(). */
+static uint64_t next_work_ns(const struct tl_account *account, uint32_t thread, uint64_t time_ns,
+                             size_t *at)
 {
     for (; *at < account->stints.count && account->stints.items[*at].thread == thread; ++*at)
         if (account->stints.items[*at].period.to_ns >= time_ns)
-            return account->stints.items[*at].period.from_ns <= time_ns;
-    return false;
+            return TL_MAX(account->stints.items[*at].period.from_ns, time_ns);
+    return TL_NEVER;
 }
 
-/* A thread mostly waits in one place many times over, so runs of those are summed first. */
+/* Returns the index of the last contention in the run of `first` that ends before that time, or
+ * `first` itself. Most runs are short, so the steps start small. */
+static size_t last_of_run(const tl_track *waits, size_t first, uint64_t before_ns)
+{
+    size_t last = first;
+    for (size_t step = 1; step;) {
+        const struct tl_episode *tried =
+            last + step < waits->count ? &waits->items[last + step] : NULL;
+        bool belongs =
+            tried && tried->run == waits->items[first].run && tried->period.to_ns < before_ns;
+        last += belongs ? step : 0;
+        step = belongs ? 2 * step : step / 2;
+    }
+    return last;
+}
+
+/* Adds the waits that the thread had while it was not working for the span. */
 static void note_other_waits(struct settling *settling, uint32_t thread)
 {
     struct tl_settler *settler = settling->settler;
@@ -326,18 +342,20 @@ static void note_other_waits(struct settling *settling, uint32_t thread)
     }
     settler->meanwhile_budget -= end - first + 1;
     size_t stint = find_stints(settling->account, thread);
-    struct tl_amount run = {0};
     for (size_t i = first; i < end; i++) {
         const struct tl_episode *wait = &waits->items[i];
         struct tl_period part = overlap_of(wait->period, settling->period);
-        if (length_of(part) &&
-            !was_working(settling->account, thread, part.from_ns + length_of(part) / 2, &stint))
-            tl_amount_add(&run, tl_amount_of(length_of(part)));
-        if (i + 1 < end && wait[1].stack == wait->stack &&
-            memcmp(&wait[1].evidence, &wait->evidence, sizeof wait->evidence) == 0)
+        if (!length_of(part))
             continue;
-        add_cause(settling, TL_CAUSE_OTHER_WAIT, wait, run);
-        run = (struct tl_amount){0};
+        uint64_t middle_ns = part.from_ns + length_of(part) / 2;
+        uint64_t work_ns = next_work_ns(settling->account, thread, middle_ns, &stint);
+        if (work_ns == middle_ns)
+            continue;
+        size_t last = last_of_run(waits, i, TL_MIN(work_ns, settling->period.to_ns));
+        uint64_t waited_ns = length_of(part) + waits->items[last].run_ns - wait->run_ns;
+        add_cause(settling, TL_CAUSE_OTHER_WAIT, wait,
+                  (struct tl_amount){1 + last - i, waited_ns, 0});
+        i = last;
     }
 }
 

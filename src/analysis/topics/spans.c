@@ -92,13 +92,14 @@ static TL_NOINLINE void take_end(struct spans *spans, const struct tl_fact *fact
 {
     if (fact->span->is_async && has_activity_path(&fact->span->start))
         spans->has_flowing_ids = true;
-    if (tl_analysis_includes_span(spans->analysis, fact)) {
+    bool is_included = tl_analysis_includes_span(spans->analysis, fact);
+    if (is_included) {
         if (!fact->ending.stop)
             count_unstopped(spans, fact);
         else if (!count_stopped(spans, fact))
             spans->analysis->facts.failed = true;
     }
-    tl_span_ledger_take(&spans->ledger, fact);
+    tl_span_ledger_end(&spans->ledger, fact, is_included);
 }
 
 /* Nothing says whether a Stop without its Start was that of a chosen span. */
@@ -116,10 +117,10 @@ static void count_stray(struct spans *spans, const struct tl_fact *fact)
 
 static TL_NOINLINE void take_other(struct spans *spans, const struct tl_fact *fact)
 {
-    if (fact->kind == TL_FACT_STRAY_STOP) {
+    if (fact->kind == TL_FACT_BEGINNING)
+        spans->ledger.settler.analysis = spans->groups.analysis = spans->analysis;
+    if (fact->kind == TL_FACT_STRAY_STOP)
         count_stray(spans, fact);
-        return;
-    }
     if (TL_BIT(fact->kind) & TL_STARTUP_FACTS)
         tl_startup_take(&spans->startup, spans->analysis, fact);
     if (TL_BIT(fact->kind) & TL_LEDGER_FACTS)
@@ -132,9 +133,8 @@ static TL_NOINLINE void take_other(struct spans *spans, const struct tl_fact *fa
 static void take(void *state, const struct tl_fact *fact)
 {
     struct spans *spans = state;
-    spans->ledger.settler.analysis = spans->groups.analysis = spans->analysis;
     if (fact->kind == TL_FACT_SPAN_START)
-        tl_span_ledger_take(&spans->ledger, fact);
+        tl_span_ledger_start(&spans->ledger, fact);
     else if (fact->kind == TL_FACT_SPAN)
         take_end(spans, fact);
     else
@@ -453,7 +453,6 @@ static void list(struct spans *spans, struct tl_result *result)
 static void finish(void *state, struct tl_result *result)
 {
     struct spans *spans = state;
-    spans->groups.analysis = spans->analysis;
     rank(spans);
     uint64_t paired = 0;
     uint64_t unpaired = 0;
@@ -490,7 +489,8 @@ static void free_state(void *state)
 const struct tl_topic tl_topic_spans = {
     .name = "spans",
     .subject = "Start and Stop events",
-    .listens_to = TL_LEDGER_FACTS | TL_BIT(TL_FACT_READY) | TL_BIT(TL_FACT_STRAY_STOP),
+    .listens_to = TL_LEDGER_FACTS | TL_BIT(TL_FACT_BEGINNING) | TL_BIT(TL_FACT_READY) |
+                  TL_BIT(TL_FACT_STRAY_STOP),
     .timeline = TL_BIT(TL_FACT_SPAN),
     .state_size = sizeof(struct spans),
     .take = take,

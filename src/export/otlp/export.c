@@ -135,7 +135,10 @@ static void send_span(struct tl_otlp_export *export, const struct tl_fact *fact,
     struct slow_span *slow = is_slow(export, fact) && !export->analysis->facts.failed
                                  ? malloc(sizeof *slow + record.size)
                                  : NULL;
-    tl_span_ledger_end(&export->ledger, fact, slow ? &slow->held : NULL);
+    if (slow)
+        tl_span_ledger_hold(&export->ledger, fact, &slow->held);
+    else
+        tl_span_ledger_end(&export->ledger, fact, false);
     if (!slow) {
         deliver(export, place, record);
         return;
@@ -176,16 +179,19 @@ static void take_span(void *context, const struct tl_fact *fact)
         send_span(export, fact, place);
         return;
     }
-    tl_span_ledger_end(&export->ledger, fact, NULL);
+    tl_span_ledger_end(&export->ledger, fact, false);
     tl_otlp_place_release(place);
 }
 
 static void take_for_ledger(void *context, const struct tl_fact *fact)
 {
     struct tl_otlp_export *export = context;
-    if (fact->kind == TL_FACT_SPAN_START)
+    if (fact->kind == TL_FACT_SPAN_START) {
         tl_otlp_lineage_start(&export->lineage, fact->span);
-    tl_span_ledger_take(&export->ledger, fact);
+        tl_span_ledger_start(&export->ledger, fact);
+    } else {
+        tl_span_ledger_take(&export->ledger, fact);
+    }
 }
 
 static void take_log(void *context, const struct tl_fact *fact)
