@@ -82,7 +82,7 @@ static TL_ALWAYS_INLINE void record_event(struct tl_thread *thread, unsigned lev
             store_extras((uint8_t *)(record + 1), firing, extent);
             extent |= (uint32_t)size | (packing.shortened ? TL_RECORD_SHORTENED : 0);
             *record = (struct tl_record){ticks, schema->index, extent};
-            __builtin_prefetch((uint8_t *)record + PREFETCH_BYTES, 1);
+            prefetch_ahead(record);
             commit(writer, chunk, used + front + (uint32_t)tl_round_up(size, 8));
             return;
         }

@@ -9,8 +9,20 @@
 #include "tracer/threads.h"
 
 enum {
-    PREFETCH_BYTES = 512 /* the drain was the last to touch what lies ahead */
+    PREFETCH_BYTES = 1024
 };
+
+/* The drain was the last to read what lies ahead, so a store there must first take the line from
+ * another processor's cache. On x86, compilers prefetch for writing only if told the model, though
+ * those without the instruction ignore it. */
+static TL_ALWAYS_INLINE void prefetch_ahead(const void *record)
+{
+#ifdef __x86_64__
+    __asm__("prefetchw %c1(%0)" : : "r"(record), "i"(PREFETCH_BYTES));
+#else
+    __builtin_prefetch((const uint8_t *)record + PREFETCH_BYTES, 1);
+#endif
+}
 
 /* The compiler must not move the caller's check of the session above this store. The processor may;
  * tl_threads_barrier() makes up for that. */
@@ -178,10 +190,9 @@ static TL_ALWAYS_INLINE void end_record(const struct reservation *place, struct 
                                         uint32_t payload_size)
 {
     record->extent = place->extent | payload_size;
-    if (place->front > sizeof *record) {
+    if (place->front > sizeof *record)
         place->chunk->ids_offset = place->offset + (uint32_t)sizeof *record;
-        __builtin_prefetch((uint8_t *)record + PREFETCH_BYTES, 1);
-    }
+    prefetch_ahead(record);
     commit(place->writer, place->chunk,
            place->offset + place->front + (uint32_t)tl_round_up(payload_size, 8));
     leave(place->thread, 0);
@@ -211,7 +222,6 @@ static TL_ALWAYS_INLINE bool commit_values(const struct reservation *place, uint
                                place->capacity - place->offset - place->front);
     if (TL_UNLIKELY(size == SIZE_MAX))
         return false;
-    __builtin_prefetch(payload_of(place) + PREFETCH_BYTES, 1);
     end_record(place, record, (uint32_t)size);
     return true;
 }
