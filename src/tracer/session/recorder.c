@@ -17,11 +17,11 @@ enum {
 
     WAKE_BYTES = 512 * 1024, /* handed out between two wake-ups of the drain */
 
-    /* A wake-up costs the firing thread up to 10 us in a virtual machine. Where one would come
-     * every millisecond, and the buffer can spare the room, the drain wakes by the clock instead.
-     */
-    POLL_INTERVAL_NS = 400 * 1000,
-    BUSY_NS_PER_BYTE = 2,
+    /* A wake-up costs the firing thread up to 10 us in a virtual machine. So where the buffer can
+     * spare the room, the drain wakes by the clock, when that much should have been handed out.
+     * Threads then wake it only if they have become much busier. */
+    POLL_LEAST_INTERVAL_NS = 400 * 1000,
+    POLL_WAKE_BYTES = 8 * WAKE_BYTES,
     POLL_LEAST_BUFFER_BYTES = 64 * 1024 * 1024,
 
     /* A stall is measured in slices of waiting rather than by the clock, so that a pause of the
@@ -34,7 +34,7 @@ enum doorbell {
     QUIET,
     RUNG,
     SLEEPING,
-    POLLING /* asleep, but so briefly that a thread with a new chunk need not wake it */
+    POLLING /* asleep, until it expects work */
 };
 
 /* An entry is stored before any schema gets the slot's bit. Firing threads acquire that bit, and so
@@ -45,7 +45,8 @@ struct tl_chunk tl_chunk_being_revoked;
 
 void tl_recorder_install(struct tl_recorder *recorder)
 {
-    recorder->reclaimed_ns = tl_clock_now();
+    recorder->reclaimed_ns = recorder->slept_ns = tl_clock_now();
+    recorder->poll_interval_ns = TL_SECOND;
     tl_threads_lock();
     recorders[recorder->slot] = recorder;
     tl_threads_unlock();
@@ -95,27 +96,40 @@ void tl_recorder_wake_drain(struct tl_recorder *recorder)
         tl_futex_wake(&recorder->doorbell, 1);
 }
 
-/* Have chunks been handed out so fast since the last call that the drain should poll? */
-static bool is_busy(struct tl_recorder *recorder, uint64_t now_ns)
+/* How long WAKE_BYTES take at the rate since the last call. The result at most doubles from call to
+ * call, so that a pause between two bursts does not end the polling. */
+static uint64_t next_poll_interval(struct tl_recorder *recorder, uint64_t now_ns)
 {
     uint64_t handed_out =
         atomic_load_explicit(&recorder->buffer.header->handed_out_bytes, memory_order_relaxed);
-    uint64_t bytes = handed_out - recorder->slept_at_bytes;
-    uint64_t elapsed_ns = now_ns - recorder->slept_ns;
-    recorder->slept_at_bytes = handed_out;
+    uint64_t bytes = handed_out - atomic_exchange(&recorder->slept_at_bytes, handed_out);
+    uint64_t elapsed_ns = TL_MIN(now_ns - recorder->slept_ns, TL_SECOND);
+    uint64_t interval_ns = bytes ? elapsed_ns * WAKE_BYTES / bytes : TL_SECOND;
+    interval_ns = TL_MIN(interval_ns, TL_MIN(2 * recorder->poll_interval_ns, TL_SECOND));
     recorder->slept_ns = now_ns;
-    return bytes * BUSY_NS_PER_BYTE > elapsed_ns &&
-           recorder->buffer.pages.size >= POLL_LEAST_BUFFER_BYTES;
+    return recorder->poll_interval_ns = TL_MAX(interval_ns, POLL_LEAST_INTERVAL_NS);
 }
 
 void tl_recorder_sleep(struct tl_recorder *recorder, uint64_t deadline_ns)
 {
     uint64_t now_ns = tl_clock_now();
-    uint32_t state = is_busy(recorder, now_ns) ? POLLING : SLEEPING;
+    uint64_t poll_ns = now_ns + next_poll_interval(recorder, now_ns);
+    bool polls = poll_ns < deadline_ns && recorder->buffer.pages.size >= POLL_LEAST_BUFFER_BYTES;
+    uint32_t state = polls ? POLLING : SLEEPING;
     if (atomic_compare_exchange_strong(&recorder->doorbell, &(uint32_t){QUIET}, state))
-        tl_futex_wait(&recorder->doorbell, state,
-                      state == POLLING ? now_ns + POLL_INTERVAL_NS : deadline_ns);
+        tl_futex_wait(&recorder->doorbell, state, polls ? poll_ns : deadline_ns);
     atomic_exchange(&recorder->doorbell, QUIET);
+}
+
+/* Is the drain's next pass due, now that this chunk has been handed out? */
+static bool is_pass_due(struct tl_recorder *recorder, const struct tl_chunk *chunk)
+{
+    uint64_t step = TL_MIN(recorder->buffer.pages.size / 8, WAKE_BYTES);
+    uint64_t handed_out = chunk->serial + chunk->capacity;
+    if (chunk->serial / step == handed_out / step)
+        return false;
+    return atomic_load(&recorder->doorbell) != POLLING ||
+           handed_out > atomic_load(&recorder->slept_at_bytes) + POLL_WAKE_BYTES;
 }
 
 void tl_recorder_note_progress(struct tl_recorder *recorder)
@@ -190,9 +204,7 @@ static struct tl_chunk *try_for_chunk(struct tl_recorder *recorder, const struct
             tl_buffer_take_chunk(&recorder->buffer, pages, writer->lane - 1, writer->sequence);
         if (!chunk)
             continue;
-        uint64_t step = TL_MIN(recorder->buffer.pages.size / 8, WAKE_BYTES);
-        if (chunk->serial / step != (chunk->serial + chunk->capacity) / step &&
-            atomic_load_explicit(&recorder->doorbell, memory_order_relaxed) != POLLING)
+        if (is_pass_due(recorder, chunk))
             tl_recorder_wake_drain(recorder);
         return chunk;
     }

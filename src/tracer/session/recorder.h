@@ -19,8 +19,9 @@ struct tl_recorder {
     _Atomic bool is_starved;   /* a thread has found no room since the drain last looked */
 
     /* Advanced by the drain. */
-    _Atomic uint32_t releases; /* counts chances of room; waiting threads sleep on it */
-    _Atomic uint32_t progress; /* counts the times that the output accepted bytes */
+    _Atomic uint32_t releases;       /* counts chances of room; waiting threads sleep on it */
+    _Atomic uint32_t progress;       /* counts the times that the output accepted bytes */
+    _Atomic uint64_t slept_at_bytes; /* `handed_out_bytes` when it last went to sleep */
 
     _Atomic uint32_t waiters;
     _Atomic uint64_t full_at;    /* 1 + the value of `releases` at which no page was free */
@@ -33,7 +34,7 @@ struct tl_recorder {
     uint64_t reclaimed_ns;
     uint64_t reclaimed_claims;
     uint64_t slept_ns;
-    uint64_t slept_at_bytes; /* `handed_out_bytes` at `slept_ns` */
+    uint64_t poll_interval_ns;
 };
 
 /* Makes the recorder, whose buffer exists, known under its slot. This must come before any schema
