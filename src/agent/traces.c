@@ -258,6 +258,7 @@ static void close_output(struct tl_output *output)
 
 void tl_traces_start(struct tl_traces *traces)
 {
-    traces->output = (struct tl_output){take_events, take_loss, flush, close_output, NULL};
+    traces->output = (struct tl_output){
+        .events = take_events, .loss = take_loss, .flush = flush, .close = close_output};
     tl_traces_explain_gap(traces, tl_gaps_recover(traces->backlog));
 }

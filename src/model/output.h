@@ -24,6 +24,8 @@ static inline struct tapline_event tl_repeats_event(const struct tl_repeats *rep
     return event;
 }
 
+struct tl_record_run; /* see format/buffer/cursor.h */
+
 /* Each kind of output embeds this. After a failure, only close() may be called. Schemas must
  * outlive the output. */
 struct tl_output {
@@ -45,7 +47,16 @@ struct tl_output {
 
     /* May be NULL. A faster way to take a run of events, with no promise like `is_sorted`. */
     int (*repeats)(struct tl_output *output, const struct tl_repeats *repeats);
+
+    /* May be NULL. The same for records that are still in a buffer. The caller gives those that are
+     * not taken to events(). */
+    int (*run)(struct tl_output *output, struct tl_record_run *run);
 };
+
+static inline int tl_output_run(struct tl_output *output, struct tl_record_run *run)
+{
+    return output->run ? output->run(output, run) : 0;
+}
 
 /* Expands the run into single events, and gives those to the output's events(). */
 int tl_output_spell_out(struct tl_output *output, const struct tl_repeats *repeats);

@@ -203,8 +203,11 @@ static void close_stage(struct tl_output *output)
 
 struct tl_output *tl_meter_tags_open(struct tl_output *next)
 {
-    static const struct tl_output functions = {take_events, tl_stage_loss, flush, close_stage,
-                                               tl_stage_repeats};
+    static const struct tl_output functions = {.events = take_events,
+                                               .loss = tl_stage_loss,
+                                               .flush = flush,
+                                               .close = close_stage,
+                                               .repeats = tl_stage_repeats};
     struct stage *stage = tl_stage_new(sizeof *stage, functions, next);
     return stage ? &stage->base.output : NULL;
 }

@@ -13,7 +13,7 @@ enum {
      * the window is written. */
     WINDOW_BYTES = 2 * 1024 * 1024,
     BATCH_EVENTS = 96,
-    MOST_REPEATS = 1024
+    LONG_RUN_EVENTS = 16
 };
 
 struct lane {
@@ -62,7 +62,6 @@ struct tl_buffer_source {
     } at_checkpoint;
 
     struct tapline_event batch[BATCH_EVENTS];
-    uint64_t repeat_times_ns[MOST_REPEATS];
 };
 
 static uint64_t generation(const struct tl_buffer_source *source)
@@ -291,33 +290,35 @@ static int next_in_time(struct tl_source *base, const struct tapline_event **eve
     return take_tail_loss(source) ? TAPLINE_READ_LOSS : TAPLINE_READ_END;
 }
 
-/* Gives the batch to the output, and then what repeats its last event. */
+/* Gives the batch to the output, and offers it the records that follow, of which it takes *run. */
 static int put_batch(struct tl_buffer_source *source, struct tl_lane_reader *reader,
-                     struct tl_output *output, size_t count, bool is_sorted)
+                     struct tl_output *output, size_t count, bool is_sorted, size_t *run)
 {
-    struct tl_repeats repeats;
     int result = output->events(output, source->batch, count, is_sorted);
-    if (result < 0 ||
-        !tl_lane_reader_read_repeats(&source->context, reader, &source->batch[count - 1],
-                                     source->repeat_times_ns, MOST_REPEATS, &repeats))
+    if (result < 0)
         return result;
-    source->recorded += repeats.count;
+    const struct tapline_event *last = &source->batch[count - 1];
+    result = tl_lane_reader_offer_run(&source->context, reader, last, output, run);
+    source->recorded += *run;
     source->last_ns = TL_MAX(source->last_ns, reader->time_ns);
-    return tl_output_repeats(output, &repeats);
+    return result;
 }
 
-/* Lanes go out in the order of their first events, so nothing to come precedes this one's. */
+/* Lanes go out in the order of their first events, so nothing to come precedes this one's. A run
+ * costs less than a batch, so while runs are long, a single event leads from one to the next. */
 static int drain_lane(struct tl_buffer_source *source, struct tl_lane_reader *reader,
                       struct tl_output *output)
 {
     int result = 0;
     bool is_sorted = true;
+    size_t run = 0;
     do {
         if (reader->lost)
             result = output->loss(output, take_loss(source, reader, reader->time_ns));
-        size_t count = result < 0 ? 0 : take_events(source, reader, BATCH_EVENTS);
+        size_t most = run >= LONG_RUN_EVENTS ? 1 : BATCH_EVENTS;
+        size_t count = result < 0 ? 0 : take_events(source, reader, most);
         if (count)
-            result = put_batch(source, reader, output, count, is_sorted);
+            result = put_batch(source, reader, output, count, is_sorted, &run);
         else if (is_sorted) /* the lane's first event is now a later one */
             return result;
         is_sorted = false;

@@ -5,6 +5,7 @@
 #include "base/heap.h"
 #include "base/scan.h"
 #include "base/table.h"
+#include "format/buffer/cursor.h"
 #include "model/runtime.h"
 #include "stream/stage.h"
 
@@ -105,16 +106,18 @@ static int take_events(struct tl_output *output, const struct tapline_event *eve
     return result;
 }
 
-/* A change of thread is a promise too, on which the next output may act. */
-static int take_repeats(struct tl_output *output, const struct tl_repeats *repeats)
+/* A run must end before the thread's idle sample is due, and before its next sample. */
+static int take_run(struct tl_output *output, struct tl_record_run *run)
 {
     struct stage *stage = TL_CONTAINER_OF(output, struct stage, base.output);
-    const uint64_t *idle_ns = tl_table_get(&stage->idle_ns, repeats->last->tid);
-    if (idle_ns && *idle_ns < repeats->times_ns[repeats->count - 1])
-        return tl_output_spell_out(output, repeats);
-    return tl_stage_repeats(output, repeats);
+    const uint64_t *idle_ns = tl_table_get(&stage->idle_ns, run->last->tid);
+    if (idle_ns)
+        run->cursor.until_ns = TL_MIN(run->cursor.until_ns, *idle_ns);
+    run->excluded = stage->sample_schema;
+    return tl_stage_run(output, run);
 }
 
+/* A change of thread is a promise too, on which the next output may act. */
 static int take_loss(struct tl_output *output, const struct tapline_event *loss)
 {
     struct stage *stage = TL_CONTAINER_OF(output, struct stage, base.output);
@@ -143,7 +146,7 @@ struct tl_output *tl_idle_output_open(struct tl_output *next)
                                         .loss = take_loss,
                                         .flush = flush,
                                         .close = close_stage,
-                                        .repeats = take_repeats};
+                                        .run = take_run};
     struct stage *stage = next ? tl_stage_new(sizeof *stage, functions, next) : NULL;
     if (!stage)
         return NULL;

@@ -1,16 +1,12 @@
 #include "stream/lane_reader.h"
 
 #include "base/guid.h"
+#include "format/buffer/cursor.h"
 #include "model/schema_codec.h"
 
 /* Ids number a process's distinct schemas; far more than the catalog can hold is damage. */
 enum {
     MOST_SCHEMA_IDS = 1 << 22
-};
-
-enum {
-    PREFETCH_BYTES = 3072, /* records come from another processor's cache */
-    ALIKE_BEFORE_REPEATS = 8
 };
 
 void tl_lane_reader_add_chunk(struct tl_lane_context *context, struct tl_lane_reader *lane,
@@ -134,110 +130,76 @@ static const struct tapline_guid *unless_zero(const struct tapline_guid *id)
     return tl_guid_is_zero(id) ? NULL : id;
 }
 
-/* Ids that do not lie before the record at `offset` are damage, and left out. */
-static TL_ALWAYS_INLINE void read_shared_ids(const struct tl_chunk *chunk, uint32_t offset,
-                                             uint32_t extent, struct tapline_event *event)
+static struct tl_record_cursor cursor_of(const struct tl_lane_context *context,
+                                         const struct tl_lane_reader *lane)
 {
-    uint32_t ids_offset = tl_record_shared_offset(extent);
-    const struct tapline_guid *ids = (const void *)((const uint8_t *)chunk + ids_offset);
-    bool is_sound = ids_offset + 2 * sizeof *ids <= offset;
-    event->activity = is_sound ? unless_zero(&ids[0]) : NULL;
-    event->related_activity = is_sound ? unless_zero(&ids[1]) : NULL;
+    return (struct tl_record_cursor){.chunk = first_chunk(context, lane),
+                                     .offset = lane->offset,
+                                     .end = lane->end,
+                                     .time_ns = lane->time_ns,
+                                     .until_ns = context->end_ns,
+                                     .stretch = context->converter,
+                                     .schemas = context->schemas.items,
+                                     .schema_count = context->schemas.count};
 }
 
-static TL_NOINLINE void read_rare_extras(struct tl_lane_context *context,
-                                         const struct tl_record *record, uint32_t extent,
-                                         struct tapline_event *event)
+static void move_to(struct tl_lane_reader *lane, const struct tl_record_cursor *cursor,
+                    size_t events_passed)
+{
+    lane->offset = (uint32_t)cursor->offset;
+    lane->time_ns = cursor->time_ns;
+    lane->sequence += events_passed;
+}
+
+/* Fills in what follows the header of the cursor's next record, which is whole. */
+static TL_ALWAYS_INLINE void read_body(const struct tl_record_cursor *cursor,
+                                       const struct tl_record *record, uint32_t extent,
+                                       struct tapline_event *restrict event)
 {
     const struct tapline_guid *id = (const void *)(record + 1);
-    event->activity = extent & TL_RECORD_HAS_ACTIVITY ? unless_zero(id++) : NULL;
-    event->related_activity = extent & TL_RECORD_HAS_RELATED ? unless_zero(id++) : NULL;
-    event->stack = (const void *)id;
+    event->payload = (const uint8_t *)record + tl_record_payload_offset(extent);
+    event->payload_size = extent & TL_RECORD_PAYLOAD_MASK;
     event->stack_depth = tl_record_frames(extent);
-    context->shortened += (extent & TL_RECORD_SHORTENED) != 0;
-}
-
-/* Fills in what follows the header of the record at `offset`. Returns where the record ends, or 0
- * if that is past `end`. Each usual form has a branch of its own, so that the next record's address
- * waits for little but the payload's size. */
-static TL_ALWAYS_INLINE uint32_t read_body(struct tl_lane_context *context,
-                                           const struct tl_chunk *chunk, uint32_t offset,
-                                           uint32_t end, uint32_t extent,
-                                           struct tapline_event *restrict event)
-{
-    const struct tl_record *record = tl_chunk_record(chunk, offset);
-    const struct tapline_guid *ids = (const void *)(record + 1);
-    uint32_t size = extent & TL_RECORD_PAYLOAD_MASK;
-    uint32_t next = offset + (uint32_t)(sizeof *record + tl_round_up(size, 8));
-    event->payload = (const uint8_t *)ids;
-    event->payload_size = size;
-    event->stack_depth = 0;
-    event->stack = NULL;
-    if (extent == size) {
-        event->activity = event->related_activity = NULL;
-    } else if (extent & TL_RECORD_SHARES_IDS) {
-        read_shared_ids(chunk, offset, extent, event);
-    } else if (TL_LIKELY(extent - size == TL_RECORD_HAS_IDS)) {
-        if ((next += 2 * (uint32_t)sizeof *ids) > end)
-            return 0;
-        event->activity = unless_zero(&ids[0]);
-        event->related_activity = unless_zero(&ids[1]);
-        event->payload = (const uint8_t *)&ids[2];
+    if (extent & TL_RECORD_SHARES_IDS) {
+        const struct tapline_guid *ids = tl_record_cursor_shared_ids(cursor, extent);
+        event->activity = ids ? unless_zero(&ids[0]) : NULL;
+        event->related_activity = ids ? unless_zero(&ids[1]) : NULL;
     } else {
-        if ((next = offset + tl_record_size(extent)) > end)
-            return 0;
-        read_rare_extras(context, record, extent, event);
-        event->payload = (const uint8_t *)record + tl_record_payload_offset(extent);
+        event->activity = extent & TL_RECORD_HAS_ACTIVITY ? unless_zero(id++) : NULL;
+        event->related_activity = extent & TL_RECORD_HAS_RELATED ? unless_zero(id++) : NULL;
     }
-    return next <= end ? next : 0;
+    event->stack = event->stack_depth ? (const void *)id : NULL;
 }
 
-static uint64_t schema_and_extent(const struct tl_record *record)
-{
-    return tl_load_u64(&record->schema);
-}
-
-/* Reads from the record that was peeked at, whose schema is known. It stops where time leaves the
- * converter's stretch, so that all it needs stays in registers. Events are stored member by member,
- * since the compiler turns an initializer into a string instruction that costs more than the rest.
- */
+/* Reads from the record that was peeked at, whose schema is known. Events are stored member by
+ * member, since the compiler turns an initializer into a string instruction that costs more than
+ * the rest. */
 static size_t read_records(struct tl_lane_context *context, struct tl_lane_reader *lane,
                            struct tapline_event *restrict events, size_t most)
 {
-    const struct tl_chunk *chunk = first_chunk(context, lane);
-    const struct tl_tick_converter stretch = context->converter;
-    const struct tapline_schema *const *schemas = context->schemas.items;
-    const uint32_t end = lane->end;
-    uint32_t offset = lane->offset;
-    uint64_t time_ns = lane->time_ns;
-    uint64_t last_kind = 0;
-    struct tapline_event *event = events;
-    for (unsigned alike = 0;;) {
-        const struct tl_record *record = tl_chunk_record(chunk, offset);
-        __builtin_prefetch((const uint8_t *)record + PREFETCH_BYTES);
-        uint32_t next = read_body(context, chunk, offset, end, record->extent, event);
-        if (!next)
+    struct tl_record_cursor cursor = cursor_of(context, lane);
+    const struct tl_record *record = tl_chunk_record(cursor.chunk, cursor.offset);
+    uint64_t time_ns = cursor.time_ns;
+    size_t count = 0;
+    do {
+        uint32_t extent = record->extent;
+        size_t end = cursor.offset + tl_record_size(extent);
+        if (end > cursor.end)
             break;
-        event->schema = schemas[record->schema];
+        struct tapline_event *event = &events[count++];
+        read_body(&cursor, record, extent, event);
+        event->schema = cursor.schemas[record->schema];
         event->schema_index = record->schema;
-        event->time_ns = time_ns;
-        event++;
-        offset = next;
-        alike = schema_and_extent(record) == last_kind ? alike + 1 : 0;
-        last_kind = schema_and_extent(record);
-        if (event == events + most || offset + sizeof *record > end ||
-            (alike >= ALIKE_BEFORE_REPEATS && tl_record_is_bare(record->extent)))
-            break;
-        record = tl_chunk_record(chunk, offset);
-        uint64_t next_ns = tl_tick_converter_interpolate(&stretch, record->ticks);
-        if (!tl_tick_converter_holds(&stretch, record->ticks) || next_ns > context->end_ns ||
-            !known_schema(context, record->schema))
-            break;
-        time_ns = TL_MAX(time_ns, next_ns);
-    }
-    lane->offset = offset;
-    lane->extent = (uint32_t)(last_kind >> 32);
-    return (size_t)(event - events);
+        event->time_ns = cursor.time_ns = time_ns;
+        event->pid = context->buffer->header->pid;
+        event->tid = lane->tid;
+        event->sequence = lane->sequence + count;
+        event->lost = 0;
+        context->shortened += !tl_record_is_bare(extent) && extent & TL_RECORD_SHORTENED;
+        cursor.offset = end;
+    } while (count < most && (record = tl_record_cursor_peek(&cursor, &time_ns)));
+    move_to(lane, &cursor, count);
+    return count;
 }
 
 size_t tl_lane_reader_read(struct tl_lane_context *context, struct tl_lane_reader *lane,
@@ -250,48 +212,15 @@ size_t tl_lane_reader_read(struct tl_lane_context *context, struct tl_lane_reade
         lane->lost++;
         return 0;
     }
-    size_t count = read_records(context, lane, events, most);
-    const uint32_t pid = context->buffer->header->pid;
-    const struct tl_lane_reader before = *lane;
-    for (size_t i = 0; i < count; i++) {
-        events[i].pid = pid;
-        events[i].tid = before.tid;
-        events[i].sequence = before.sequence + i + 1;
-        events[i].lost = 0;
-    }
-    lane->sequence += count;
-    lane->time_ns = count ? events[count - 1].time_ns : lane->time_ns;
-    return count;
+    return read_records(context, lane, events, most);
 }
 
-/* This is the drain's hot loop. The records all have one size, so the address of the next never
- * depends on a load. */
-bool tl_lane_reader_read_repeats(struct tl_lane_context *context, struct tl_lane_reader *lane,
-                                 const struct tapline_event *last, uint64_t *restrict times_ns,
-                                 size_t most, struct tl_repeats *repeats)
+int tl_lane_reader_offer_run(struct tl_lane_context *context, struct tl_lane_reader *lane,
+                             const struct tapline_event *last, struct tl_output *output,
+                             size_t *taken)
 {
-    const uint32_t schema = last->schema_index;
-    const uint32_t extent = lane->extent;
-    const size_t stride = tl_record_size(extent);
-    const uint8_t *first = (const uint8_t *)first_chunk(context, lane) + lane->offset;
-    const struct tl_tick_converter stretch = context->converter;
-    const uint64_t end_ns = context->end_ns;
-    uint64_t time_ns = lane->time_ns;
-    size_t count = 0;
-    if (!tl_record_is_bare(extent))
-        return false;
-    for (most = TL_MIN(most, (lane->end - lane->offset) / stride); count < most; count++) {
-        const struct tl_record *record = (const void *)(first + count * stride);
-        __builtin_prefetch((const uint8_t *)record + PREFETCH_BYTES);
-        uint64_t next_ns = tl_tick_converter_interpolate(&stretch, record->ticks);
-        if (record->schema != schema || record->extent != extent ||
-            !tl_tick_converter_holds(&stretch, record->ticks) || next_ns > end_ns)
-            break;
-        times_ns[count] = time_ns = TL_MAX(time_ns, next_ns);
-    }
-    *repeats = (struct tl_repeats){last, count, times_ns, first + sizeof(struct tl_record), stride};
-    lane->offset += (uint32_t)(count * stride);
-    lane->sequence += count;
-    lane->time_ns = time_ns;
-    return count > 0;
+    struct tl_record_run run = {.last = last, .cursor = cursor_of(context, lane)};
+    int result = lane->offset < lane->end ? tl_output_run(output, &run) : 0;
+    move_to(lane, &run.cursor, *taken = run.count);
+    return result;
 }

@@ -45,7 +45,6 @@ struct tl_lane_reader {
     uint64_t sequence;                /* of the last event read or found lost */
     uint64_t lost;                    /* found, and not yet reported */
     uint64_t time_ns;                 /* of the last event read or peeked at */
-    uint32_t extent;                  /* of the last record read */
     uint32_t tid;
 };
 
@@ -58,13 +57,14 @@ bool tl_lane_reader_peek(struct tl_lane_context *context, struct tl_lane_reader 
 
 /* After a successful peek, reads at least one record and at most `most`, and returns how many
  * events they gave. A record without a schema is a loss. Events stay valid until their chunk is
- * freed. It stops early where the events have begun to repeat. */
+ * freed. */
 size_t tl_lane_reader_read(struct tl_lane_context *context, struct tl_lane_reader *lane,
                            struct tapline_event *events, size_t most);
 
-/* Right after reading `last`, reads up to `most` due records that repeat it. False if none does. */
-bool tl_lane_reader_read_repeats(struct tl_lane_context *context, struct tl_lane_reader *lane,
-                                 const struct tapline_event *last, uint64_t *times_ns, size_t most,
-                                 struct tl_repeats *repeats);
+/* Right after the output has taken `last`, the last event read, offers it the records that follow.
+ * Returns the output's result, and sets how many it took. */
+int tl_lane_reader_offer_run(struct tl_lane_context *context, struct tl_lane_reader *lane,
+                             const struct tapline_event *last, struct tl_output *output,
+                             size_t *taken);
 
 #endif

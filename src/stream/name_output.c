@@ -178,7 +178,7 @@ struct tl_output *tl_name_output_open(const struct tl_buffer *buffer, bool rundo
                                         .loss = tl_stage_loss,
                                         .flush = flush,
                                         .close = close_stage,
-                                        .repeats = tl_stage_repeats};
+                                        .run = tl_stage_run};
     struct stage *stage = next ? tl_stage_new(sizeof *stage, functions, next) : NULL;
     if (!stage)
         return NULL;

@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "base/guid.h"
 #include "base/memory.h"
+#include "format/buffer/cursor.h"
 #include "stream/numbered_files.h"
 #include "stream/old_files.h"
 
@@ -101,6 +102,13 @@ static int take_events(struct tl_output *base, const struct tapline_event *event
 static int take_repeats(struct tl_output *base, const struct tl_repeats *repeats)
 {
     return tl_output_repeats(output_for_events(rotation_of(base), repeats->count), repeats);
+}
+
+static int take_run(struct tl_output *base, struct tl_record_run *run)
+{
+    int result = tl_output_run(rotation_of(base)->output, run);
+    rotation_of(base)->present.events += run->count;
+    return result;
 }
 
 static int take_loss(struct tl_output *base, const struct tapline_event *loss)
@@ -196,7 +204,8 @@ int tl_rotation_open(const struct tl_retention *retention, struct tl_sink *sink,
                                         .loss = take_loss,
                                         .flush = flush,
                                         .close = close_rotation,
-                                        .repeats = take_repeats};
+                                        .repeats = take_repeats,
+                                        .run = take_run};
     rotation->most_bytes = retention->rotate_bytes;
     rotation->most_ns = retention->rotate_ns;
     rotation->sink = sink;

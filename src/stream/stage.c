@@ -32,6 +32,12 @@ int tl_stage_repeats(struct tl_output *output, const struct tl_repeats *repeats)
     return next ? tl_output_repeats(next, repeats) : 0;
 }
 
+int tl_stage_run(struct tl_output *output, struct tl_record_run *run)
+{
+    struct tl_output *next = next_of(output);
+    return next ? tl_output_run(next, run) : 0;
+}
+
 int tl_stage_loss(struct tl_output *output, const struct tapline_event *loss)
 {
     struct tl_output *next = next_of(output);

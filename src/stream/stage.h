@@ -19,6 +19,7 @@ void *tl_stage_new(size_t size, struct tl_output functions, struct tl_output *ne
 int tl_stage_events(struct tl_output *output, const struct tapline_event *events, size_t count,
                     bool is_sorted);
 int tl_stage_repeats(struct tl_output *output, const struct tl_repeats *repeats);
+int tl_stage_run(struct tl_output *output, struct tl_record_run *run);
 int tl_stage_loss(struct tl_output *output, const struct tapline_event *loss);
 int tl_stage_flush(struct tl_output *output, uint64_t time_ns, const struct tl_trace_info *info);
 void tl_stage_close(struct tl_output *output); /* also frees what tl_stage_new() returned */

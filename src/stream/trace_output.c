@@ -59,6 +59,12 @@ static int put_repeats(struct tl_output *base, const struct tl_repeats *repeats)
     return write_pending(trace_of(base), WRITE_BYTES);
 }
 
+static int put_run(struct tl_output *base, struct tl_record_run *run)
+{
+    tl_nettrace_write_run(trace_of(base)->writer, run);
+    return write_pending(trace_of(base), WRITE_BYTES);
+}
+
 static int put_loss(struct tl_output *base, const struct tapline_event *loss)
 {
     tl_nettrace_write_loss(trace_of(base)->writer, loss);
@@ -89,7 +95,8 @@ struct tl_output *tl_trace_output_open(struct tl_sink *sink, const struct tl_tra
                                      .loss = put_loss,
                                      .flush = flush,
                                      .close = close_output,
-                                     .repeats = put_repeats};
+                                     .repeats = put_repeats,
+                                     .run = put_run};
     trace->sink = sink;
     trace->writer = tl_nettrace_writer_open(info, &trace->pending);
     if (!trace->writer) {

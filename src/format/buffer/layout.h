@@ -156,7 +156,7 @@ static inline bool tl_record_is_bare(uint32_t extent)
     return (int32_t)extent <= TL_RECORD_PAYLOAD_MASK;
 }
 
-static inline const struct tl_record *tl_chunk_record(const struct tl_chunk *chunk, uint32_t offset)
+static inline const struct tl_record *tl_chunk_record(const struct tl_chunk *chunk, size_t offset)
 {
     return (const void *)((const uint8_t *)chunk + offset);
 }

@@ -8,23 +8,18 @@
  * says which process each group belongs to. So equal thread ids in two processes stay apart. */
 #include "format/nettrace/write.h"
 
-#include "base/guid.h"
 #include "base/intern.h"
 #include "base/memory.h"
-#include "base/short_text.h"
+#include "format/buffer/cursor.h"
 #include "format/nettrace/layout.h"
 #include "format/nettrace/write_blocks.h"
 #include "format/nettrace/write_notes.h"
-#include "format/nettrace/write_schema.h"
+#include "format/nettrace/write_rows.h"
 
 enum {
-    BLOCK_BYTES = 100 * 1024,
-    HEADER_MOST_BYTES = 96,
-    RECENT_TYPES = 64,
     /* TraceEvent remembers 5,000 threads. Past this many the numbering starts afresh in new
      * groups, which bounds our memory and keeps a reused thread id from stepping back. */
-    THREADS_PER_EPOCH = 4096,
-    UNKNOWN_PROCESSOR = -1
+    THREADS_PER_EPOCH = 4096
 };
 
 struct thread {
@@ -37,36 +32,12 @@ struct thread {
     bool is_known;     /* the trace has a number for it, so a gap would be noticed */
 };
 
-/* A schema that the trace has metadata for. */
-struct type {
-    const struct tapline_schema *schema;
-    uint32_t metadata_id;
-    struct tl_widening widening;
-};
-
-/* What a compressed header is relative to. Each block starts from zeros. */
-struct header {
-    uint64_t time_ns;
-    uint64_t tid;
-    uint64_t capture_id;
-    uint32_t metadata_id;
-    uint32_t sequence;
-    uint32_t stack_id;
-    uint32_t payload_size;
-    struct tapline_guid ids[2]; /* activity, related activity */
-};
-
 struct tl_nettrace_writer {
     struct tl_block_writer file;
     struct tl_note_writer notes;
+    struct tl_row_writer rows;
 
-    struct tl_bytes block; /* the events of the open block */
-    struct header last;
-    uint64_t block_first_ns;
-    uint64_t block_last_ns;
-
-    struct tl_table types;                  /* struct type *, by the schema's address */
-    struct type recent_types[RECENT_TYPES]; /* copies, by the event's schema_index */
+    struct tl_table types; /* struct tl_row_type *, by the schema's address */
     struct tl_arena schema_scratch;
     struct tl_bytes scratch;
 
@@ -118,24 +89,24 @@ static void emit_new_stacks(struct tl_nettrace_writer *writer)
 
 static void end_event_block(struct tl_nettrace_writer *writer)
 {
-    if (writer->block.size == 0)
+    if (writer->rows.block.size == 0)
         return;
     tl_notes_send(&writer->notes);
     emit_new_stacks(writer);
     uint8_t head[TL_NETTRACE_BLOCK_HEADER_BYTES];
-    uint8_t *end = store_block_header(head, writer->block_first_ns, writer->block_last_ns);
-    tl_block_writer_put(&writer->file, TL_NETTRACE_EVENT_BLOCK, head, end, &writer->block);
-    writer->last = (struct header){0};
+    uint8_t *end = store_block_header(head, writer->rows.first_ns, writer->rows.last_ns);
+    tl_block_writer_put(&writer->file, TL_NETTRACE_EVENT_BLOCK, head, end, &writer->rows.block);
+    tl_row_writer_restart(&writer->rows);
 }
 
 /* The metadata goes out at once, and so before the open block. */
-static const struct type *add_type(struct tl_nettrace_writer *writer,
-                                   const struct tapline_schema *schema)
+static const struct tl_row_type *add_type(struct tl_nettrace_writer *writer,
+                                          const struct tapline_schema *schema)
 {
-    struct type type = {schema, (uint32_t)writer->types.count,
-                        tl_nettrace_plan_widening(schema, &writer->schema_scratch)};
+    struct tl_row_type type = {schema, (uint32_t)writer->types.count,
+                               tl_nettrace_plan_widening(schema, &writer->schema_scratch)};
     tl_nettrace_write_metadata(schema, type.metadata_id, &writer->schema_scratch, &writer->scratch);
-    uint8_t head[TL_NETTRACE_BLOCK_HEADER_BYTES + HEADER_MOST_BYTES];
+    uint8_t head[TL_NETTRACE_BLOCK_HEADER_BYTES + TL_ROW_HEADER_MOST_BYTES];
     uint8_t *end = store_block_header(head, 0, 0);
     *end++ = TL_NETTRACE_IS_SORTED | TL_NETTRACE_HAS_PAYLOAD_SIZE;
     end = tl_store_varint(tl_store_varint(end, 0), writer->scratch.size);
@@ -143,27 +114,20 @@ static const struct type *add_type(struct tl_nettrace_writer *writer,
     return tl_arena_copy(&writer->schema_scratch, &type, sizeof type);
 }
 
-/* NULL unless the event's type is among those used last. */
-static inline const struct type *recent_type(const struct tl_nettrace_writer *writer,
-                                             const struct tapline_event *event)
-{
-    const struct type *recent = &writer->recent_types[event->schema_index % RECENT_TYPES];
-    return recent->schema == event->schema ? recent : NULL;
-}
-
 /* Returns NULL if memory ran out. The result lasts until the next call. */
-static const struct type *type_of(struct tl_nettrace_writer *writer,
-                                  const struct tapline_event *event)
+static const struct tl_row_type *type_of(struct tl_nettrace_writer *writer,
+                                         const struct tapline_event *event)
 {
-    if (recent_type(writer, event))
-        return recent_type(writer, event);
+    struct tl_row_type *recent = tl_row_writer_recent_type(&writer->rows, event->schema_index);
+    if (recent->schema == event->schema)
+        return recent;
     uint64_t *known = tl_table_put(&writer->types, (uintptr_t)event->schema);
     if (known && *known == 0)
         *known = (uintptr_t)add_type(writer, event->schema);
-    if (known && *known)
-        writer->recent_types[event->schema_index % RECENT_TYPES] =
-            *(const struct type *)(uintptr_t)*known;
-    return recent_type(writer, event);
+    if (!known || !*known)
+        return NULL;
+    *recent = *(const struct tl_row_type *)(uintptr_t)*known;
+    return recent;
 }
 
 /* A gap of 2^31 would read as a step back, so a greater loss is stated in parts. */
@@ -248,166 +212,41 @@ static uint32_t stack_id(struct tl_nettrace_writer *writer, const struct tapline
     return (uint32_t)(number + 1);
 }
 
-static inline uint8_t *store_changed(uint8_t *at, uint8_t *flags, uint8_t flag, uint32_t *last,
-                                     uint32_t value)
-{
-    if (*last == value)
-        return at;
-    *flags |= flag;
-    *last = value;
-    return tl_store_varint(at, value);
-}
-
-static inline bool is_same_id(const struct tapline_guid *last, const struct tapline_guid *id)
-{
-    return id ? memcmp(last, id, sizeof *id) == 0 : tl_guid_is_zero(last);
-}
-
-static inline uint8_t *store_changed_id(uint8_t *at, uint8_t *flags, uint8_t flag,
-                                        struct tapline_guid *last, const struct tapline_guid *id)
-{
-    uint64_t __attribute__((vector_size(16))) old, new = {0};
-    memcpy(&old, last, sizeof old);
-    if (id)
-        memcpy(&new, id, sizeof new);
-    old ^= new;
-    if (!(old[0] | old[1]))
-        return at;
-    *flags |= flag;
-    memcpy(last, &new, sizeof new);
-    return tl_store(at, &new, sizeof new);
-}
-
-static TL_ALWAYS_INLINE uint8_t *store_changed_ids(uint8_t *at, uint8_t *flags, struct header *last,
-                                                   const struct tapline_event *event)
-{
-    at = store_changed_id(at, flags, TL_NETTRACE_HAS_ACTIVITY, &last->ids[0], event->activity);
-    return store_changed_id(at, flags, TL_NETTRACE_HAS_RELATED_ACTIVITY, &last->ids[1],
-                            event->related_activity);
-}
-
-static uint8_t *store_thread(struct tl_nettrace_writer *writer, uint8_t *at, uint8_t *flags,
-                             const struct thread *thread)
-{
-    struct header *last = &writer->last;
-    if (writer->block.size == 0 || last->capture_id != thread->capture_id ||
-        last->sequence + 1 != thread->sequence) {
-        *flags |= TL_NETTRACE_HAS_SEQUENCE;
-        at = tl_store_varint(at, thread->sequence - last->sequence - 1);
-        at = tl_store_varint(at, last->capture_id = thread->capture_id);
-        at = tl_store_varint(at, (uint32_t)UNKNOWN_PROCESSOR);
-    }
-    last->sequence = thread->sequence;
-    if (last->tid != thread->tid) {
-        *flags |= TL_NETTRACE_HAS_THREAD;
-        at = tl_store_varint(at, last->tid = thread->tid);
-    }
-    return at;
-}
-
-static uint8_t *store_header(struct tl_nettrace_writer *writer, uint8_t *flags,
-                             const struct thread *thread, const struct tapline_event *event,
-                             uint32_t metadata_id)
-{
-    struct header *last = &writer->last;
-    uint8_t *at = store_changed(flags + 1, flags, TL_NETTRACE_HAS_METADATA_ID, &last->metadata_id,
-                                metadata_id);
-    at = store_thread(writer, at, flags, thread);
-    at = store_changed(at, flags, TL_NETTRACE_HAS_STACK, &last->stack_id, stack_id(writer, event));
-    at = tl_store_varint(at, event->time_ns - last->time_ns);
-    last->time_ns = event->time_ns;
-    return store_changed_ids(at, flags, last, event);
-}
-
-/* Stores the payload in its trace's form, after its size if that has changed. Text is widened in
- * place, and so must move if the size turns out to be needed. */
-static TL_ALWAYS_INLINE uint8_t *store_sized_payload(uint8_t *at, uint8_t *flags,
-                                                     uint32_t *last_size, const struct type *type,
-                                                     const struct tapline_event *event)
-{
-    if (!type->widening.is_needed) {
-        at = store_changed(at, flags, TL_NETTRACE_HAS_PAYLOAD_SIZE, last_size, event->payload_size);
-        return event->payload_size ? tl_short_copy(at, event->payload, event->payload_size) : at;
-    }
-    uint32_t size = (uint32_t)(tl_nettrace_widen_payload(at, &type->widening, event) - at);
-    if (size == *last_size)
-        return at + size;
-    uint8_t varint[TL_VARINT_MAX_BYTES];
-    memmove(at + (tl_store_varint(varint, size) - varint), at, size);
-    return store_changed(at, flags, TL_NETTRACE_HAS_PAYLOAD_SIZE, last_size, size) + size;
-}
-
 static void write_event(struct tl_nettrace_writer *writer, struct thread *thread,
                         const struct tapline_event *event, bool is_sorted)
 {
-    const struct type *type = type_of(writer, event);
-    if (!type) {
-        writer->file.out->failed = true;
-        return;
-    }
+    const struct tl_row_type *type = type_of(writer, event);
     if (thread->lost && thread->is_known)
         skip_lost_numbers(thread);
-    thread->sequence++;
     thread->is_known = true;
-
-    size_t most = type->widening.is_needed ? tl_nettrace_widened_most(event->payload_size)
-                                           : event->payload_size;
-    uint8_t *start = tl_bytes_reserve(&writer->block, HEADER_MOST_BYTES + most);
-    if (!start) {
+    struct tl_row_numbers numbers = {thread->tid, thread->capture_id, ++thread->sequence,
+                                     stack_id(writer, event)};
+    if (!type || !tl_row_writer_add(&writer->rows, &numbers, type, event, is_sorted))
         writer->file.out->failed = true;
-        return;
-    }
-    if (writer->block.size == 0)
-        writer->block_first_ns = writer->block_last_ns = event->time_ns;
-    writer->block_first_ns = TL_MIN(writer->block_first_ns, event->time_ns);
-    *start = is_sorted ? TL_NETTRACE_IS_SORTED : 0;
-    uint8_t *at = store_header(writer, start, thread, event, type->metadata_id);
-    at = store_sized_payload(at, start, &writer->last.payload_size, type, event);
-    writer->block.size += (size_t)(at - start);
 }
 
-static bool is_plain(const struct tapline_event *event)
+/* Can the thread's next events follow the last row, with nothing said of thread, number or stack?
+ */
+static bool can_follow(const struct tl_nettrace_writer *writer, const struct thread *thread)
 {
-    return !event->stack_depth && event->payload_size < BLOCK_BYTES / 8;
+    const struct tl_row_numbers *last = &writer->rows.numbers;
+    return thread && writer->rows.block.size && last->capture_id == thread->capture_id &&
+           last->sequence == thread->sequence && !last->stack_id && !thread->lost;
 }
 
-/* Writes the leading events that follow on from the last one, which is events[-1], without a stack.
- * Returns how many.
- * The block has twice its size in capacity, so a plain event that starts within it fits. */
-static TL_NOINLINE size_t write_plain(struct tl_nettrace_writer *writer, struct thread *thread,
-                                      const struct tapline_event *events, size_t count)
+static void end_block_if_full(struct tl_nettrace_writer *writer)
 {
-    struct header *last = &writer->last;
-    if (last->stack_id || thread->lost)
-        return 0;
-    uint32_t metadata_id = last->metadata_id;
-    uint32_t payload_size = last->payload_size;
-    uint64_t time_ns = last->time_ns;
-    const uint8_t *limit = writer->block.data + BLOCK_BYTES;
-    uint8_t *at = writer->block.data + writer->block.size;
-    const struct tapline_event *event = events;
-    for (; event < events + count && at < limit && is_plain(event); event++) {
-        const struct type *type = recent_type(writer, event);
-        if (TL_UNLIKELY(!type))
-            break;
-        uint8_t flags = 0;
-        uint8_t *start = at;
-        at = store_changed(at + 1, &flags, TL_NETTRACE_HAS_METADATA_ID, &metadata_id,
-                           type->metadata_id);
-        at = tl_store_varint(at, event->time_ns - time_ns);
-        time_ns = event->time_ns;
-        if (event->activity != event[-1].activity ||
-            event->related_activity != event[-1].related_activity)
-            at = store_changed_ids(at, &flags, last, event);
-        at = store_sized_payload(at, &flags, &payload_size, type, event);
-        *start = flags;
-    }
-    writer->block.size = (size_t)(at - writer->block.data);
-    last->metadata_id = metadata_id;
-    last->payload_size = payload_size;
-    last->time_ns = time_ns;
-    last->sequence = thread->sequence += (uint32_t)(event - events);
-    return (size_t)(event - events);
+    if (writer->rows.block.size >= TL_ROW_BLOCK_BYTES)
+        end_event_block(writer);
+}
+
+/* Accounts for `count` events that have followed the last row, and returns that. */
+static size_t note_following(struct tl_nettrace_writer *writer, struct thread *thread, size_t count)
+{
+    thread->sequence += (uint32_t)count;
+    writer->has_unsorted |= count > 0;
+    end_block_if_full(writer);
+    return count;
 }
 
 void tl_nettrace_write_events(struct tl_nettrace_writer *writer, const struct tapline_event *events,
@@ -416,57 +255,27 @@ void tl_nettrace_write_events(struct tl_nettrace_writer *writer, const struct ta
     struct thread *thread = find_thread(writer, events);
     for (size_t done = 0; done < count && !writer->file.out->failed;) {
         write_event(writer, thread, &events[done], is_sorted && done == 0);
-        done++;
-        done += write_plain(writer, thread, events + done, count - done);
-        writer->block_last_ns = TL_MAX(writer->block_last_ns, writer->last.time_ns);
-        if (writer->block.size >= BLOCK_BYTES)
-            end_event_block(writer);
+        end_block_if_full(writer);
+        if (++done < count && can_follow(writer, thread))
+            done += note_following(
+                writer, thread, tl_row_writer_follow(&writer->rows, events + done, count - done));
     }
     writer->has_events = true;
     writer->has_unsorted |= count > 1 || !is_sorted;
 }
 
-/* Always inlined, so that the commonest size gets a loop of its own. */
-static TL_ALWAYS_INLINE uint8_t *store_repeats(uint8_t *at, const struct tl_repeats *repeats,
-                                               uint64_t time_ns, size_t size)
+void tl_nettrace_write_run(struct tl_nettrace_writer *writer, struct tl_record_run *run)
 {
-    const struct tl_repeats all = *repeats;
-    for (size_t i = 0; i < all.count; i++) {
-        *at = 0;
-        at = tl_store_varint(at + 1, all.times_ns[i] - time_ns);
-        at = tl_short_copy(at, all.payloads + i * all.stride, size);
-        time_ns = all.times_ns[i];
-    }
-    return at;
+    struct thread *thread = find_thread(writer, run->last);
+    if (can_follow(writer, thread))
+        run->count = note_following(writer, thread, tl_row_writer_follow_run(&writer->rows, run));
 }
 
 bool tl_nettrace_write_repeats(struct tl_nettrace_writer *writer, const struct tl_repeats *repeats)
 {
-    struct header *last = &writer->last;
-    const struct type *type = type_of(writer, repeats->last);
     struct thread *thread = find_thread(writer, repeats->last);
-    size_t size = repeats->last->payload_size;
-    if (!type || !thread || type->widening.is_needed || thread->lost ||
-        last->metadata_id != type->metadata_id || last->capture_id != thread->capture_id ||
-        last->payload_size != size || last->stack_id ||
-        !is_same_id(&last->ids[0], repeats->last->activity) ||
-        !is_same_id(&last->ids[1], repeats->last->related_activity))
-        return false;
-    uint8_t *at =
-        tl_bytes_reserve(&writer->block, repeats->count * (1 + TL_VARINT_MAX_BYTES + size));
-    if (!at)
-        return false;
-
-    at = size == 8 ? store_repeats(at, repeats, last->time_ns, 8)
-                   : store_repeats(at, repeats, last->time_ns, size);
-    writer->block.size = (size_t)(at - writer->block.data);
-    last->time_ns = repeats->times_ns[repeats->count - 1];
-    last->sequence = thread->sequence += (uint32_t)repeats->count;
-    writer->block_last_ns = TL_MAX(writer->block_last_ns, last->time_ns);
-    writer->has_unsorted = true;
-    if (writer->block.size >= BLOCK_BYTES)
-        end_event_block(writer);
-    return true;
+    return can_follow(writer, thread) &&
+           note_following(writer, thread, tl_row_writer_follow_repeats(&writer->rows, repeats));
 }
 
 void tl_nettrace_write_loss(struct tl_nettrace_writer *writer, const struct tapline_event *loss)
@@ -557,10 +366,9 @@ struct tl_nettrace_writer *tl_nettrace_writer_open(const struct tl_trace_info *i
         return NULL;
     writer->file.out = out;
     writer->pointer_size = info->pointer_size == 4 ? 4 : 8;
-    if (!tl_bytes_reserve(&writer->block, (size_t)2 * BLOCK_BYTES) ||
-        !tl_bytes_keep_off_heap(out) || !tl_bytes_keep_off_heap(&writer->scratch) ||
-        !TL_VECTOR_KEEP_OFF_HEAP(&writer->threads) || !tl_table_keep_off_heap(&writer->groups) ||
-        !tl_table_keep_off_heap(&writer->types) ||
+    if (!tl_row_writer_open(&writer->rows) || !tl_bytes_keep_off_heap(out) ||
+        !tl_bytes_keep_off_heap(&writer->scratch) || !TL_VECTOR_KEEP_OFF_HEAP(&writer->threads) ||
+        !tl_table_keep_off_heap(&writer->groups) || !tl_table_keep_off_heap(&writer->types) ||
         !tl_table_keep_off_heap(&writer->thread_numbers) ||
         !tl_intern_keep_off_heap(&writer->stacks)) {
         tl_nettrace_writer_close(writer);
@@ -575,7 +383,7 @@ void tl_nettrace_writer_close(struct tl_nettrace_writer *writer)
 {
     if (!writer)
         return;
-    tl_bytes_free(&writer->block);
+    tl_bytes_free(&writer->rows.block);
     tl_bytes_free(&writer->scratch);
     tl_note_writer_close(&writer->notes);
     TL_VECTOR_FREE(&writer->threads);

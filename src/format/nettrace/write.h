@@ -18,9 +18,10 @@ struct tl_nettrace_writer *tl_nettrace_writer_open(const struct tl_trace_info *i
 
 void tl_nettrace_writer_close(struct tl_nettrace_writer *writer);
 
-/* These three follow the rules of struct tl_output. */
+/* These four follow the rules of struct tl_output. */
 void tl_nettrace_write_events(struct tl_nettrace_writer *writer, const struct tapline_event *events,
                               size_t count, bool is_sorted);
+void tl_nettrace_write_run(struct tl_nettrace_writer *writer, struct tl_record_run *run);
 void tl_nettrace_write_loss(struct tl_nettrace_writer *writer, const struct tapline_event *loss);
 void tl_nettrace_write_flush(struct tl_nettrace_writer *writer, uint64_t time_ns,
                              const struct tl_trace_info *info);

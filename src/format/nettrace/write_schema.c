@@ -50,6 +50,7 @@ struct tl_widening tl_nettrace_plan_widening(const struct tapline_schema *schema
                                              struct tl_arena *arena)
 {
     struct tl_widening widening = {
+        .schema = schema,
         .is_needed = any_field(schema->fields, schema->field_count, schema->flags, field_widens)};
     struct tl_widening_step *steps =
         widening.is_needed ? TL_ARENA_NEW(arena, struct tl_widening_step, schema->field_count + 1)
@@ -88,13 +89,16 @@ static uint8_t *widen_in_steps(uint8_t *at, const struct tl_widening *widening,
     return tl_short_copy(at, payload.at, tl_scan_left(&payload));
 }
 
-static uint8_t *widen_by_walking(uint8_t *at, const struct tapline_event *event)
+/* Apart, since a walk takes kilobytes of stack. */
+static TL_NOINLINE uint8_t *widen_by_walking(uint8_t *at, const struct tapline_schema *schema,
+                                             const uint8_t *payload, uint32_t size)
 {
-    const uint8_t *copied = event->payload;
+    const struct tapline_event event = {.schema = schema, .payload = payload, .payload_size = size};
+    const uint8_t *copied = payload;
     struct tapline_walk walk;
     struct tapline_item item;
-    for (tapline_walk_start(&walk, event); tapline_walk_next(&walk, &item) > 0;) {
-        if (item.kind != TAPLINE_ITEM_TEXT || !field_widens(item.field, event->schema->flags))
+    for (tapline_walk_start(&walk, &event); tapline_walk_next(&walk, &item) > 0;) {
+        if (item.kind != TAPLINE_ITEM_TEXT || !field_widens(item.field, schema->flags))
             continue;
         bool is_string = item.field->type != TAPLINE_TYPE_CHAR;
         size_t count_size = !is_string && item.field->shape != TAPLINE_SHAPE_SINGLE ? 2 : 0;
@@ -104,15 +108,14 @@ static uint8_t *widen_by_walking(uint8_t *at, const struct tapline_event *event)
         at = tl_store_u16(at, 0);
         copied = item.data + item.size + is_string;
     }
-    return tl_store(at, copied, (size_t)(event->payload + event->payload_size - copied));
+    return tl_store(at, copied, (size_t)(payload + size - copied));
 }
 
 uint8_t *tl_nettrace_widen_payload(uint8_t *at, const struct tl_widening *widening,
-                                   const struct tapline_event *event)
+                                   const uint8_t *payload, uint32_t size)
 {
-    return widening->steps
-               ? widen_in_steps(at, widening, tl_scan_of(event->payload, event->payload_size))
-               : widen_by_walking(at, event);
+    return widening->steps ? widen_in_steps(at, widening, tl_scan_of(payload, size))
+                           : widen_by_walking(at, widening->schema, payload, size);
 }
 
 static const struct tapline_field *widen_fields(const struct tapline_field *fields, uint32_t count,

@@ -23,6 +23,7 @@ struct tl_widening_step {
 
 /* How to convert the strings in one schema's payloads to UTF-16. */
 struct tl_widening {
+    const struct tapline_schema *schema;
     bool is_needed;
 
     /* Most payloads are text and lists between parts of fixed size, and then need no walk. For
@@ -41,6 +42,6 @@ static inline size_t tl_nettrace_widened_most(size_t payload_size)
 
 /* Stores the payload as the metadata describes it, and returns the byte after it. */
 uint8_t *tl_nettrace_widen_payload(uint8_t *at, const struct tl_widening *widening,
-                                   const struct tapline_event *event);
+                                   const uint8_t *payload, uint32_t size);
 
 #endif
