@@ -12,7 +12,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define NAME "command-keeper"
+#define KEEPER_NAME "command-keeper"
+#define PARENT_NAME "command-parent"
 
 enum {
     STILL_RUNNING = -1,      /* a wait status that is neither an end nor a stop */
@@ -21,7 +22,8 @@ enum {
 };
 
 struct tl_keeper_memory {
-    _Atomic int command_status; /* written by the keeper before it raises SIGCHLD */
+    _Atomic int command_status; /* written before SIGCHLD is raised */
+    pid_t parent;               /* written before the keeper's first message */
     struct tl_stop_slot slots[TL_STOP_SLOTS];
 };
 
@@ -61,11 +63,15 @@ static bool is_end(int status)
     return WIFEXITED(status) || WIFSIGNALED(status);
 }
 
-/* A stop is told each time that it is seen, since the command may have run in between. */
+/* The command's parent reports its stops, and the keeper its end. Nothing replaces an end. */
 static void report_command(const struct keeping *keeping, int status)
 {
-    int former = atomic_exchange(&keeping->memory->command_status, status);
-    if ((WIFSTOPPED(status) || (is_end(status) && !is_end(former))) && getppid() == keeping->owner)
+    int former = atomic_load(&keeping->memory->command_status);
+    while (!is_end(former))
+        if (atomic_compare_exchange_weak(&keeping->memory->command_status, &former, status))
+            break;
+    bool is_owner_there = getppid() == keeping->owner || getpgid(keeping->owner) == getpgrp();
+    if (!is_end(former) && is_owner_there)
         kill(keeping->owner, SIGCHLD);
 }
 
@@ -87,10 +93,8 @@ static void serve_children(struct keeping *keeping)
     siginfo_t event;
     while (peek(P_ALL, 0, 0, &event) && event.si_pid != keeping->command)
         tl_stops_take(&keeping->stops, &event);
-    if (keeping->command) {
-        peek(P_PID, keeping->command, WSTOPPED, &event);
+    if (keeping->command && peek(P_PID, keeping->command, 0, &event) && is_end(status_of(&event)))
         report_command(keeping, status_of(&event));
-    }
 }
 
 static bool has_tracees(void)
@@ -133,30 +137,63 @@ static void keep(struct keeping *keeping, int child_signals)
     }
 }
 
-/* Readers of our output must not wait for the keeper, nor must a file system that is to be
- * unmounted. Returns the socket's new number. */
-static int withdraw(int socket)
+/* Readers of our output must not wait for a helper, nor must a file system that is to be unmounted.
+ * Returns the new number of the one descriptor that stays. */
+static int withdraw(const char *name, int kept)
 {
-    setsid();
-    tl_own_process_rename(NAME);
-    tl_own_thread_shorten_slice();
+    tl_own_process_rename(name);
     (void)!chdir("/");
-    dup2(socket, 0);
+    dup2(kept, 0);
     closefrom(1);
     return 0;
+}
+
+/* It leaves an ended command unreaped, so that the keeper inherits that. It also ends when the
+ * keeper does. The command's id, or a negative errno value, goes to `socket`. */
+static void become_parent(struct keeping *keeping, int socket, void (*become_command)(void *),
+                          void *context)
+{
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    pid_t command = fork();
+    if (command == 0)
+        become_command(context);
+    int result = command < 0 ? -errno : command;
+    send(withdraw(PARENT_NAME, socket), &result, sizeof result, MSG_NOSIGNAL);
+    siginfo_t event;
+    while (command > 0 && waitid(P_PID, (id_t)command, &event, WEXITED | WSTOPPED | WNOWAIT) == 0 &&
+           event.si_code == CLD_STOPPED) {
+        waitid(P_PID, (id_t)command, &(siginfo_t){0}, WSTOPPED | WNOHANG);
+        report_command(keeping, status_of(&event));
+    }
+    _exit(0);
+}
+
+/* Returns the command's id, or a negative errno value. */
+static int fork_command(struct keeping *keeping, void (*become_command)(void *), void *context)
+{
+    int sockets[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) < 0)
+        return -errno;
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    pid_t parent = fork();
+    if (parent == 0)
+        become_parent(keeping, sockets[1], become_command, context);
+    int result = parent < 0 ? -errno : -ECHILD;
+    close(sockets[1]);
+    recv(sockets[0], &result, sizeof result, 0);
+    keeping->memory->parent = parent;
+    return result;
 }
 
 /* Its first message is the command's id, 0 without a command, or a negative errno value. */
 static void become_keeper(struct keeping *keeping, void (*become_command)(void *), void *context)
 {
     signal(SIGCHLD, SIG_DFL);
-    if (become_command) {
-        prctl(PR_SET_CHILD_SUBREAPER, 1);
-        if ((keeping->command = fork()) == 0)
-            become_command(context);
-    }
-    int result = keeping->command < 0 ? -errno : keeping->command;
-    keeping->stops.socket = withdraw(keeping->stops.socket);
+    int result = become_command ? fork_command(keeping, become_command, context) : 0;
+    keeping->command = TL_MAX(result, 0);
+    setsid();
+    keeping->stops.socket = withdraw(KEEPER_NAME, keeping->stops.socket);
+    tl_own_thread_shorten_slice();
     tl_stops_prepare();
     sigset_t set;
     sigemptyset(&set);
@@ -210,6 +247,7 @@ int tl_keeper_start(struct tl_keeper *keeper, void (*become_command)(void *conte
         return result;
     }
     keeper->command = result;
+    keeper->parent = memory->parent;
     if (keeper->command)
         prctl(PR_SET_CHILD_SUBREAPER, 1);
     return 0;

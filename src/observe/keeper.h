@@ -4,10 +4,11 @@
  * tracee still. Users do both to `tapline`, by its id, its name or its process group. A keeper has
  * a name and a session of its own, so it finishes each stop that it has begun, and only then ends.
  *
- * Yama may let a process trace only its descendants. So a command that we launch is the keeper's
- * child, and the keeper adopts the command's orphans:
+ * Yama may let a process trace only its descendants. So a command that we launch descends from the
+ * keeper, which also adopts the command's orphans. Job control would treat a command with a parent
+ * in another session as an orphan, so a process of our own group stands between the two:
  *
- *     tapline ── command-keeper ── command         tapline and the command share a process group
+ *     tapline ── command-keeper ── command-parent ── command      all but the keeper share a group
  *                       └╌╌╌╌╌╌╌╌╌ orphans */
 #ifndef TL_OBSERVE_KEEPER_H
 #define TL_OBSERVE_KEEPER_H
@@ -19,6 +20,7 @@ struct tl_keeper_memory;
 struct tl_keeper {
     pid_t pid;
     pid_t command; /* or 0 */
+    pid_t parent;  /* the command's */
 
     /* As observe/stops.h describes. They serve one asker in the keeper's life. */
     int socket;
@@ -33,7 +35,7 @@ enum tl_command_state {
     TL_COMMAND_ENDED      /* it stays a zombie, so that its CPU time can still be read */
 };
 
-/* Forks a keeper. Unless `become_command` is NULL, the keeper forks a child that calls it, with all
+/* Forks a keeper. Unless `become_command` is NULL, a descendant of the keeper calls it, with all
  * signals blocked, and it must not return. Returns 0 or a negative errno value. */
 int tl_keeper_start(struct tl_keeper *keeper, void (*become_command)(void *context), void *context);
 

@@ -273,6 +273,7 @@ static int start_watch(struct tl_observer_state *watch, const struct tl_observer
     uint32_t adopter =
         options->keeper && options->with_children ? (uint32_t)options->keeper->pid : 0;
     watch->adopter = tl_task_of(adopter, adopter, watch->descriptor_limit / 4);
+    watch->helper = adopter ? (uint32_t)options->keeper->parent : 0;
     watch->random_state = tl_clock_now();
     tl_process_identity_read(0, &watch->own);
     struct tl_process_stat stat;

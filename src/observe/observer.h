@@ -32,7 +32,7 @@ struct tl_observer_options {
     /* The one process has been forked and waits for the caller's word to exec. */
     bool is_before_exec;
     struct tl_keeper
-        *keeper; /* borrowed: that process's parent, which adopts its orphans; or NULL */
+        *keeper; /* borrowed: what launched that process, and adopts its orphans; or NULL */
 
     bool begins_later; /* at tl_observer_begin(), for a caller that cannot read the source yet */
     bool stays_open;   /* until tl_observer_stop(), even with no process to watch */

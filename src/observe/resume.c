@@ -43,7 +43,7 @@ bool tl_call_is_long_transfer(const struct tl_blocked_call *call)
         return call->arguments[2] & MSG_WAITALL;
     default:
         return call->number == SYS_writev || call->number == SYS_sendmsg ||
-               call->number == SYS_sendfile;
+               call->number == SYS_sendmmsg || call->number == SYS_sendfile;
     }
 }
 
@@ -94,6 +94,33 @@ static bool rest_of_message(const struct tl_tracee *tracee, uint64_t done,
            rest_of_vector(tracee, (uintptr_t)message.msg_iov, message.msg_iovlen, done, call);
 }
 
+/* The address of the last message that sendmmsg has sent so far. */
+static uint64_t last_sent_of(const struct tl_tracee *tracee)
+{
+    return tracee->registers.rsi + (tracee->registers.rax - 1) * sizeof(struct mmsghdr);
+}
+
+/* On a stream, sendmmsg counts a message of which it has sent only a part. */
+static bool rest_of_last_sent(const struct tl_tracee *tracee, struct user_regs_struct *call)
+{
+    struct mmsghdr last;
+    if (tl_task_read_memory(tracee->task.tid, last_sent_of(tracee), &last, sizeof last) !=
+            sizeof last ||
+        !rest_of_vector(tracee, (uintptr_t)last.msg_hdr.msg_iov, last.msg_hdr.msg_iovlen,
+                        last.msg_len, call))
+        return false;
+    call->rax = SYS_sendto;
+    return true;
+}
+
+static bool rest_of_batch(uint64_t done, struct user_regs_struct *call)
+{
+    uint64_t count = TL_MIN((uint32_t)call->rdx, IOV_MAX);
+    call->rsi += done * sizeof(struct mmsghdr);
+    call->rdx = count - done;
+    return done < count;
+}
+
 /* Sets up the call that transfers what comes after the first `done` bytes, messages or events, if
  * anything does. */
 static bool rest_of_transfer(const struct tl_tracee *tracee, uint64_t done,
@@ -127,10 +154,9 @@ static bool rest_of_transfer(const struct tl_tracee *tracee, uint64_t done,
         call->r9 |= SPLICE_F_NONBLOCK;
         return done < first->r8;
     case SYS_recvmmsg:
+        return rest_of_batch(done, call);
     case SYS_sendmmsg:
-        call->rsi += done * sizeof(struct mmsghdr);
-        call->rdx = TL_MIN((uint32_t)first->rdx, IOV_MAX) - done;
-        return done < TL_MIN((uint32_t)first->rdx, IOV_MAX);
+        return rest_of_last_sent(tracee, call) || rest_of_batch(done, call);
     case SYS_io_getevents:
         call->rsi -= done;
         call->rdx -= done;
@@ -192,9 +218,8 @@ static bool transfers_all(uint32_t tid, const struct user_regs_struct *rest)
         return (rest->r10 & (MSG_WAITALL | MSG_PEEK | MSG_DONTWAIT)) == MSG_WAITALL &&
                is_stream_socket(path) && is_blocking(tid, fd);
     case SYS_sendto:
+    case SYS_sendmmsg:
         return !(rest->r10 & MSG_DONTWAIT) && is_blocking(tid, fd);
-    case SYS_sendmmsg: /* on a stream, the last message may itself be short */
-        return !(rest->r10 & MSG_DONTWAIT) && !is_stream_socket(path) && is_blocking(tid, fd);
     case SYS_recvmmsg:
         return !(rest->r10 & (MSG_WAITFORONE | MSG_DONTWAIT)) && is_blocking(tid, fd) &&
                (!rest->r8 || has_time_left(tid, rest->r8));
@@ -261,17 +286,16 @@ static uint64_t red_zone_of(const struct tl_tracee *tracee)
     return tracee->registers.rsp - RED_ZONE_BYTES;
 }
 
-static bool write_red_zone(const struct tl_tracee *tracee, struct tl_rest_message *message)
+static bool write_memory(const struct tl_tracee *tracee, uint64_t address, void *data, size_t size)
 {
-    struct iovec ours = {message, sizeof *message};
-    struct iovec theirs = {(void *)(uintptr_t)red_zone_of(tracee), sizeof *message};
-    return process_vm_writev((pid_t)tracee->task.tid, &ours, 1, &theirs, 1, 0) == sizeof *message;
+    struct iovec ours = {data, size}, theirs = {(void *)(uintptr_t)address, size};
+    return process_vm_writev((pid_t)tracee->task.tid, &ours, 1, &theirs, 1, 0) == (ssize_t)size;
 }
 
 static void restore_red_zone(struct tl_tracee *tracee)
 {
     if (tracee->has_lent_red_zone)
-        write_red_zone(tracee, &tracee->red_zone);
+        write_memory(tracee, red_zone_of(tracee), &tracee->red_zone, sizeof tracee->red_zone);
     tracee->has_lent_red_zone = false;
 }
 
@@ -282,7 +306,7 @@ static bool wrap_in_message(struct tl_tracee *tracee, struct user_regs_struct *c
 {
     uint64_t address = red_zone_of(tracee);
     void *buffer = (void *)(uintptr_t)(address + offsetof(struct tl_rest_message, buffer));
-    struct tl_rest_message message = {{.msg_iov = buffer, .msg_iovlen = 1},
+    struct tl_rest_message message = {{.msg_hdr = {.msg_iov = buffer, .msg_iovlen = 1}},
                                       {(void *)(uintptr_t)call->rsi, call->rdx}};
     bool holds_data = call->rsi < address + sizeof message && address < call->rsi + call->rdx;
     tracee->has_lent_red_zone =
@@ -290,8 +314,8 @@ static bool wrap_in_message(struct tl_tracee *tracee, struct user_regs_struct *c
                                            sizeof message) == sizeof message;
     call->rax = tracee->registers.orig_rax;
     call->rsi = address;
-    call->rdx = call->r10;
-    return tracee->has_lent_red_zone && write_red_zone(tracee, &message);
+    call->rdx = call->rax == SYS_sendmmsg ? 1 : call->r10;
+    return tracee->has_lent_red_zone && write_memory(tracee, address, &message, sizeof message);
 }
 
 static bool begin_call(struct tl_tracee *tracee)
@@ -303,10 +327,24 @@ static bool begin_call(struct tl_tracee *tracee)
     if (call.rax == SYS_sendto)
         call.r10 |= MSG_NOSIGNAL; /* after some bytes, a broken connection raises none */
     int64_t number = tl_tracee_call(tracee);
-    if ((number == SYS_sendmsg || number == SYS_recvmsg) && has_seccomp(tracee) &&
-        !wrap_in_message(tracee, &call))
+    bool needs_message =
+        number == SYS_sendmmsg
+            ? call.rax == SYS_sendto
+            : (number == SYS_sendmsg || number == SYS_recvmsg) && has_seccomp(tracee);
+    if (needs_message && !wrap_in_message(tracee, &call))
         return false;
     return set_registers(tracee, &call) == 0 && run_to_next_stop(tracee, TL_TRANSFER_ENTERING);
+}
+
+/* Adds what our message has sent to the length of the program's own. */
+static void lengthen_last_sent(const struct tl_tracee *tracee)
+{
+    size_t offset = offsetof(struct mmsghdr, msg_len);
+    unsigned length = 0, more = 0;
+    tl_task_read_memory(tracee->task.tid, last_sent_of(tracee) + offset, &length, sizeof length);
+    tl_task_read_memory(tracee->task.tid, red_zone_of(tracee) + offset, &more, sizeof more);
+    length += more;
+    write_memory(tracee, last_sent_of(tracee) + offset, &length, sizeof length);
 }
 
 /* Returns false if the call has met the end of its file, or an error. */
@@ -316,7 +354,10 @@ static bool count_call(struct tl_tracee *tracee)
     if (tracee->status != CALL_STOP || ptrace(PTRACE_GETREGS, tracee->task.tid, NULL, &call) < 0)
         return false;
     int64_t count = (int64_t)call.rax;
-    tracee->registers.rax += (uint64_t)TL_MAX(count, 0);
+    if (tl_tracee_call(tracee) == SYS_sendmmsg && tracee->has_lent_red_zone)
+        lengthen_last_sent(tracee);
+    else
+        tracee->registers.rax += (uint64_t)TL_MAX(count, 0);
     return count > 0 || count == -EINTR || count <= -RESTART_FIRST;
 }
 

@@ -26,9 +26,9 @@ enum tl_transfer_step {
     TL_TRANSFER_IN_CALL
 };
 
-/* What sendmsg and recvmsg need in memory for one buffer. */
+/* What sendmsg, sendmmsg and recvmsg need in memory for one buffer. */
 struct tl_rest_message {
-    struct msghdr header;
+    struct mmsghdr header;
     struct iovec buffer;
 };
 

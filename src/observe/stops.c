@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "observe/inspect.h"
+#include "observe/repeat_exec.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -206,6 +207,8 @@ void tl_stops_take(struct tl_stops *stops, const siginfo_t *event)
         finish(stops, stop, -ESRCH);
     } else if (event->si_status >> 8 == PTRACE_EVENT_EXEC) {
         ptrace(PTRACE_GETEVENTMSG, tid, NULL, &former_tid);
+        if (runs_64_bit_program(tid))
+            tl_repeat_exec_for_privileges(tid);
         detach(tid, event->si_status);
         finish(stops, stop, -EAGAIN);
         finish(stops, find(stops, (uint32_t)former_tid), -EAGAIN);

@@ -21,8 +21,9 @@ enum {
 struct tl_thread_snapshot {
     uint32_t tid;
 
-    /* 0, or a negative errno value: -EAGAIN if the thread sleeps by now, -ESRCH if it has ended,
-     * -EPERM if it cannot be traced, and -ENOTSUP if it cannot be stopped without harm. */
+    /* 0, or a negative errno value: -EAGAIN if the thread sleeps by now or has made an exec, -ESRCH
+     * if it has ended, -EPERM if it cannot be traced, and -ENOTSUP if it cannot be stopped without
+     * harm. */
     int result;
 
     uint64_t time_ns;

@@ -202,7 +202,8 @@ static void add_children_of(struct tl_observer_state *watch, struct tl_watched_p
     watch->is_out_of_memory |= tl_task_list_children(task, &children) == -ENOMEM;
     for (size_t i = 0; i < children.count; i++) {
         uint32_t pid = children.items[i];
-        if (pid != watch->own.pid && !tl_watch_find(&watch->processes_by_pid, pid))
+        if (pid != watch->own.pid && pid != watch->helper &&
+            !tl_watch_find(&watch->processes_by_pid, pid))
             add_found(watch, parent, pid, origin, after_ns);
     }
     TL_VECTOR_FREE(&children);

@@ -146,6 +146,7 @@ struct tl_observer_state {
 
     TL_VECTOR(struct tl_watched_process *) live;
     struct tl_task adopter; /* of their orphans; its id is 0 if we know of none */
+    uint32_t helper;        /* a child of the adopter that is ours, and no orphan; or 0 */
     uint64_t orphans_listed_ns;
     struct tl_table processes_by_pid;
     struct tl_table threads_by_tid;

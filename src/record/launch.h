@@ -1,7 +1,8 @@
 /* Running a command, and standing in for it until it ends.
  *
  * The command stays in our process group, so the terminal and job control treat it as they would
- * without us. Its parent is a keeper. A thread passes on the signals that were sent to us alone. */
+ * without us. It descends from a keeper. A thread passes on the signals that were sent to us alone.
+ */
 #ifndef TL_RECORD_LAUNCH_H
 #define TL_RECORD_LAUNCH_H
 

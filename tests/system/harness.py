@@ -17,6 +17,7 @@ SANITIZE = os.environ.get("TEST_SANITIZE", "")
 PROGRAMS = ROOT / "tests" / "programs"
 
 TRACE = "t.nettrace"
+NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 BUFFER = f".{TRACE}.buffer"
 BUFFER_FILE = f"{BUFFER}/events"
 RECORD = {"TAPLINE_OUTPUT": TRACE}

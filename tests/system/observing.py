@@ -15,7 +15,6 @@ POLLING, PERF_EVENTS, WITH_KERNEL = "polling", "perf events", "with kernel"
 METHOD_NUMBERS = {POLLING: 1, PERF_EVENTS: 2, WITH_KERNEL: 3}
 CONTINUED, UNFINISHED, BEGAN_EARLIER, SUMMED = 1, 2, 4, 8
 OUTPUT = "observed.jsonl"
-NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 OWN_UID = 20000 + os.getpid() % 40000
 
 every_method = pytest.mark.parametrize("method", list(METHOD_NUMBERS))

@@ -19,15 +19,20 @@ def name_of(pid):
 
 
 def keeper_of(pid):
-    """The child that makes a process's ptrace stops, and that is the parent of its command."""
+    """The child that makes a process's ptrace stops, and that adopts its command's orphans."""
     [keeper] = wait_until(lambda: [one for one in children_of(pid) if name_of(one) == KEEPER])
     return keeper
 
 
+def parent_of_command(pid):
+    """The keeper's first child. Adopted orphans come after it."""
+    keeper = keeper_of(pid)
+    return int(Path(f"/proc/{keeper}/task/{keeper}/children").read_text().split()[0])
+
+
 def command_of(runner):
-    """The pid of the command that `tapline run` has started. Adopted orphans come after it."""
-    keeper = keeper_of(runner.pid)
-    pid = int(Path(f"/proc/{keeper}/task/{keeper}/children").read_text().split()[0])
+    """The pid of the command that `tapline run` has started."""
+    [pid] = children_of(parent_of_command(runner.pid))
     wait_until(lambda: name_of(pid) != "tapline")
     return pid
 

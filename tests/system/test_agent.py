@@ -11,12 +11,10 @@ import pytest
 import dotnet
 from attaching import ready, tell
 from harness import TAPLINE, dump, events_named, need_root, plain_build_only, processes, program
-from harness import need_unshare, run, stats, tapline, wait_until
+from harness import NOBODY, need_unshare, run, stats, tapline, wait_until
 from machine import FOLDER, TENANT, Machine, cpu_functions, gaps, traces, utc, wait_for_trace_past
 from machine import period_of, said_by_report
 from reporting import report, row
-
-NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 
 @pytest.fixture

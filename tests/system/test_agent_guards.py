@@ -11,7 +11,7 @@ import pytest
 
 from attaching import ready, tell
 from harness import ROOT, TAPLINE, events_named, need_root, need_tool, plain_build_only, processes
-from harness import program, run, wait_until
+from harness import NOBODY, program, run, wait_until
 from machine import FOLDER, TENANT, Machine, cpu_functions, gaps, wait_for_trace_past
 from reporting import report, row
 
@@ -158,8 +158,7 @@ def test_the_unit_is_valid_and_its_capabilities_suffice(machine):
     assert UNIT.name not in run("systemd-analyze", "verify", "--man=no", UNIT.name).stderr
 
     Path().chmod(0o777)
-    nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
-    tenant = machine.tenant(*nobody, name=shutil.copy(TENANT, "."), env={"TAPLINE_ATTACH": 1})
+    tenant = machine.tenant(*NOBODY, name=shutil.copy(TENANT, "."), env={"TAPLINE_ATTACH": 1})
     names = re.findall(r"CAP_(\w+)", re.search("CapabilityBoundingSet=.*", unit)[0])
     kept = ",".join(f"+{name.lower()}" for name in names)
     wrapper = ["setpriv", "--no-new-privs", f"--bounding-set=-all,{kept}"]

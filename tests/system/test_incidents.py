@@ -17,9 +17,8 @@ import pytest
 
 import dotnet
 from attaching import finish, start_collect
-from harness import TAPLINE, TRACE, dump, environment, events_named, plain_build_only, run
+from harness import NOBODY, TAPLINE, TRACE, dump, environment, events_named, plain_build_only, run
 from harness import stats, tapline, wait_until
-from observing import NOBODY
 from reporting import columns, report, row
 
 pytestmark = plain_build_only

@@ -4,13 +4,15 @@ import json
 import os
 import random
 import select
+import shutil
 import signal
 import time
 from pathlib import Path
 
 import pytest
 
-from harness import TAPLINE, children_of, plain_build_only, program, run, wait_until
+from harness import NOBODY, TAPLINE, children_of, need_root, plain_build_only, program, run
+from harness import wait_until
 from recording import METHODS, RUN, command_of, keeper_of
 
 OBSERVED, INTERRUPT_OFTEN = program("observed"), program("interrupt_often")
@@ -30,6 +32,7 @@ RARE_CALLS = [
     ("through_splice", None, "in_transfer"),
     ("in_batches", None, "in_transfer"),
     ("in_batches", "reader", "in_transfer"),
+    ("in_batches_on_stream", None, "in_transfer"),
     ("await_events", None, "in_transfer"),
     ("in_sandbox", None, "in_transfer"),
     ("in_sandbox", "reader", "in_transfer"),
@@ -120,6 +123,24 @@ def test_a_transfer_that_blocks_beyond_the_end_is_still_completed(start):
 
 
 @plain_build_only
+@pytest.mark.parametrize("mode", [0o4755, 0o2755], ids=["set-user-ID", "set-group-ID"])
+def test_a_program_gets_its_privileges_if_a_stop_falls_into_its_exec(start, mode):
+    """The subject spends most of its time on the way into that exec."""
+    need_root()
+    if os.statvfs(".").f_flag & os.ST_NOSUID:
+        pytest.skip("this file system ignores those bits")
+    os.chmod(shutil.copy(OBSERVED, "raised"), mode)
+    os.chmod(".", 0o755)
+    subject = start(*NOBODY, shutil.copy(OBSERVED, "."), "fragile_calls", "gain_privileges")
+    subject.stdout.readline()
+    stopper = run(
+        *NOBODY, shutil.copy(INTERRUPT_OFTEN, "."), subject.pid, "in_exec", 30, status=None
+    )
+    assert_unharmed(subject)
+    assert stopper.returncode == 0, stopper.stderr
+
+
+@plain_build_only
 def test_threads_that_exec_and_end_while_they_are_stopped_hold_up_nobody(start):
     said = run(*POLLING, *RUN, OBSERVED, "exec_among_busy_threads", 25).stdout
     assert said == "done\n"
@@ -152,5 +173,6 @@ def test_a_program_goes_on_when_tapline_is_stopped_and_when_it_is_killed(start, 
     client.wait()
     for helper in helpers:
         os.waitpid(helper, 0)
+    wait_until(lambda: pid in children_of(os.getpid()))
     Path("enough").touch()
     assert os.waitpid(pid, 0)[1] == 0

@@ -13,9 +13,8 @@ import pytest
 from pytest import approx
 
 import dotnet
-from harness import PROGRAMS, need_root, need_tool, plain_build_only, run, wait_until
+from harness import NOBODY, PROGRAMS, need_root, need_tool, plain_build_only, run, wait_until
 from observing import (
-    NOBODY,
     OUTPUT,
     OWN_UID,
     PERF_EVENTS,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import TAPLINE, TRACE, dump, events_named, need_root, need_tool
+from harness import NOBODY, TAPLINE, TRACE, dump, events_named, need_root, need_tool
 from harness import need_unshare, plain_build_only, run, stats, tapline
 from preloading import SOURCES, UNMODIFIED, allocated_megabytes, leaf, record
 from recording import command_of
@@ -73,7 +73,7 @@ def test_recording_goes_on_after_setuid():
 def test_a_program_that_keeps_capabilities_can_change_its_ids():
     need_root()
     need_tool("setpriv")
-    command = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "id", "-G")
+    command = (*NOBODY, "id", "-G")
     assert tapline("run", *command).stdout == "65534\n"
 
 

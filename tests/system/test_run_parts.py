@@ -11,7 +11,7 @@ import pytest
 
 from attaching import finish, ready, tell
 from harness import TAPLINE, TRACE, dump, need_root, need_unshare, plain_build_only, program, run
-from harness import stats, tapline, wait_until
+from harness import NOBODY, stats, tapline, wait_until
 from hosting import HOST
 from long_recordings import files, numbered, orders
 from recording import BYSTANDER, METHODS, RUN, command_of, cpu_ms, left_over, state_of, waited_ms
@@ -196,8 +196,7 @@ def test_a_program_that_gives_up_root_is_still_recorded():
     need_root()
     Path().chmod(0o755)
     run("cp", program("host_static"), "host")
-    nobody = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups")
-    run(*RUN, *nobody, "./host", "fire", 7, env={"TAPLINE_ATTACH": 0})
+    run(*RUN, *NOBODY, "./host", "fire", 7, env={"TAPLINE_ATTACH": 0})
     assert count("Host", TRACE) == 7 and left_over() == ["host", TRACE]
 
 

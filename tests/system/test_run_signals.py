@@ -11,7 +11,7 @@ import pytest
 
 from attaching import ready
 from harness import TRACE, children_of, not_under_tsan, plain_build_only, stats, wait_until
-from recording import BYSTANDER, METHODS, RUN, command_of, keeper_of, state_of
+from recording import BYSTANDER, METHODS, RUN, command_of, keeper_of, parent_of_command, state_of
 
 pytestmark = not_under_tsan  # which holds signals back
 
@@ -34,8 +34,7 @@ def test_a_signal_reaches_the_command_once_whoever_it_was_sent_to(start, leaves_
 
 def is_pending(pid):
     """Has a member of the process group of `run` yet to take a signal?"""
-    keeper = keeper_of(pid)
-    members = {pid, *children_of(pid), *children_of(keeper)} - {keeper}
+    members = {pid, *children_of(pid), *children_of(parent_of_command(pid))} - {keeper_of(pid)}
     statuses = [Path(f"/proc/{one}/status").read_text() for one in members]
     return any("ShdPnd:\t0000000000000000" not in status for status in statuses)
 
@@ -50,7 +49,7 @@ def awaits_signals(pid):
 def test_nothing_else_answers_to_the_name_of_tapline(start):
     """Or `pkill -f tapline` would look like a signal to the group, and never reach the command."""
     runner = ready(start(*RUN, BYSTANDER, "count_signals"))
-    for helper in children_of(runner.pid):
+    for helper in (*children_of(runner.pid), parent_of_command(runner.pid)):
         for entry in ("comm", "cmdline"):
             wait_until(lambda: b"tapline" not in Path(f"/proc/{helper}/{entry}").read_bytes())
     assert count_after(runner) == 0
@@ -82,7 +81,7 @@ def test_the_terminals_keys_work_as_without_it(shell):
     press(words(*RUN, BYSTANDER, "count_signals") + "\n")
     ready(bash)
     [runner] = children_of(bash.pid)
-    job = (runner, *children_of(keeper_of(runner)))
+    job = (runner, *children_of(parent_of_command(runner)))
     press("\x1a")
     wait_until(lambda: set(map(state_of, job)) == {"T"})
     press("fg >/dev/null; echo $?\n")
@@ -103,12 +102,24 @@ def test_a_command_that_suspends_only_itself_gives_the_terminal_back(shell):
     assert bash.stdout.readline() == "typed\n"
 
 
+def test_a_command_in_a_group_of_its_own_can_be_suspended(start):
+    """The kernel discards SIGTSTP for a group that has no parent in its session."""
+    runner = ready(start(*RUN, BYSTANDER, "count_signals", "own-group", start_new_session=True))
+    command = command_of(runner)
+    os.kill(command, signal.SIGTSTP)
+    wait_until(lambda: state_of(command) == "T")
+    os.kill(command, signal.SIGCONT)
+    assert count_after(runner) == 0
+
+
+@pytest.mark.parametrize("helper_of", [keeper_of, parent_of_command])
 @pytest.mark.parametrize("script, status", [("exit 7", 7), ("kill -TERM $$", -signal.SIGTERM)])
-def test_the_commands_status_survives_a_kill_of_its_keeper(start, script, status):
+def test_the_commands_status_survives_a_kill_of_a_helper(start, helper_of, script, status):
     runner = ready(start(*METHODS["polling"], *RUN, "sh", "-c", f"echo ready; read _; {script}"))
     command = command_of(runner)
-    os.kill(keeper_of(runner.pid), signal.SIGKILL)
-    wait_until(lambda: command in children_of(runner.pid))
+    heir = runner.pid if helper_of is keeper_of else keeper_of(runner.pid)
+    os.kill(helper_of(runner.pid), signal.SIGKILL)
+    wait_until(lambda: command in children_of(heir))
     runner.communicate("\n")
     assert runner.returncode == status and stats(TRACE)["complete"]
 

@@ -42,7 +42,7 @@ def test_it_collects_from_dotnet_and_reports_as_the_usual_build_does(start, cont
 
 @pytest.mark.parametrize("polls", [False, True], ids=["best method", "polling"])
 def test_it_runs_and_watches_a_command_with_no_other_file(contained, polls):
-    """The keeper, which is the command's parent and stops it for samples, is part of that file."""
+    """The keeper, which launches the command and stops it for samples, is part of that file."""
     source = ROOT / "examples" / "orders" / "orders.c"
     run("cc", "-O2", "-static", "-pthread", source, "-o", "root/orders")
     refusal = [program("refuse_calls"), "perf_event_open"] if polls else []

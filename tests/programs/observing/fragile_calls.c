@@ -242,6 +242,42 @@ static void in_batches(void)
     expect_success(reader);
 }
 
+static void send_in_batches(int fd, bool is_socket)
+{
+    struct iovec parts[] = {{pattern, 1000}, {pattern + 1000, BLOCK_BYTES - 1000}};
+    while (is_socket && goes_on()) {
+        struct mmsghdr messages[] = {{.msg_hdr = {.msg_iov = parts, .msg_iovlen = 2}},
+                                     {.msg_hdr = {.msg_iov = parts, .msg_iovlen = 2}}};
+        CHECK(sendmmsg(fd, messages, 2, 0) == 2);
+        CHECK(messages[0].msg_len == BLOCK_BYTES && messages[1].msg_len == BLOCK_BYTES);
+    }
+}
+
+static void in_batches_on_stream(void)
+{
+    transfer(true, send_in_batches);
+}
+
+/* Takes turns with a copy of itself, "raised", which must get another user or group. The kernel
+ * copies the long arguments before it decides on that. */
+static void gain_privileges(void)
+{
+    static char filler[100000];
+    memset(filler, 'x', sizeof filler - 1);
+    const char *turn = getenv("TURN");
+    bool is_raised = turn && strcmp(turn, "raised") == 0;
+    if (!turn)
+        say_started(0);
+    CHECK(is_raised == (geteuid() != getuid() || getegid() != getgid()));
+    CHECK(!turn || strcmp(operands[1], filler) == 0);
+    CHECK(setregid(getgid(), getgid()) == 0 && setreuid(getuid(), getuid()) == 0);
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+    CHECK(setenv("TURN", is_raised ? "plain" : "raised", 1) == 0);
+    if (goes_on())
+        CHECK(execl(is_raised ? "observed" : "raised", "observed", "fragile_calls",
+                    "gain_privileges", filler, filler, filler, filler, filler, filler, NULL) == 0);
+}
+
 /* Of two timers, the first has expired when the wait for both begins. */
 static void await_events(void)
 {
@@ -267,11 +303,11 @@ static void await_events(void)
 /* Its operand is one of these scenarios, which goes on until the file "enough" exists. */
 void fragile_calls(void)
 {
-    static const struct scenario scenarios[] = {SCENARIO(time_out),       SCENARIO(generate),
-                                                SCENARIO(through_pipe),   SCENARIO(through_socket),
-                                                SCENARIO(in_sandbox),     SCENARIO(to_output),
-                                                SCENARIO(through_splice), SCENARIO(in_batches),
-                                                SCENARIO(await_events),   {0}};
+    static const struct scenario scenarios[] = {
+        SCENARIO(time_out),        SCENARIO(generate),     SCENARIO(through_pipe),
+        SCENARIO(through_socket),  SCENARIO(in_sandbox),   SCENARIO(to_output),
+        SCENARIO(through_splice),  SCENARIO(in_batches),   SCENARIO(in_batches_on_stream),
+        SCENARIO(gain_privileges), SCENARIO(await_events), {0}};
     for (size_t i = 0; i < BLOCK_BYTES; i++)
         pattern[i] = (unsigned char)(i % 251);
     find_scenario(scenarios, operands[0])->run();

@@ -1,7 +1,8 @@
 /* Usage: interrupt_often TID CASE COUNT
  *
- * Takes snapshots of a thread as fast as it can, until COUNT of them have found it in_call, waiting
- * or in_transfer. Prints a line after the first of those. Fails if the thread ends. */
+ * Takes snapshots of a thread as fast as it can, until COUNT of them have found it in_call,
+ * waiting, in_transfer or, if it never sleeps, in_exec. Prints a line after the first of those.
+ * Fails if the thread ends. */
 #include "../common.h"
 #include "base/clock.h"
 #include "observe/interrupt.h"
@@ -9,6 +10,7 @@
 static bool is_case(const struct tl_thread_snapshot *snapshot, const char *name)
 {
     return strcmp(name, "in_call") == 0   ? snapshot->was_in_call
+           : strcmp(name, "in_exec") == 0 ? snapshot->result == -EAGAIN
            : strcmp(name, "waiting") == 0 ? snapshot->was_waiting
                                           : snapshot->was_in_transfer;
 }
