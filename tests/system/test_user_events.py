@@ -1,16 +1,12 @@
 """user_events on a real kernel, recorded by the real perf. One boot in QEMU serves every test;
 programs/destinations/guest.sh is what runs there."""
 
-import io
 import re
-import shutil
-import tarfile
-from pathlib import Path
 
 import pytest
 
-from harness import BUILD, PROGRAMS, ROOT, TAPLINE, dump, need_tool, plain_build_only, program, run
-from harness import stats
+from guest import run_in_guest
+from harness import PROGRAMS, TAPLINE, dump, plain_build_only, program, stats
 from threadpool import THREADPOOL, check_pool
 
 pytestmark = [plain_build_only, pytest.mark.needs_test_kernel]
@@ -19,38 +15,11 @@ KEY = "01020304-0506-0708-090a-0b0c0d0e0f10"
 FIRED = ["Pair", "Numbers", "Keyed", "Mixed", "Empty", "HeapRoots", "HeapNodes", "Said", "Made;Up"]
 
 
-def make_root(root):
-    def add(source, name):
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(source, root / name)
-
-    add(PROGRAMS / "destinations/guest.sh", "init")
-    add(shutil.which("busybox"), "bin/busybox")
-    (root / "bin/sh").symlink_to("busybox")
-    for plugin in ("libhost_plugin.so", "libhost_plugin_static.so"):
-        add(program(plugin), f"lib/{plugin}")
-    ours = (TAPLINE, program("destinations"), program("unloading"), THREADPOOL)
-    for executable in (Path(shutil.which("perf")), *ours):
-        add(executable, f"usr/bin/{executable.name}")
-        for library in map(Path, re.findall(r"(/\S+) \(", run("ldd", executable).stdout)):
-            is_ours = library.is_relative_to(BUILD)
-            add(library, f"lib/{library.name}" if is_ours else library.relative_to("/"))
-
-
 @pytest.fixture(scope="module")
 def results(module_folder):
-    need_tool("qemu-system-x86_64", "busybox", "cpio", "perf")
-    kernel = run(ROOT / "scripts/build-test-kernel", timeout=None).stdout.strip()
-    folder = module_folder
-    make_root(folder / "root")
-    run("sh", "-c", "find . | cpio --quiet -o -H newc >../initrd", cwd=folder / "root")
-    machine = "-accel tcg -smp 2 -m 512 -display none -no-reboot -nic none"
-    ports = "-serial file:console -serial file:results"
-    boot = ("-kernel", kernel, "-initrd", "initrd", "-append", "console=ttyS0 quiet panic=-1")
-    run("qemu-system-x86_64", *f"{machine} {ports}".split(), *boot, cwd=folder, timeout=400)
-    print((folder / "console").read_text(errors="replace"))
-    tarfile.open(fileobj=io.BytesIO((folder / "results").read_bytes())).extractall(folder / "out")
-    return folder / "out"
+    programs = ("perf", TAPLINE, program("destinations"), program("unloading"), THREADPOOL)
+    plugins = [program("libhost_plugin.so"), program("libhost_plugin_static.so")]
+    return run_in_guest(module_folder, PROGRAMS / "destinations/guest.sh", programs, plugins)
 
 
 def answers(path):

@@ -1,13 +1,6 @@
 #!/bin/sh
-# The first process of the test kernel. It leaves its results in /out and sends that folder, as a
-# tar archive, to the second serial port.
-busybox mkdir -p /proc /sys /dev /tmp /out /elsewhere
-/bin/busybox --install -s /bin
-mount -t proc proc /proc
-mount -t sysfs sysfs /sys
-mount -t devtmpfs devtmpfs /dev
-export PATH=/bin:/usr/bin LD_LIBRARY_PATH=/lib
-cd /out || exit
+# Records user_events in the test kernel.
+mkdir /elsewhere
 
 # ask COMMAND FILE: gives the running program a command, and adds its answer to the file.
 ask() {
@@ -76,7 +69,3 @@ perf record -q -B -N --no-bpf-event -k monotonic -e 'user_events:*_L4K4000' \
     -e 'user_events:*_L4K10000' -e 'user_events:*_L5K80010000' -o threadpool.data \
     threadpool 10 >threadpool.out
 kill -KILL $!
-
-stty -F /dev/ttyS1 raw
-tar -czf /dev/ttyS1 .
-reboot -f
