@@ -21,31 +21,39 @@ struct drain {
     bool has_lost;
 };
 
-/* The kernel's copy of a stack has a limit, and also ends at a page that was never touched. Outer
- * frames change slowly. So if the end of the copy still matches the thread's memory, the memory
- * beyond it continues the copy. */
-static size_t unwind_deep(const struct tl_watched_thread *thread, struct tl_thread_state state,
-                          uint8_t *stack, uint64_t *frames, size_t capacity)
+/* Outer frames change slowly. So if the end of the kernel's copy of a stack still matches the
+ * thread's memory, the memory beyond it continues the copy. This fills `stack` from that end up to
+ * `size`, and returns how long the whole then is, or 0 if the thread has moved on. */
+static size_t continue_copy(const struct tl_watched_thread *thread,
+                            const struct tl_thread_state *state, uint8_t *stack, size_t size)
 {
-    size_t overlap = TL_MIN(state.stack_size / 2, OVERLAP_BYTES), kept = state.stack_size - overlap;
-    uint64_t address = state.registers.values[TL_REGISTER_SP] + kept;
+    size_t overlap = TL_MIN(state->stack_size / 2, OVERLAP_BYTES),
+           kept = state->stack_size - overlap;
+    uint64_t address = state->registers.values[TL_REGISTER_SP] + kept;
+    size_t got = tl_task_read_memory(thread->task.tid, address, stack + kept, size - kept);
+    bool matches =
+        got >= overlap && memcmp(stack + kept, (const uint8_t *)state->stack + kept, overlap) == 0;
+    return matches ? kept + got : 0;
+}
 
-    size_t depth = 0;
+/* The kernel's copy has a limit, and also ends at a page that was never touched. `depth` is that of
+ * its own walk. Returns the new depth, or 0 if the thread has moved on. */
+static size_t unwind_deep(const struct tl_watched_thread *thread,
+                          const struct tl_thread_state *copied, uint8_t *stack, uint64_t *frames,
+                          size_t depth, size_t capacity)
+{
+    struct tl_thread_state state = *copied;
+    state.stack = memcpy(stack, copied->stack, copied->stack_size);
     for (size_t size = FIRST_DEEP_STACK_BYTES; size <= DEEP_STACK_BYTES; size *= 4) {
-        size_t got = tl_task_read_memory(thread->task.tid, address, stack + kept, size - kept);
-        if (got <= overlap ||
-            memcmp(stack + kept, (const uint8_t *)state.stack + kept, overlap) != 0)
-            break;
-        struct tl_thread_state longer = state;
-        longer.stack = memcpy(stack, state.stack, kept);
-        longer.stack_size = kept + got;
+        state.stack_size = continue_copy(thread, copied, stack, size);
+        if (state.stack_size <= copied->stack_size)
+            return state.stack_size || size > FIRST_DEEP_STACK_BYTES ? depth : 0;
         size_t former = depth;
-        depth = tl_remote_unwind(thread->process->space, &longer, frames, capacity);
-        if (frames[depth - 1] != TL_TRUNCATED_FRAME || depth == capacity || depth == former ||
-            longer.stack_size < size)
+        depth = tl_remote_unwind(thread->process->space, &state, frames, capacity);
+        if (frames[depth - 1] != TL_TRUNCATED_FRAME || depth == capacity ||
+            state.stack_size < size || (depth == former && size > FIRST_DEEP_STACK_BYTES))
             break;
     }
-
     return depth;
 }
 
@@ -64,7 +72,7 @@ static size_t unwind_user_stack(struct drain *drain, struct tl_watched_thread *t
         (thread->has_shallow_failures && tl_watch_random(drain->watch) % 16))
         return depth;
     uint8_t *stack = tl_bytes_reserve(&drain->watch->deep_stack, DEEP_STACK_BYTES);
-    size_t deeper = stack ? unwind_deep(thread, sample->state, stack, frames, capacity) : 0;
+    size_t deeper = stack ? unwind_deep(thread, &sample->state, stack, frames, depth, capacity) : 0;
     thread->has_shallow_failures = deeper == depth;
     return deeper ? deeper : depth;
 }
