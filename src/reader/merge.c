@@ -119,6 +119,42 @@ static void add_info(struct tl_trace_info *all, const struct tl_trace_info *info
     all->pointer_size = TL_MAX(all->pointer_size, info->pointer_size);
 }
 
+/* A file that was truncated starts again, and states how many events it had held. Those are not
+ * missing if a copy from before is being read too, as logrotate's copytruncate leaves one. Returns
+ * that copy, or NULL. */
+static const struct tl_planned_file *find_copy(const struct merge *merge, size_t index)
+{
+    const struct tl_planned_file *file = merge->inputs.items[index].part.first;
+    while (file->info.earlier_events && index--) {
+        const struct tl_planned_file *earlier = merge->inputs.items[index].part.first;
+        if (earlier->writer == file->writer)
+            return earlier->info.complete || earlier->info.missing ? NULL : earlier;
+    }
+    return NULL;
+}
+
+/* What was written between the copy and the truncation is in neither file. */
+static bool state_truncation_gaps(struct merge *merge)
+{
+    const struct tl_read_options *options = &merge->context.options;
+    for (size_t i = 0; i < merge->inputs.count; i++) {
+        const struct tl_trace_info *info = &merge->inputs.items[i].part.first->info;
+        const struct tl_planned_file *copy = find_copy(merge, i);
+        uint64_t copied_ns = copy ? TL_MAX(copy->info.settled_ns, copy->info.start_ns) : TL_NEVER;
+        if (copied_ns >= info->start_ns)
+            continue;
+        if (options->on_change)
+            options->on_change(options->context);
+        struct tl_period utc = {info->start_utc_ns - (info->start_ns - copied_ns),
+                                info->start_utc_ns};
+        if (!tl_processes_add_gap(&merge->context.processes->processes, utc,
+                                  "events went to a file after it was copied, and were lost "
+                                  "when it was truncated"))
+            return false;
+    }
+    return true;
+}
+
 static void gather_info(struct merge *merge)
 {
     struct tl_trace_info all = {.clock = merge->plan->clock,
@@ -127,6 +163,8 @@ static void gather_info(struct merge *merge)
                                 .complete = true};
     for (size_t i = 0; i < merge->inputs.count; i++) {
         struct tl_trace_info info = info_of_part(merge->inputs.items[i].part.first);
+        if (find_copy(merge, i))
+            info.earlier_events = 0;
         add_info(&all, &info);
     }
     merge->source.info = all;
@@ -278,6 +316,8 @@ static int is_duplicate(struct merge *merge, const struct input *input)
 static int finish(struct merge *merge, struct tapline_error *error)
 {
     gather_info(merge);
+    if (!merge->context.is_second_reading && !state_truncation_gaps(merge))
+        return tl_fail_memory(error);
     if (merge->context.failure)
         return tl_fail(error, merge->context.failure, "%s", merge->context.error.message);
     return TAPLINE_READ_END;

@@ -14,6 +14,7 @@ from attaching import finish, start_collect, tell
 from harness import BUFFER, TRACE, need_root, need_tool, plain_build_only, run, stats, tapline
 from harness import need_unshare, program, wait_until
 from long_recordings import end, numbered, orders, start_service
+from machine import said_by_report
 
 
 def holds(trace, numbers):
@@ -153,6 +154,32 @@ def test_logrotate_itself(start, how):
     tell(service, "orders 100")
     assert end(service) == ""
     assert (orders(TRACE + ".1"), orders(TRACE)) == (list(range(100)), list(range(100, 200)))
+
+
+@plain_build_only
+@pytest.mark.parametrize("between", [0, 30])
+@pytest.mark.parametrize("recorder", ["library", "collect"])
+def test_what_falls_between_a_copy_and_its_truncation_is_a_gap(start, recorder, between):
+    service = start_service(start, **({"output": TRACE} if recorder == "library" else {}))
+    if recorder == "collect":
+        client = start_collect(start, service, "--providers", "Service", "-o", TRACE)
+    tell(service, "orders 100")
+    wait_until(lambda: holds(TRACE, range(100)))
+    shutil.copy(TRACE, "copy")
+    tell(service, f"orders {between}")
+    wait_until(lambda: holds(TRACE, range(100 + between)))
+    os.truncate(TRACE, 0)
+    tell(service, "orders 10")
+    end(service)
+    if recorder == "collect":
+        finish(client, how=None)
+
+    both = stats("copy", TRACE)
+    lacks_some = orders("copy", TRACE) != list(range(110 + between))
+    assert "earlier_events" not in both
+    if lacks_some or recorder == "library":
+        assert len(both.get("gaps", [])) == lacks_some
+        assert ("after it was copied" in said_by_report("copy", TRACE)) == lacks_some
 
 
 @plain_build_only
