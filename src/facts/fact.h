@@ -150,6 +150,7 @@ struct tl_collection {
     enum tl_gc_kind kind;
     uint8_t generation;
     bool has_heap_stats; /* the last two are known */
+    bool walks_heap;     /* it was made for a snapshot */
     uint64_t number;
     const char *reason;
     uint64_t pause_ns;     /* the sum of its pauses */
@@ -228,6 +229,7 @@ struct tl_fact {
         struct tl_stray_stop stray;
         struct {
             bool has_collection; /* the pause was for one, rather than for upkeep between two */
+            bool walks_heap;     /* that collection was made for a snapshot */
             const char *reason;  /* that collection's, or NULL */
         } pause;
         struct tl_collection collection;

@@ -70,6 +70,7 @@ static void charge(const struct tl_decoding *decoding, struct process *process,
     pause.thread = suspension->thread;
     pause.start_ns = TL_MIN(TL_MAX(suspension->start_ns, process->charged_to_ns), pause.end_ns);
     pause.pause.has_collection = payer->stage != ABSENT;
+    pause.pause.walks_heap = payer->fact.collection.walks_heap;
     pause.pause.reason = pause.pause.has_collection ? payer->fact.collection.reason : NULL;
     pause.name = pause.pause.has_collection ? payer->fact.name : "GC upkeep";
     process->charged_to_ns = pause.end_ns;
@@ -144,6 +145,13 @@ static void take_start(void *state, const struct tl_decoding *decoding)
     conclude(decoding->facts, payer_of(process));
     fact.start_ns = TL_MAX(suspension->start_ns, process->charged_to_ns);
     *payer_of(process) = (struct collection){.stage = RUNNING, .fact = fact};
+}
+
+static void take_walk(void *state, const struct tl_decoding *decoding)
+{
+    struct process *process = process_of(state, decoding);
+    if (process && process->blocking.stage)
+        process->blocking.fact.collection.walks_heap = true;
 }
 
 static void take_end(void *state, const struct tl_decoding *decoding)
@@ -270,6 +278,7 @@ static const struct tl_event_handler handlers[] = {
     {TL_DOTNET_RUNTIME, TL_RUNTIME_GC_START, take_start,
      .fields = {"Count", "Depth", "Reason", "Type"}},
     {TL_DOTNET_RUNTIME, TL_RUNTIME_GC_END, take_end, .fields = {"Count"}},
+    {TL_DOTNET_RUNTIME, TL_RUNTIME_WALK_OBJECTS, .take = take_walk},
     {TL_DOTNET_RUNTIME, GLOBAL_HEAP_HISTORY, take_global_history,
      .fields = {"CondemnedGeneration"}},
     {TL_DOTNET_RUNTIME, PER_HEAP_HISTORY, take_heap_history, .fields = {"SizeBefore"}},

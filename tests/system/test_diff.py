@@ -290,10 +290,24 @@ def test_two_heap_snapshots_are_compared_by_type_and_by_holder():
 
 def test_the_pause_that_a_snapshot_causes_is_not_compared():
     def build(path, pause_ms):
-        return heap_walk(Shop().gc(0, pause_ms, 7), at=100).save(path)
+        return heap_walk(Shop().suspend(0)).restart(pause_ms).save(path)
 
     result = diff(build("before.nettrace", 20), build("after.nettrace", 90))
     assert (result["changes"], result["notes"]) == ([], [])
+
+
+def test_other_collections_are_compared_though_there_is_a_snapshot():
+    def build(path, pause_ms):
+        script = heap_walk(Shop().suspend(0)).restart(90)
+        for i in range(100):
+            script.gc(100 + i * 40, 100 + i * 40 + pause_ms, 2 + i)
+        return script.order(4200, 4201).save(path)
+
+    found = diff("gc", build("before.nettrace", 2), build("after.nettrace", 20))["changes"]
+    assert columns(found, "measure", "before", "after") == [
+        ("GC pauses", 200, 2000),
+        ("median GC pause", 2, 20),
+    ]
 
 
 def test_two_stretches_of_one_trace_are_compared():

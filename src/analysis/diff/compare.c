@@ -33,17 +33,17 @@ static uint64_t find_known_topics(const struct tl_comparison *comparison, enum t
         if (recorded(analysis, (enum tl_topic_id)topic) ||
             (topic == TL_TOPIC_LOCKS && recorded(analysis, TL_TOPIC_WAITS)))
             topics |= TL_BIT(topic);
+
+    /* A snapshot's session asks for collections only to find its own. */
+    const struct tl_measure *heap =
+        tl_measures_find(&comparison->measures, TL_MEASURE_HEAP, NULL, NULL);
+    if (heap && heap->sides[side].value > 0)
+        topics &= ~TL_BIT(TL_TOPIC_GC);
     for (size_t i = 0; i < comparison->measures.all.count; i++) {
         const struct tl_measure *measure = &comparison->measures.all.items[i];
         topics |=
             measure->sides[side].value > 0 ? TL_BIT(tl_measure_forms[measure->kind].topic) : 0;
     }
-
-    /* A snapshot's collection and its pause are Tapline's doing. */
-    const struct tl_measure *heap =
-        tl_measures_find(&comparison->measures, TL_MEASURE_HEAP, NULL, NULL);
-    if (heap && heap->sides[side].value > 0)
-        topics &= ~TL_BIT(TL_TOPIC_GC);
     return topics & comparison->options.topics;
 }
 

@@ -181,10 +181,14 @@ static void take(void *state, const struct tl_fact *fact)
         take_span(intake, fact);
         break;
     case TL_FACT_GC_PAUSE:
+        if (fact->pause.walks_heap) /* which is Tapline's doing */
+            break;
         add(intake, fact, (struct tl_weight_cause){0},
             tl_analysis_clip(analysis, fact->process, tl_fact_period(fact)));
         break;
     case TL_FACT_COLLECTION:
+        if (fact->collection.walks_heap)
+            break;
         count(intake, fact, named);
         add_duration(intake, NULL, fact->collection.pause_ns);
         break;
