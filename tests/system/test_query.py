@@ -152,6 +152,11 @@ HUGE = [2**64 - 1, 2**63, 2**63 + 12345, 10**19 + 7, 0xFFFFFFFF81234567, 2**63 -
 @pytest.mark.parametrize(
     "sql, compute",
     [
+        ("n - 1", lambda n: n - 1),
+        ("n - (n & ~15)", lambda n: n % 16),
+        ("(n >> 1) - n", lambda n: n // 2 - n),
+        ("n / 4096 * 4096 + 7", lambda n: n // 4096 * 4096 + 7),
+        ("(n - 2) % 10", lambda n: (n - 2) % 10),
         ("n % 10", lambda n: n % 10),
         (f"n % '{2**63 + 1}'", lambda n: n % (2**63 + 1)),
         ("7 % n", lambda n: 7 % n),
@@ -164,7 +169,7 @@ HUGE = [2**64 - 1, 2**63, 2**63 + 12345, 10**19 + 7, 0xFFFFFFFF81234567, 2**63 -
         ("CAST(n AS TEXT)", lambda n: n),
     ],
 )
-def test_remainders_and_bit_operations_are_exact_on_unsigned_values(sql, compute):
+def test_arithmetic_and_bit_operations_are_exact_on_unsigned_values(sql, compute):
     save_numbers(HUGE)
     found = query(f'SELECT {sql} FROM "Test/Number"')
     assert [int(each[sql]) for each in found] == list(map(compute, HUGE))
@@ -189,8 +194,8 @@ def test_what_bit_operations_give_is_unsigned_too():
         ('CAST(n AS INTEGER) FROM "Test/Number"', "does not fit an integer"),
         ('cast(n AS numeric) FROM "Test/Number"', "does not fit an integer"),
         ("CAST(fields ->> 'n' AS BIGINT) FROM events", "does not fit an integer"),
-        ('(n + 1) % 10 FROM "Test/Number"', "has been rounded"),
-        ('n / 4 & 1 FROM "Test/Number"', "has been rounded"),
+        ('(n * 2) % 10 FROM "Test/Number"', "has been rounded"),
+        ('n / 4.0 & 1 FROM "Test/Number"', "has been rounded"),
         ("fields ->> 'n' & 1 FROM events", "has been rounded"),
         ("1 & NOT 0", "column 10: put this operator's operands in parentheses"),
         ("1 IN (1) + 2 & 3", "column 21: put this operator's operands in parentheses"),
@@ -204,7 +209,7 @@ def test_what_would_misread_an_unsigned_value_fails(sql, words):
 
 def random_expression(dice, depth):
     if depth == 0:
-        numbers = "0 1 3 7 64 -5 2.5 1e+1 0x1e '12' 'a''%' NULL t.a offset \"b&\" end like"
+        numbers = "0 1 3 7 64 -5 2.5 1e+1 0x1e '12' 'a''%' NULL '2.5x' '7e' '1e2x' x'33' t.a offset \"b&\" end like"
         return dice.choice(numbers.split())
     forms = [f"@ {sign} @" for sign in "% % & | << >> + - * / = < AND OR IS LIKE".split()]
     forms += ["(@)", "~@", "- @", "(NOT @)", "abs(@)", "CAST(@ AS INT)", "(SELECT @ ORDER BY -@)"]

@@ -217,7 +217,8 @@ static void copy_sequence(struct rewriter *rewriter, const char *closing)
         } else if (follows_operand && is_at(rewriter, "IN ISNULL NOTNULL NULL")) {
             copy_postfix_test(rewriter);
         } else {
-            note_unclear(rewriter, rewriter->token);
+            if (follows_operand || !is_at(rewriter, "*")) /* as in SELECT * or count(*) */
+                note_unclear(rewriter, rewriter->token);
             follows_operand &= is_at(rewriter, "NOT");
             copy(rewriter);
         }

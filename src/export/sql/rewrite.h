@@ -1,7 +1,7 @@
-/* Makes %, bit operations and casts safe for huge unsigned values (sql/unsigned.h). SQLite lets
- * nobody replace an operator, so this rewrites the SQL:
+/* Makes arithmetic, bit operations and casts safe for huge unsigned values (sql/unsigned.h). SQLite
+ * lets nobody replace an operator, so this rewrites the SQL:
  *
- *   a * b % c             (tapline_remainder(a * b, c) COLLATE unsigned)
+ *   -a % b                (tapline_remainder(-a, b) COLLATE unsigned)
  *   CAST(a AS INTEGER)    CAST(tapline_castable(a) AS INTEGER)
  *
  * It parses only the operators that bind at least as tightly as those, and copies all else. */

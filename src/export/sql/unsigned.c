@@ -23,11 +23,21 @@ struct operand {
     bool is_real;
 };
 
-static const struct stand_in {
+struct stand_in {
     const char *sign;
     const char *function;
-} stand_ins[] = {{"%", "tapline_remainder"},   {"&", "tapline_and"},          {"|", "tapline_or"},
-                 {"<<", "tapline_shift_left"}, {">>", "tapline_shift_right"}, {"~", "tapline_not"}};
+    void (*call)(sqlite3_context *context, int count, sqlite3_value **arguments);
+};
+
+/* Holds the sum, difference and quotient of any two integers, huge or not. */
+__extension__ typedef __int128 wide_integer;
+
+/* An operand of + - * or /. */
+struct number {
+    bool is_integer;
+    wide_integer integer;
+    double real; /* also of an integer */
+};
 
 static const char *digits_of(uint64_t value, char digits[DIGITS_BYTES])
 {
@@ -87,6 +97,27 @@ static bool read_huge(sqlite3_value *value, uint64_t *out)
            *out > INT64_MAX;
 }
 
+/* SQLite takes the longest start of a text that is a number. That is a real if it has a point or an
+ * exponent. */
+static bool counts_as_real(sqlite3_value *value)
+{
+    int type = sqlite3_value_type(value);
+    if (type != SQLITE_TEXT && type != SQLITE_BLOB)
+        return type == SQLITE_FLOAT;
+    if (fabs(sqlite3_value_double(value)) > LEAST_HUGE_REAL)
+        return true;
+    const char *text = (const char *)sqlite3_value_text(value);
+    if (!text)
+        return false;
+    text += strspn(text, " \t\n\v\f\r");
+    text += *text == '-' || *text == '+';
+    const char *rest = text + strspn(text, "0123456789");
+    if (rest == text)
+        return rest[0] == '.' && isdigit((unsigned char)rest[1]);
+    return rest[0] == '.' || (tolower((unsigned char)rest[0]) == 'e' &&
+                              isdigit((unsigned char)rest[1 + (rest[1] == '-' || rest[1] == '+')]));
+}
+
 /* False if the result has been decided: as NULL, or as an error. */
 static bool read_operand(sqlite3_context *context, sqlite3_value *value, struct operand *out)
 {
@@ -95,12 +126,12 @@ static bool read_operand(sqlite3_context *context, sqlite3_value *value, struct 
     if (type != SQLITE_INTEGER && (out->is_huge = read_huge(value, &out->bits)))
         return true;
     out->bits = (uint64_t)sqlite3_value_int64(value);
-    out->is_real = type != SQLITE_INTEGER && sqlite3_value_numeric_type(value) == SQLITE_FLOAT;
+    out->is_real = counts_as_real(value);
     if (!out->is_real || fabs(sqlite3_value_double(value)) < MOST_EXACT_REAL)
         return type != SQLITE_NULL;
     sqlite3_result_error(context,
                          "% and bit operations need exact values, and one has been rounded: from "
-                         "2^63 up, arithmetic and JSON give reals. Use the field's own column",
+                         "2^63 up, sums and JSON give reals. Use the field's own column",
                          -1);
     return false;
 }
@@ -154,6 +185,60 @@ static void operate(sqlite3_context *context, int count, sqlite3_value **argumen
         sqlite3_result_int64(context, (int64_t)result);
 }
 
+static struct number read_number(sqlite3_value *value)
+{
+    if (sqlite3_value_type(value) == SQLITE_INTEGER) {
+        int64_t integer = sqlite3_value_int64(value);
+        return (struct number){true, integer, (double)integer};
+    }
+    uint64_t huge;
+    if (read_huge(value, &huge))
+        return (struct number){true, huge, (double)huge};
+    bool is_integer = !counts_as_real(value);
+    return (struct number){is_integer, sqlite3_value_int64(value), sqlite3_value_double(value)};
+}
+
+/* False if the result is beyond both int64_t and uint64_t. */
+static bool calculate_exactly(char sign, wide_integer a, wide_integer b, wide_integer *out)
+{
+    if (sign == '*' && __builtin_mul_overflow(a, b, out))
+        return false;
+    if (sign != '*')
+        *out = sign == '+' ? a + b : sign == '-' ? a - b : a / b;
+    return *out >= INT64_MIN && *out <= UINT64_MAX;
+}
+
+/* Gives what SQLite's operator does, except that integers stay exact up to 2^64 - 1. */
+static void calculate(sqlite3_context *context, int count, sqlite3_value **arguments)
+{
+    (void)count;
+    char sign = ((const struct stand_in *)sqlite3_user_data(context))->sign[0];
+    if (sqlite3_value_type(arguments[0]) == SQLITE_NULL ||
+        sqlite3_value_type(arguments[1]) == SQLITE_NULL)
+        return;
+    struct number a = read_number(arguments[0]);
+    struct number b = read_number(arguments[1]);
+    wide_integer exact;
+    if (sign == '/' && b.real == 0)
+        return;
+    if (!a.is_integer || !b.is_integer || !calculate_exactly(sign, a.integer, b.integer, &exact))
+        sqlite3_result_double(context, sign == '+'   ? a.real + b.real
+                                       : sign == '-' ? a.real - b.real
+                                       : sign == '*' ? a.real * b.real
+                                                     : a.real / b.real);
+    else if (exact < 0)
+        sqlite3_result_int64(context, (int64_t)exact);
+    else
+        tl_sql_return_unsigned(context, (uint64_t)exact);
+}
+
+static const struct stand_in stand_ins[] = {
+    {"%", "tapline_remainder", operate},    {"&", "tapline_and", operate},
+    {"|", "tapline_or", operate},           {"<<", "tapline_shift_left", operate},
+    {">>", "tapline_shift_right", operate}, {"~", "tapline_not", operate},
+    {"+", "tapline_add", calculate},        {"-", "tapline_subtract", calculate},
+    {"*", "tapline_multiply", calculate},   {"/", "tapline_divide", calculate}};
+
 static void check_castable(sqlite3_context *context, int count, sqlite3_value **arguments)
 {
     (void)count;
@@ -177,7 +262,7 @@ int tl_sql_add_unsigned(sqlite3 *db)
     for (size_t i = 0; !code && i < TL_COUNT_OF(stand_ins); i++)
         code =
             sqlite3_create_function(db, stand_ins[i].function, stand_ins[i].sign[0] == '~' ? 1 : 2,
-                                    flags, (void *)&stand_ins[i], operate, NULL, NULL);
+                                    flags, (void *)&stand_ins[i], stand_ins[i].call, NULL, NULL);
     return code ? code
                 : sqlite3_create_collation(db, TL_UNSIGNED_COLLATION, SQLITE_UTF8, NULL,
                                            compare_digits);

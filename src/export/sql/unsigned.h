@@ -1,8 +1,8 @@
 /* SQLite's integers are signed. An unsigned value that does not fit one is "huge", and becomes the
  * text of its digits, which is exact and ranks above every number.
  *
- * A collation orders such texts by value. Functions stand in for the operators that would take them
- * all for 2^63 - 1, and sql/rewrite.h puts them in the operators' place. */
+ * A collation orders such texts by value. Functions stand in for the operators that would round
+ * them or take them all for 2^63 - 1, and sql/rewrite.h puts them in the operators' place. */
 #ifndef TL_EXPORT_SQL_UNSIGNED_H
 #define TL_EXPORT_SQL_UNSIGNED_H
 
