@@ -128,17 +128,28 @@ static uint64_t number_after(const char *text, const char *key, int base)
     return found ? strtoull(found + strlen(key), NULL, base) : 0;
 }
 
+/* A time that no clock shows would have the agent name files after it. */
+static uint64_t time_after(const char *text, const char *key)
+{
+    uint64_t time_ns = number_after(text, key, 10);
+    return time_ns <= INT64_MAX ? time_ns : 0;
+}
+
+struct tl_folder_state tl_folder_state_parse(const char *text)
+{
+    return (struct tl_folder_state){.id = number_after(text, "id ", 16),
+                                    .open_ns = time_after(text, "open "),
+                                    .recorded_ns = time_after(text, "recorded "),
+                                    .activity = strstr(text, "activity R")   ? TL_AGENT_RECORDING
+                                                : strstr(text, "activity P") ? TL_AGENT_PAUSED
+                                                                             : TL_AGENT_STOPPED};
+}
+
 static void load_state(struct tl_folder *folder)
 {
     char text[128] = "";
     (void)!pread(folder->state_file, text, sizeof text - 1, 0);
-    const char *activity = strstr(text, "activity ");
-    folder->state = (struct tl_folder_state){
-        .id = number_after(text, "id ", 16),
-        .open_ns = number_after(text, "open ", 10),
-        .recorded_ns = number_after(text, "recorded ", 10),
-        .activity =
-            activity ? (enum tl_agent_activity)activity[strlen("activity ")] : TL_AGENT_STOPPED};
+    folder->state = tl_folder_state_parse(text);
     struct tapline_guid random = tl_recording_id_new();
     if (!folder->state.id)
         memcpy(&folder->state.id, &random, sizeof folder->state.id);

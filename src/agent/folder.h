@@ -25,6 +25,9 @@ struct tl_folder_state {
     enum tl_agent_activity activity;
 };
 
+/* Reads the stored form. What is absent or makes no sense counts as zero, or as stopped. */
+struct tl_folder_state tl_folder_state_parse(const char *text);
+
 struct tl_folder {
     char path[PATH_MAX]; /* absolute */
     int root;            /* holds the lock */

@@ -38,12 +38,9 @@ static bool is_script(const char *word, const char *option)
     return is_known;
 }
 
-bool tl_script_read(uint32_t pid, char name[NAME_MAX + 1])
+bool tl_script_parse(const char *text, size_t size, char name[NAME_MAX + 1])
 {
-    char path[64], text[8192];
-    snprintf(path, sizeof path, "/proc/%" PRIu32 "/cmdline", pid);
-    ssize_t size = tl_file_read_text(path, text, sizeof text);
-    if (size <= 0 || !is_interpreter(basename(text)))
+    if (size == 0 || !is_interpreter(basename(text)))
         return false;
     const char *end = text + size, *option = NULL, *word = text + strlen(text) + 1;
     for (; word < end && word[0] == '-'; word += strlen(word) + 1)
@@ -53,4 +50,12 @@ bool tl_script_read(uint32_t pid, char name[NAME_MAX + 1])
         return false;
     snprintf(name, NAME_MAX + 1, "%s", basename(word));
     return name[0];
+}
+
+bool tl_script_read(uint32_t pid, char name[NAME_MAX + 1])
+{
+    char path[64], text[8192];
+    snprintf(path, sizeof path, "/proc/%" PRIu32 "/cmdline", pid);
+    ssize_t size = tl_file_read_text(path, text, sizeof text);
+    return size > 0 && tl_script_parse(text, (size_t)size, name);
 }

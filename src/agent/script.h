@@ -5,10 +5,14 @@
 
 #include <limits.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* Gives the name of its file, without the folder, or of its Python module. False if the process is
  * no known interpreter, or if its first operand does not look like such a name. */
 bool tl_script_read(uint32_t pid, char name[NAME_MAX + 1]);
+
+/* The same for the contents of /proc/PID/cmdline, which may be cut. A NUL must follow them. */
+bool tl_script_parse(const char *text, size_t size, char name[NAME_MAX + 1]);
 
 #endif

@@ -261,9 +261,7 @@ static const char *kernel_name_at(const struct tl_images *images, uint64_t addre
 {
     const struct tl_elf_symbols *symbols =
         images->has_read_kernel ? &images->kernel_symbols : &images->kernel_cache.symbols;
-    const struct tl_elf_symbol *symbol = tl_elf_symbol_at(&symbols->functions, address);
-    return symbol && symbol->name < symbols->names.size ? tl_elf_symbol_name(symbols, symbol)
-                                                        : NULL;
+    return tl_kernel_name_at(symbols, address);
 }
 
 /* BPF programs and trampolines come and go, so the cache cannot be trusted with their addresses. */

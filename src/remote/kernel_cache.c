@@ -48,25 +48,34 @@ static uint64_t identify_kernel(void)
     return hash;
 }
 
+bool tl_kernel_cache_parse(uint8_t *bytes, size_t size, uint64_t kernel,
+                           struct tl_elf_symbols *symbols)
+{
+    struct header header;
+    if (size < sizeof header)
+        return false;
+    memcpy(&header, bytes, sizeof header);
+    size_t names_at = sizeof header + header.function_count * sizeof(struct tl_elf_symbol);
+    if (header.kernel != kernel || !header.function_count || !header.name_bytes ||
+        size != names_at + header.name_bytes || bytes[size - 1] != '\0')
+        return false;
+    symbols->functions.items = (void *)(bytes + sizeof header);
+    symbols->functions.count = header.function_count;
+    symbols->names = (struct tl_bytes){.data = bytes + names_at, .size = header.name_bytes};
+    return true;
+}
+
 static bool map_symbols(int file, struct tl_kernel_cache *cache)
 {
     struct stat status;
-    struct header header;
-    if (fstat(file, &status) < 0 || status.st_uid != geteuid() ||
-        read(file, &header, sizeof header) != sizeof header || header.kernel != identify_kernel())
+    if (fstat(file, &status) < 0 || status.st_uid != geteuid())
         return false;
-    size_t names_at = sizeof header + header.function_count * sizeof(struct tl_elf_symbol);
-    size_t size = names_at + header.name_bytes;
-    uint8_t *bytes = (uint64_t)status.st_size == size && header.function_count && header.name_bytes
-                         ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0)
-                         : MAP_FAILED;
+    size_t size = (size_t)status.st_size;
+    void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0);
     if (bytes == MAP_FAILED)
         return false;
     *cache = (struct tl_kernel_cache){.mapping = bytes, .size = size};
-    cache->symbols.functions.items = (void *)(bytes + sizeof header);
-    cache->symbols.functions.count = header.function_count;
-    cache->symbols.names = (struct tl_bytes){.data = bytes + names_at, .size = header.name_bytes};
-    return bytes[size - 1] == '\0';
+    return tl_kernel_cache_parse(bytes, size, identify_kernel(), &cache->symbols);
 }
 
 bool tl_kernel_cache_open(struct tl_kernel_cache *cache)

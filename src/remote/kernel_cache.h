@@ -17,6 +17,11 @@ struct tl_kernel_cache {
 bool tl_kernel_cache_open(struct tl_kernel_cache *cache);
 void tl_kernel_cache_close(struct tl_kernel_cache *cache);
 
+/* Makes `symbols` point into the aligned contents of a file. False if those are of another kernel,
+ * or malformed. The functions are not looked at, so one's name may still lie outside the names. */
+bool tl_kernel_cache_parse(uint8_t *bytes, size_t size, uint64_t kernel,
+                           struct tl_elf_symbols *symbols);
+
 /* Does nothing if there is no place for the file. */
 void tl_kernel_cache_store(const struct tl_elf_symbols *symbols);
 

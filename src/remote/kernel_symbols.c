@@ -50,3 +50,10 @@ void tl_kernel_symbols_read(struct tl_elf_symbols *symbols, const char *path)
         list->items[i].size =
             (uint32_t)TL_MIN(list->items[i + 1].start - list->items[i].start, MOST_FUNCTION_BYTES);
 }
+
+const char *tl_kernel_name_at(const struct tl_elf_symbols *symbols, uint64_t address)
+{
+    const struct tl_elf_symbol *symbol = tl_elf_symbol_at(&symbols->functions, address);
+    return symbol && symbol->name < symbols->names.size ? tl_elf_symbol_name(symbols, symbol)
+                                                        : NULL;
+}

@@ -226,6 +226,7 @@ def code_lists():
     yield b"1000 80 JS:*fib a.js:1\n0x1040 0x10 int [App] A::B()[QuickJitted]\n"
     yield b"1000-3000 r-xp 00001000 fe:00 12   /lib/a.so (deleted)\n2000-4000 rwxp 0 00:00 0\n"
     yield b"ffffffff81000000 T _stext\nffffffffc0a01230 t ext4_readdir\t[ext4]\n"
+    yield pack("QII", 1, 2, 8) + pack("QIIQII", 0x1000, 16, 1, 0x1010, 16, 5) + b"\0one\0to\0"
 
 
 def heap_walk():
@@ -271,6 +272,11 @@ def agent_text():
     yield b"2031-05-17/02"
     yield b"20310517T021000.000Z-20310517T021100.001Z.0000000000000001-0.parquet"
     yield b"pod=shop-1"
+    yield b"/usr/bin/python3.11\0-u\0/srv/app.py\0--port\0"
+    yield b"id 00000000000000a1\nopen 01936750200000000000\nrecorded 1936750260000000000\nactivity R"
+    yield b"00112233445566778899aabbccddeeFF"
+    block = pack("HH16x", 40, 1) + b"TLid" + bytes(range(16))
+    yield b"\x28\xb5\x2f\xfd\x20\xb0\x81\x05\0" + Stream().finish()[:102].ljust(136, b"\0") + block
     yield b"0::/a.service/kubepods-pod" + b"1_" * 18 + b".slice/crio-" + b"0f" * 32 + b".scope\n"
     yield b"HOSTNAME='a b'\0KUBERNETES_SERVICE_HOST=\0POD_NAMESPACE=c\0"
 

@@ -1,10 +1,23 @@
-/* The three kinds of text that list code: a JIT's perf map, /proc/PID/maps and /proc/kallsyms. */
+/* What lists code: a JIT's perf map, /proc/PID/maps, /proc/kallsyms and our cache of that. */
 #include "fuzz.h"
 
 #include "remote/address_space.h"
+#include "remote/kernel_cache.h"
 #include "remote/kernel_symbols.h"
 
 #include <stdlib.h>
+
+static void check_kernel_cache(const uint8_t *data, size_t size)
+{
+    struct tl_elf_symbols symbols = {0};
+    uint8_t *copy = size ? memcpy(malloc(size), data, size) : NULL;
+    tl_kernel_cache_parse(copy, size, 1, &symbols);
+    for (size_t i = 0; i < symbols.functions.count; i++) {
+        const char *name = tl_kernel_name_at(&symbols, symbols.functions.items[i].start);
+        REQUIRE(!name || strlen(name) < symbols.names.size);
+    }
+    free(copy);
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -15,6 +28,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     char *text = strndup(size ? (const char *)data : "", size);
     REQUIRE(tl_perf_map_parse(&map, size ? (const char *)data : "", size) <= size);
     tl_kernel_symbols_read(&kernel, fuzz_file(data, size));
+
+    check_kernel_cache(data, size);
 
     char *rest = text;
     for (const char *line; (line = strsep(&rest, "\n"));) {
