@@ -246,7 +246,7 @@ def test_the_time_in_which_it_was_down_is_stated(machine):
 @plain_build_only
 @pytest.mark.parametrize("rotate", ["1s", "10m"], ids=["finished", "open"])
 def test_what_a_power_loss_kept_from_the_disk_is_part_of_the_gap(machine, rotate):
-    """A trace loses its end, and a time namespace makes it seem that the machine has just booted."""
+    """A trace loses its end, and a time namespace stands for the reboot."""
     need_unshare("--map-root-user", "--time")
     agent = machine.agent("--all", rotate=rotate)
     wait_until(lambda: events_named("Health", FOLDER))

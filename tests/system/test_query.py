@@ -209,7 +209,8 @@ def test_what_would_misread_an_unsigned_value_fails(sql, words):
 
 def random_expression(dice, depth):
     if depth == 0:
-        numbers = "0 1 3 7 64 -5 2.5 1e+1 0x1e '12' 'a''%' NULL '2.5x' '7e' '1e2x' x'33' t.a offset \"b&\" end like"
+        numbers = "0 1 3 7 64 -5 2.5 1e+1 0x1e '12' 'a''%' NULL t.a offset \"b&\" end like"
+        numbers += " '2.5x' '7e' '1e2x' (x'33'*1)"
         return dice.choice(numbers.split())
     forms = [f"@ {sign} @" for sign in "% % & | << >> + - * / = < AND OR IS LIKE".split()]
     forms += ["(@)", "~@", "- @", "(NOT @)", "abs(@)", "CAST(@ AS INT)", "(SELECT @ ORDER BY -@)"]
