@@ -36,5 +36,7 @@ tl_add_preload(tapline-preload
            ThreadCreating ThreadCreated ThreadTerminated GCSuspendEEBegin_V1 GCSuspendEEEnd_V1
            GCStart_V1 GCEnd_V1 GCHeapStats_V1 GCRestartEEBegin_V1 GCRestartEEEnd_V1)
 tl_add_preload(tapline-preload-alloc SOURCES allocations.c followed.c EVENTS AllocationSampled)
+target_link_options(tapline-preload-alloc-glibc PRIVATE
+    LINKER:-T,${CMAKE_CURRENT_SOURCE_DIR}/writable_symbols.ld)
 # For the names of its events. It links nothing of that layer.
 target_include_directories(tapline-preload-alloc-glibc PRIVATE ${PROJECT_BINARY_DIR}/layers/model)

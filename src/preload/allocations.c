@@ -4,10 +4,8 @@
  * with probability 1 - exp(-S / MEAN_GAP_BYTES). Each thread counts down to its next picked byte,
  * and all other calls are a comparison and a jump.
  *
- * A sampled block is followed to its release by free() or realloc(). Operator delete has no hook:
- * it is often called by a jump, which leaves no sign of whose definition the caller would have got.
- * So a block from operator new is followed only if that took it from malloc, as C++ libraries do.
- */
+ * A sampled block is followed to its release by free(), realloc() or operator delete. */
+#include "exports.h"
 #include "followed.h"
 #include "hook.h"
 #include "model/heap_blocks.h"
@@ -15,6 +13,7 @@
 #include <errno.h>
 #include <malloc.h>
 #include <stdlib.h>
+#include <string.h>
 #include <tapline/macros.h>
 #include <time.h>
 
@@ -63,14 +62,20 @@ static inline free_function *next_free(void)
     return TL_NEXT(free);
 }
 
-/* This can run before libc is ready, so the seed is an address. It also looks free() up before
- * there is anything to free. Later that could happen within dlerror(), which dlsym() would upset.
- */
+static inline __typeof__(realloc) *next_realloc(void)
+{
+    return TL_NEXT(realloc);
+}
+
+/* This can run before libc is ready, so the seed is an address. It also looks free() and realloc()
+ * up before there is any block. Later that could happen within dlerror(), whose state dlsym() would
+ * free while it is in use. */
 static TL_COLD bool holds_first_pick(size_t size)
 {
     static _Atomic uint64_t threads; /* a new thread may have an old one's address */
     random_state = ++threads << 48 ^ (uintptr_t)&random_state;
     next_free();
+    next_realloc();
     bytes_before_pick = draw_gap();
     if (size > bytes_before_pick)
         return true;
@@ -186,7 +191,7 @@ TL_HOOK void *calloc(size_t nmemb, size_t size)
 static __attribute__((noinline)) void *resize_followed(void *block, size_t size)
 {
     bool was_followed = release(block);
-    void *resized = TL_NEXT(realloc)(block, size);
+    void *resized = next_realloc()(block, size);
     if (was_followed && !resized && size)
         take_back_release(block);
     return resized;
@@ -196,7 +201,7 @@ static __attribute__((noinline)) void *resize_followed(void *block, size_t size)
 TL_HOOK void *realloc(void *ptr, size_t size)
 {
     ALLOCATE(size, "realloc",
-             tl_may_be_followed(ptr) ? resize_followed(ptr, size) : TL_NEXT(realloc)(ptr, size));
+             tl_may_be_followed(ptr) ? resize_followed(ptr, size) : next_realloc()(ptr, size));
 }
 
 TL_HOOK void free(void *ptr)
@@ -231,20 +236,13 @@ TL_HOOK int posix_memalign(void **memptr, size_t alignment, size_t size)
     return result;
 }
 
-/* Where free() is defined. An allocator's own operator delete need not call that, even if its
- * operator new does call malloc. */
-static struct tl_module_place allocator;
-
-__attribute__((constructor(102))) static void find_allocator(void)
-{
-    allocator = tl_module_place_at((uintptr_t)next_free());
-}
-
 /* The other arguments are an alignment, a tag or nothing; all travel in registers. */
 typedef void *operator_new(size_t size, uintptr_t second, uintptr_t third);
 
-static inline void *allocate_new(operator_new *next, size_t size, uintptr_t second, uintptr_t third,
-                                 const void *caller)
+/* Only an operator new that the program started with has hooks on its operator delete. A block from
+ * a plugin's is followed if that took it from malloc, as C++ libraries do. */
+static inline void *allocate_new(operator_new *next, bool is_plugins, size_t size, uintptr_t second,
+                                 uintptr_t third, const void *caller)
 {
     bool has_pick = is_picked(size);
     size_t offset = has_pick ? take_pick() : NO_PICK;
@@ -259,7 +257,7 @@ static inline void *allocate_new(operator_new *next, size_t size, uintptr_t seco
     bytes_before_pick = bytes_left;
     if (!has_pick)
         return block;
-    bool bypasses_free = passed_over != block || tl_module_place_has(allocator, (uintptr_t)next);
+    bool bypasses_free = is_plugins && passed_over != block;
     if (offset == NO_PICK) /* another operator new called this one, and has the sample */
         passed_over = bypasses_free ? NULL : block;
     else
@@ -267,12 +265,43 @@ static inline void *allocate_new(operator_new *next, size_t size, uintptr_t seco
     return block;
 }
 
-#define HOOK_NEW(symbol)                                                                     \
-    operator_new symbol;                                                                     \
-    TL_HOOK void *symbol(size_t size, uintptr_t second, uintptr_t third)                     \
-    {                                                                                        \
-        return allocate_new(TL_NEXT_FOR(TL_CALLER, symbol), size, second, third, TL_CALLER); \
+static inline tl_function find_new(const void *caller, struct tl_next *next, bool *is_plugins)
+{
+    tl_function function = tl_next_for(caller, next);
+    *is_plugins = !next->function;
+    return function;
+}
+
+#define HOOK_NEW(symbol)                                                                   \
+    operator_new symbol;                                                                   \
+    TL_HOOK void *symbol(size_t size, uintptr_t second, uintptr_t third)                   \
+    {                                                                                      \
+        bool is_plugins = false;                                                           \
+        operator_new *next = TL_NEXT_OR(symbol, find_new(TL_CALLER, &entry, &is_plugins)); \
+        return allocate_new(next, is_plugins, size, second, third, TL_CALLER);             \
     }
+
+/* The other arguments are a size, an alignment, a tag or nothing. */
+typedef void operator_delete(void *block, uintptr_t second, uintptr_t third);
+
+/* An allocator's own operator delete does not call free(). */
+#define HOOK_DELETE(symbol)                                             \
+    operator_delete symbol;                                             \
+    TL_HOOK void symbol(void *block, uintptr_t second, uintptr_t third) \
+    {                                                                   \
+        if (block && tl_may_be_followed(block))                         \
+            release(block);                                             \
+        TL_NEXT_FOR(TL_CALLER, symbol)(block, second, third);           \
+    }
+
+/* Operator delete is often called by a jump, which leaves no sign of which plugin's definition the
+ * caller would have got. So where the program starts without one, plugins must not find ours. */
+__attribute__((constructor(102))) static void withdraw_needless_deletes(void)
+{
+    for (const struct tl_next *next = tl_next_first(); next != tl_next_end(); next++)
+        if (!next->function && strncmp(next->symbol, "_Zd", strlen("_Zd")) == 0)
+            tl_export_withdraw(next->symbol);
+}
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming) */
 HOOK_NEW(_Znwm)
@@ -283,4 +312,16 @@ HOOK_NEW(_ZnwmSt11align_val_t)
 HOOK_NEW(_ZnamSt11align_val_t)
 HOOK_NEW(_ZnwmSt11align_val_tRKSt9nothrow_t)
 HOOK_NEW(_ZnamSt11align_val_tRKSt9nothrow_t)
+HOOK_DELETE(_ZdlPv)
+HOOK_DELETE(_ZdaPv)
+HOOK_DELETE(_ZdlPvm)
+HOOK_DELETE(_ZdaPvm)
+HOOK_DELETE(_ZdlPvRKSt9nothrow_t)
+HOOK_DELETE(_ZdaPvRKSt9nothrow_t)
+HOOK_DELETE(_ZdlPvSt11align_val_t)
+HOOK_DELETE(_ZdaPvSt11align_val_t)
+HOOK_DELETE(_ZdlPvmSt11align_val_t)
+HOOK_DELETE(_ZdaPvmSt11align_val_t)
+HOOK_DELETE(_ZdlPvSt11align_val_tRKSt9nothrow_t)
+HOOK_DELETE(_ZdaPvSt11align_val_tRKSt9nothrow_t)
 /* NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming) */

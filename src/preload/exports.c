@@ -47,17 +47,40 @@ static struct span candidates_for(const struct link_map *module, const char *nam
     return (struct span){0, table ? table[1] : 0};
 }
 
-uintptr_t tl_export_find(const struct link_map *module, const char *name)
+static Elf64_Sym *find_function(const struct link_map *module, const char *name)
 {
-    const Elf64_Sym *symbols = table_of(module, DT_SYMTAB);
+    Elf64_Sym *symbols = (Elf64_Sym *)(uintptr_t)table_of(module, DT_SYMTAB);
     const char *names = table_of(module, DT_STRTAB);
     for (struct span span = candidates_for(module, name); span.first < span.end; span.first++) {
-        const Elf64_Sym *symbol = &symbols[span.first];
+        Elf64_Sym *symbol = &symbols[span.first];
         if (symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC &&
             strcmp(names + symbol->st_name, name) == 0)
-            return module->l_addr + symbol->st_value;
+            return symbol;
     }
-    return 0;
+    return NULL;
+}
+
+uintptr_t tl_export_find(const struct link_map *module, const char *name)
+{
+    const Elf64_Sym *symbol = find_function(module, name);
+    return symbol ? module->l_addr + symbol->st_value : 0;
+}
+
+const struct link_map *tl_export_own_module(void)
+{
+    const struct link_map *module = _r_debug.r_map;
+    while (module && module->l_ld != _DYNAMIC)
+        module = module->l_next;
+    return module;
+}
+
+/* The loader passes over a symbol that is local. */
+void tl_export_withdraw(const char *name)
+{
+    const struct link_map *module = tl_export_own_module();
+    Elf64_Sym *symbol = module ? find_function(module, name) : NULL;
+    if (symbol)
+        symbol->st_info = ELF64_ST_INFO(STB_LOCAL, STT_FUNC);
 }
 
 unsigned tl_export_link_order(const struct link_map *user, const struct link_map *library)

@@ -7,6 +7,8 @@
 /* Volatile, because dlsym() is declared never to call back into this file, and yet it does. */
 static TL_THREAD_LOCAL volatile bool is_finding;
 
+static _Atomic bool has_found_all; /* relaxed: until it is set, there is only the loader's thread */
+
 struct tl_module_place tl_module_place_of(const struct dl_phdr_info *module)
 {
     struct tl_module_place place = {UINTPTR_MAX, 0, module->dlpi_name};
@@ -79,4 +81,10 @@ __attribute__((constructor(101))) static void find_all(void)
 {
     for (struct tl_next *next = __start_tl_next; next != __stop_tl_next; next++)
         atomic_store_explicit(&next->function, tl_next_look_up(next->symbol), memory_order_relaxed);
+    atomic_store_explicit(&has_found_all, true, memory_order_relaxed);
+}
+
+tl_function tl_next_find_early(struct tl_next *next)
+{
+    return atomic_load_explicit(&has_found_all, memory_order_relaxed) ? NULL : tl_next_find(next);
 }

@@ -32,6 +32,9 @@ tl_function tl_next_look_up(const char *name);
 /* For a hook that runs before the library has started. */
 TL_COLD tl_function tl_next_find(struct tl_next *next);
 
+/* The same, but it gives NULL without looking once the library has started. */
+tl_function tl_next_find_early(struct tl_next *next);
+
 struct tl_module_place {
     uintptr_t start;
     uintptr_t end;

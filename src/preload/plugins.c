@@ -102,9 +102,7 @@ static int search_modules(struct dl_phdr_info *first, size_t size, void *context
     (void)first;
     (void)size;
     struct search *search = context;
-    const struct link_map *module = _r_debug.r_map;
-    while (module && module->l_ld != _DYNAMIC)
-        module = module->l_next;
+    const struct link_map *module = tl_export_own_module();
     search->modules = module = module ? module->l_next : NULL;
     while (module && module->l_name != search->caller_path)
         module = module->l_next;
@@ -127,8 +125,12 @@ static TL_COLD tl_function find_for(uintptr_t caller, const struct tl_next *next
     return found.function;
 }
 
-tl_function tl_next_for(const void *caller, const struct tl_next *next)
+/* The libraries that start before ours are no plugins, and get what the global scope has. */
+tl_function tl_next_for(const void *caller, struct tl_next *next)
 {
+    tl_function global = tl_next_find_early(next);
+    if (global)
+        return global;
     uint64_t now = atomic_load_explicit(&unloads, memory_order_relaxed);
     if (cache.unloads != now) {
         cache.unloads = now;

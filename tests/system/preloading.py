@@ -1,12 +1,19 @@
 """Recording tests/programs/unmodified with `tapline run`."""
 
 import collections
+import ctypes.util
 import math
+
+import pytest
 
 from harness import PROGRAMS, TRACE, events_named, program, tapline
 
 SOURCES = PROGRAMS / "unmodified"
 UNMODIFIED = program("unmodified")
+
+
+def need_library(name):
+    return ctypes.util.find_library(name) or pytest.skip(f"lib{name} is not installed")
 
 
 def record(profile, *command, **options):

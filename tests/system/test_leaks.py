@@ -9,6 +9,7 @@ from pytest import approx
 import dotnet
 from harness import TAPLINE, TRACE, need_tool, plain_build_only, program, run, tapline
 from nettrace import U64, pack
+from preloading import need_library
 from reporting import Script, Shop, report
 
 MB = 1 << 20
@@ -50,26 +51,29 @@ def test_exec_frees_everything():
 
 CXX_LEAK = """
 struct alignas(64) Big { char bytes[1 << 22]; };
+struct Plain { char bytes[1 << 22]; };
 Big *volatile big;
+Plain *volatile plain;
 char *volatile chars;
 int main() {
-    for (int i = 0; i < 10; i++) {
-        delete (big = new Big);
-        delete[] (chars = new char[1 << 22]);
-    }
     big = new Big;
     chars = new char[1 << 22];
+    for (int i = 0; i < 10; i++) {
+        delete (big = new Big);
+        delete[] (big = new Big[2]);
+        delete (plain = new Plain);
+        delete[] (chars = new char[1 << 22]);
+    }
 }"""
 
 
 @plain_build_only
-@pytest.mark.parametrize("allocator", ["", "libjemalloc.so.2"])
-def test_operator_new_is_followed_if_its_release_can_be_seen(allocator):
+@pytest.mark.parametrize("allocator", [None, "jemalloc", "tcmalloc_minimal"])
+def test_operator_new_is_followed_to_any_operator_delete(allocator):
     need_tool("g++")
-    run("g++", "-std=c++17", "-xc++", "-", "-o", "cxx", input=CXX_LEAK)
-    heap = live("./cxx", env={"LD_PRELOAD": allocator})
-    expected = (0, 88 * MB) if allocator else (8 * MB, 0)
-    assert (heap["live_bytes"] or 0, heap["unfollowed_bytes"] or 0) == approx(expected, abs=MB)
+    run("g++", "-std=c++17", "-O2", "-xc++", "-", "-o", "cxx", input=CXX_LEAK)
+    heap = live("./cxx", env={"LD_PRELOAD": need_library(allocator)} if allocator else {})
+    assert heap["live_bytes"] == approx(8 * MB, abs=MB) and heap["unfollowed_bytes"] is None
 
 
 @plain_build_only

@@ -1,6 +1,5 @@
 """What `tapline run` sees in programs that know nothing of Tapline, and that they do not notice."""
 
-import ctypes.util
 import hashlib
 import os
 import shutil
@@ -11,15 +10,11 @@ import pytest
 import dotnet
 from harness import TAPLINE
 from harness import TRACE, events_named, need_tool, plain_build_only, program, run, stats, tapline
-from preloading import SOURCES, UNMODIFIED, allocated_megabytes, leaf, record
+from preloading import SOURCES, UNMODIFIED, allocated_megabytes, leaf, need_library, record
 
 pytestmark = plain_build_only
 
 FORMS = ["program", "plugin"]
-
-
-def need_library(name):
-    return ctypes.util.find_library(name) or pytest.skip(f"lib{name} is not installed")
 
 
 def build(form, compiler, source, *libraries):

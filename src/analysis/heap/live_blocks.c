@@ -79,7 +79,7 @@ static void say(const struct tl_live_blocks *live, struct tl_analysis *analysis,
     if (live->unfollowed_bytes)
         tl_result_say(result,
                       "About {} cannot be followed to its release, and is left out. It came from "
-                      "an allocator's own operator new, such as jemalloc's.",
+                      "a plugin's own operator new.",
                       TL_VALUES(tl_size(live->unfollowed_bytes)));
 }
 
