@@ -283,7 +283,7 @@ const char *tl_operation_name_request(struct tl_operation_reader *reader,
     else if (end->meaning.status == HTTP_NOT_FOUND && !end->route_values[0])
         tl_bytes_text(name, "(not found)");
     else
-        tl_route_put(name, path, end->route_values);
+        tl_route_put(name, path, end->route_values, reader->known_names);
     const char *text = tl_bytes_string(name);
     return name->failed ? NULL : text;
 }

@@ -6,7 +6,7 @@
 #ifndef TL_FACTS_OPERATIONS_H
 #define TL_FACTS_OPERATIONS_H
 
-#include "base/bytes.h"
+#include "base/intern.h"
 #include "facts/span_meaning.h"
 
 #include <tapline/event.h>
@@ -43,6 +43,7 @@ struct tl_operation {
 struct tl_operation_reader {
     struct tl_bytes texts;
     struct tl_bytes name;
+    const struct tl_intern *known_names; /* for tl_route_put(); borrowed, or NULL */
 };
 
 void tl_operation_reader_free(struct tl_operation_reader *reader);

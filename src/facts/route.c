@@ -6,7 +6,8 @@
 #include <string.h>
 
 enum {
-    MOST_VALUES = 16
+    MOST_VALUES = 16,
+    MOST_DOUBTFUL = 6 /* segments, of which each subset is tried */
 };
 
 struct text {
@@ -24,6 +25,8 @@ struct route {
     const char *path;
     struct route_value values[MOST_VALUES];
     size_t count;
+    uint64_t literal;  /* a bit for each segment that is to hold no value */
+    uint64_t doubtful; /* the same for those among which a value had a choice */
 };
 
 enum fit {
@@ -99,8 +102,19 @@ static size_t match(const char *at, struct text value)
     return length;
 }
 
+/* The last bit stands for all further segments too. */
+static uint64_t segment_of(const struct route *route, struct text place)
+{
+    uint64_t bit = 1;
+    for (const char *at = route->path; at < place.at && bit << 1; at++)
+        bit <<= *at == '/';
+    return bit;
+}
+
 static bool is_taken(const struct route *route, struct text place)
 {
+    if (route->literal & segment_of(route, place))
+        return true;
     for (const struct route_value *each = route->values; each < route->values + route->count;
          each++)
         if (each->place.at && each->place.at < place.at + place.length &&
@@ -123,22 +137,24 @@ static bool are_equal(struct text a, struct text b)
     return a.length == b.length && memcmp(a.at, b.at, a.length) == 0;
 }
 
-/* A route's literal segments tend to come first, so the search goes from the right. It leaves one
- * place for each equal value that follows, as far as there are enough. */
+/* Equal values take their places from left to right. If there are more places than such values,
+ * some are literal text, and nothing here tells which. */
 static void place_value(struct route *route, struct route_value *own, enum fit fit)
 {
     size_t wanted = 0;
     for (const struct route_value *each = own; each < route->values + route->count; each++)
         wanted += !each->place.at && are_equal(each->value, own->value);
-    struct text found = {0};
-    for (const char *at = route->path + strlen(route->path); wanted && at > route->path; at--) {
+    size_t count = 0;
+    uint64_t segments = 0;
+    for (const char *at = route->path + strlen(route->path); at > route->path; at--) {
         struct text place = {at, match(at, own->value)};
         if (place.length && fits(place, fit) && !is_taken(route, place)) {
-            found = place;
-            wanted--;
+            own->place = place;
+            segments |= segment_of(route, place);
+            count++;
         }
     }
-    own->place = found;
+    route->doubtful |= count > wanted ? segments : 0;
 }
 
 /* The values of one segment are listed from right to left, unlike the segments themselves. */
@@ -180,8 +196,60 @@ static void put_without_numbers(struct tl_bytes *out, const char *path)
 
 /* ASP.NET Core lists the values that have a default, then those that are whole segments, and then
  * those that are part of one. So the order tells apart only values that are equal. A value that is
- * not found was a default. */
-void tl_route_put(struct tl_bytes *out, const char *path, const char *values)
+ * not found was a default. Returns how many were found. */
+static size_t place_values(struct route *route, uint64_t literal)
+{
+    route->literal = literal;
+    route->doubtful = 0;
+    for (size_t i = 0; i < route->count; i++)
+        route->values[i].place.at = NULL;
+    size_t found = 0;
+    for (enum fit fit = WHOLE_SEGMENTS; fit <= PART_OF_SEGMENT; fit++)
+        for (size_t i = 0; i < route->count; i++)
+            if (!route->values[i].place.at) {
+                place_value(route, &route->values[i], fit);
+                found += route->values[i].place.at != NULL;
+            }
+    reverse_within_segments(route);
+    return found;
+}
+
+static void put_placed(struct tl_bytes *out, const struct route *route)
+{
+    const char *path = route->path;
+    for (const struct route_value *next; (next = first_from(route, path));) {
+        tl_bytes_printf(out, "%.*s{%.*s}", (int)(next->place.at - path), path,
+                        (int)next->name.length, next->name.at);
+        path = next->place.at + next->place.length;
+    }
+    tl_bytes_text(out, path);
+}
+
+/* Returns which of the doubtful segments are literal in the one known route that fits, or else all
+ * of them. Leaves `out` as it was. */
+static uint64_t find_literals(struct tl_bytes *out, struct route route, size_t found,
+                              const struct tl_intern *known)
+{
+    const uint64_t doubtful = route.doubtful;
+    const size_t size = out->size;
+    uint64_t chosen = doubtful;
+    if (!known || __builtin_popcountll(doubtful) > MOST_DOUBTFUL)
+        return doubtful;
+    for (uint64_t literal = doubtful; (literal = (literal - 1) & doubtful);) {
+        if (place_values(&route, literal) != found || route.doubtful)
+            continue;
+        put_placed(out, &route);
+        bool is_known = !out->failed && tl_intern_find(known, out->data, out->size) >= 0;
+        out->size = size;
+        if (is_known && chosen != doubtful)
+            return doubtful;
+        chosen = is_known ? literal : chosen;
+    }
+    return chosen;
+}
+
+void tl_route_put(struct tl_bytes *out, const char *path, const char *values,
+                  const struct tl_intern *known)
 {
     struct route route = {.path = path};
     split_values(&route, values);
@@ -189,17 +257,10 @@ void tl_route_put(struct tl_bytes *out, const char *path, const char *values)
         put_without_numbers(out, path);
         return;
     }
-    for (enum fit fit = WHOLE_SEGMENTS; fit <= PART_OF_SEGMENT; fit++)
-        for (size_t i = 0; i < route.count; i++)
-            if (!route.values[i].place.at)
-                place_value(&route, &route.values[i], fit);
-    reverse_within_segments(&route);
-    for (const struct route_value *next; (next = first_from(&route, path));) {
-        tl_bytes_printf(out, "%.*s{%.*s}", (int)(next->place.at - path), path,
-                        (int)next->name.length, next->name.at);
-        path = next->place.at + next->place.length;
-    }
-    tl_bytes_text(out, path);
+    size_t found = place_values(&route, 0);
+    if (route.doubtful)
+        place_values(&route, find_literals(out, route, found, known));
+    put_placed(out, &route);
 }
 
 /* A value ends where the character that follows it in the route first comes. */

@@ -10,6 +10,7 @@ struct tl_spans *tl_spans_open(struct tl_facts *facts)
     if (spans) {
         spans->tracker.facts = spans->tracker.table.facts = spans->tracker.kinds.facts = facts;
         spans->operations.tracker = &spans->tracker;
+        spans->operations.reader.known_names = &spans->tracker.kinds.numbers;
     }
     return spans;
 }

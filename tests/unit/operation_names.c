@@ -47,7 +47,6 @@ TEST(a_route_is_its_path_with_names_for_values)
         {"/orders/7", "[id, 7]", "/orders/{id}"},
         {"/v2/orders/2", "[id, 2]", "/v2/orders/{id}"},
         {"/orders/2/v2", "[id, 2]", "/orders/{id}/v2"},
-        {"/orders/orders", "[id, orders]", "/orders/{id}"},
         {"/a/1/b/1", "[x, 1],[y, 1]", "/a/{x}/b/{y}"},
         {"/v1/files/a.b", "[version, 1],[type, b],[name, a]", "/v{version}/files/{name}.{type}"},
         {"/v1/orders/7", "[id, 7],[version, 1]", "/v{version}/orders/{id}"},
@@ -68,10 +67,37 @@ TEST(a_route_is_its_path_with_names_for_values)
     };
     for (size_t i = 0; i < TL_COUNT_OF(cases); i++) {
         struct tl_bytes route = {0};
-        tl_route_put(&route, cases[i][0], cases[i][1]);
+        tl_route_put(&route, cases[i][0], cases[i][1], NULL);
         assert_string_equal(tl_bytes_string(&route), cases[i][2]);
         tl_bytes_free(&route);
     }
+}
+
+TEST(a_value_that_equals_a_literal_goes_where_a_known_route_has_it)
+{
+    static const char *const names[] = {"/orders/{id}", "/users/{name}/orders", "/a/{x}/b/1/{y}",
+                                        "/v{n}/x1",     "/{either}/or",         "/or/{either}"};
+    static const char *const cases[][3] = {
+        {"/orders/orders", "[id, orders]", "/orders/{id}"},
+        {"/users/orders/orders", "[name, orders]", "/users/{name}/orders"},
+        {"/users/users/orders", "[name, users]", "/users/{name}/orders"},
+        {"/a/1/b/1/1", "[x, 1],[y, 1]", "/a/{x}/b/1/{y}"},
+        {"/v1/x1", "[n, 1]", "/v{n}/x1"},
+
+        /* No route is known, or two are. */
+        {"/carts/carts/7", "[name, carts],[id, 7]", "/carts/carts/{id}"},
+        {"/or/or", "[either, or]", "/or/or"},
+    };
+    struct tl_intern known = {0};
+    for (size_t i = 0; i < TL_COUNT_OF(names); i++)
+        tl_intern_add(&known, names[i], strlen(names[i]));
+    for (size_t i = 0; i < TL_COUNT_OF(cases); i++) {
+        struct tl_bytes route = {0};
+        tl_route_put(&route, cases[i][0], cases[i][1], &known);
+        assert_string_equal(tl_bytes_string(&route), cases[i][2]);
+        tl_bytes_free(&route);
+    }
+    tl_intern_free(&known);
 }
 
 TEST(a_path_fits_the_routes_that_it_could_have)

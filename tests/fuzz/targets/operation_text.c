@@ -13,7 +13,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     size_t length = strlen(first);
     tl_sql_strip_values(&out, first);
     REQUIRE(out.size <= length + sizeof "? ...");
-    tl_route_put(&out, first, first + length + (length < size));
+    tl_route_put(&out, first, first + length + (length < size), &(struct tl_intern){0});
     tl_bytes_free(&out);
     tl_bytes_free(&input);
     return 0;
