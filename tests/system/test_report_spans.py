@@ -159,10 +159,13 @@ def test_starts_that_never_stop_are_counted_in_bounded_memory():
     assert report("spans", stream.save(), preexec_fn=limit)["unpaired"] == 3000
 
 
-def test_a_listeners_accepts_are_not_called_partnerless():
+def test_neither_accepts_nor_open_spans_are_called_partnerless():
     script = Shop().order(1, 2).start(3, "tea")
     script.event("Net", 2, 4, name="AcceptStop", thread=2)
     script.event("Net", 1, 5, name="AcceptStart", thread=2)
     spans = report("spans", script.save())
     assert spans["unpaired"] == 3
-    assert spans["findings"][0] == "1 span, and 1 event without a partner."
+    assert spans["findings"][0] == "1 span."
+    assert sum("1 span never ended" in each for each in spans["findings"]) == 1
+    stray = report("spans", Shop().stop(1).order(2, 3).start(4, "tea").save())
+    assert stray["findings"][0] == "1 span, and 1 event without a partner."

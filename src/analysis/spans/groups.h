@@ -11,6 +11,7 @@ struct tl_span_group {
     const struct tl_value *values; /* one for each field; NULL for the group of all the rest */
     uint64_t starts;               /* within the chosen time, that found no Stop */
     uint64_t stops;                /* the same, that found no Start */
+    uint64_t unfinished;           /* those of `starts` that were open at the end */
     bool has_stray_by_thread;
     bool is_idle;    /* some of its spans only waited for work */
     uint32_t number; /* in order of appearance */

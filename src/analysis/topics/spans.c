@@ -62,6 +62,7 @@ static TL_NOINLINE void count_unstopped(struct spans *spans, const struct tl_fac
     if (group) {
         group->is_idle |= span->meaning.is_idle;
         group->starts++;
+        group->unfinished += fact->ending.outcome == TL_SPAN_UNFINISHED;
     }
 }
 
@@ -309,13 +310,14 @@ static void say_unfinished(struct spans *spans, struct tl_result *result)
         explain(spans, span, result);
 }
 
-/* A listener has an accept under way at both ends of any recording, which is no news. */
+/* A listener has an accept under way at both ends of any recording, which is no news. Spans that
+ * never ended have a finding of their own. */
 static void say_counts(struct spans *spans, struct tl_result *result, uint64_t paired)
 {
     uint64_t unpaired = 0;
     for (size_t i = 0; i < spans->groups.all.count; i++) {
         const struct tl_span_group *group = &spans->groups.all.items[i];
-        unpaired += group->is_idle ? 0 : group->starts + group->stops;
+        unpaired += group->is_idle ? 0 : group->starts - group->unfinished + group->stops;
     }
     tl_result_say(
         result, unpaired ? "{} span{}, and {} event{} without a partner." : "{} span{}.",
@@ -431,6 +433,9 @@ static void say(struct spans *spans, struct tl_result *result, uint64_t paired)
         tl_statuses_say(&spans->statuses, result);
     if (result->incident)
         say_counts(spans, result, paired);
+    if (hanging && spans->unfinished_work > 1)
+        tl_result_say(result, "In all, {} spans never ended.",
+                      TL_VALUES(tl_count(spans->unfinished_work)));
     if (!hanging && spans->unfinished.count && !spans->unfinished.items[0].span->meaning.is_idle)
         say_unfinished(spans, result);
 }
