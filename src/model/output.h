@@ -4,9 +4,9 @@
 
 #include "model/source.h"
 
-/* A run of events that follow `last` and differ from it only in time and payload. `last` has no
- * stack. A thread in a hot loop fires such events faster than a struct tapline_event could be
- * filled in for each. */
+/* A run of events that follow `last` and differ from it only in time and payload. The output has
+ * been given `last`, and so has seen their stack. A thread in a hot loop fires such events
+ * faster than a struct tapline_event could be filled in for each. */
 struct tl_repeats {
     const struct tapline_event *last;
     size_t count;

@@ -22,6 +22,7 @@ struct tl_join_input {
     int64_t shift_ns;         /* puts the source's times on our clock */
 
     size_t queued_bytes;
+    uint64_t followed_ns; /* of the last follower that the join has taken from the source, or 0 */
     struct tl_code_names *names; /* or NULL; gets the events that name code, as they leave */
 
     struct tl_process_map processes;

@@ -169,6 +169,13 @@ static int take_events(struct tl_output *output, const struct tapline_event *eve
     return result < 0 ? result : tl_stage_events(output, events + sent, count - sent, is_sorted);
 }
 
+static int take_repeats(struct tl_output *output, const struct tl_repeats *repeats)
+{
+    return know_role(stage_of(output), repeats->last) == ROLE_OTHER
+               ? tl_stage_repeats(output, repeats)
+               : tl_output_spell_out(output, repeats);
+}
+
 static void free_process(struct process *process)
 {
     while (process->statements)
@@ -207,7 +214,7 @@ struct tl_output *tl_meter_tags_open(struct tl_output *next)
                                                .loss = tl_stage_loss,
                                                .flush = flush,
                                                .close = close_stage,
-                                               .repeats = tl_stage_repeats};
+                                               .repeats = take_repeats};
     struct stage *stage = tl_stage_new(sizeof *stage, functions, next);
     return stage ? &stage->base.output : NULL;
 }

@@ -277,6 +277,7 @@ int tl_session_feed_open(const struct tl_session_feed_options *options, struct t
                  .settled_ns = tl_clock_now()},
         .read = read_stream,
         .kind = feed->target.kind,
+        .sifts = feed->purpose != TL_SESSION_MAIN,
         .drops_stacks =
             feed->target.kind == TL_TRACER_DOTNET && options->collect->stacks == TAPLINE_SWITCH_OFF,
         .selection =

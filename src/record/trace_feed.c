@@ -90,7 +90,7 @@ static int open_decoder(struct tl_trace_feed *feed, struct tapline_error *error)
     int result = tl_nettrace_open(&input, &source, error);
     if (result < 0)
         return result;
-    if (feed->kind == TL_TRACER_DOTNET) /* its feed must see each event, to sift and redact it */
+    if (feed->sifts)
         source->take_followers = NULL;
     feed->base.input.source = source;
     return describe_process(feed, source->info.processes) ? 0 : tl_fail_memory(error);
@@ -135,6 +135,7 @@ int tl_trace_feed_next(struct tl_feed *base, const struct tapline_event **event,
         if (TL_UNLIKELY(!feed->latest_ns))
             align(feed);
         uint64_t shift_ns = (uint64_t)base->input.shift_ns;
+        feed->latest_ns = TL_MAX(feed->latest_ns, base->input.followed_ns);
         if (result > 0)
             feed->latest_ns = TL_MAX(feed->latest_ns, (*event)->time_ns + shift_ns);
         if (result > 0 && feed->drops_stacks && (*event)->stack_depth)

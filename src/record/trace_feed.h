@@ -18,6 +18,7 @@ struct tl_trace_feed {
                     struct tapline_error *error);
 
     enum tl_tracer_kind kind;
+    bool sifts;        /* it drops or changes events, so none may pass it by as a follower */
     bool drops_stacks; /* before .NET 9, the runtime cannot leave them out itself */
 
     const char *selection; /* which .NET's traces do not state; borrowed, or NULL */

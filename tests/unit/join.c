@@ -189,8 +189,8 @@ static void write_windows(struct tl_join *join, struct checker *checker, uint64_
         checker->tid = THREADS;
         assert_int_equal(tl_join_write(join, checker->until_ns, &checker->base), 0);
         assert_true(tl_join_first_ns(join) > checker->until_ns);
-        /* Events of one instant stay together, and none takes less than 32 bytes. */
-        assert_in_range(checker->window_count, 1, most_bytes / 32 + 30);
+        /* Events of one instant stay together, and none takes less than 24 bytes. */
+        assert_in_range(checker->window_count, 1, most_bytes / 24 + 30);
         checker->sorted_ns = checker->until_ns;
     }
 }

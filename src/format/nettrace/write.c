@@ -225,13 +225,14 @@ static void write_event(struct tl_nettrace_writer *writer, struct thread *thread
         writer->file.out->failed = true;
 }
 
-/* Can the thread's next events follow the last row, with nothing said of thread, number or stack?
- */
-static bool can_follow(const struct tl_nettrace_writer *writer, const struct thread *thread)
+/* Can the thread's next events, which have that stack id, follow the last row with nothing said of
+ * thread, number or stack? */
+static bool can_follow(const struct tl_nettrace_writer *writer, const struct thread *thread,
+                       uint32_t stack)
 {
     const struct tl_row_numbers *last = &writer->rows.numbers;
     return thread && writer->rows.block.size && last->capture_id == thread->capture_id &&
-           last->sequence == thread->sequence && !last->stack_id && !thread->lost;
+           last->sequence == thread->sequence && last->stack_id == stack && !thread->lost;
 }
 
 static void end_block_if_full(struct tl_nettrace_writer *writer)
@@ -256,7 +257,7 @@ void tl_nettrace_write_events(struct tl_nettrace_writer *writer, const struct ta
     for (size_t done = 0; done < count && !writer->file.out->failed;) {
         write_event(writer, thread, &events[done], is_sorted && done == 0);
         end_block_if_full(writer);
-        if (++done < count && can_follow(writer, thread))
+        if (++done < count && can_follow(writer, thread, 0))
             done += note_following(
                 writer, thread, tl_row_writer_follow(&writer->rows, events + done, count - done));
     }
@@ -267,14 +268,14 @@ void tl_nettrace_write_events(struct tl_nettrace_writer *writer, const struct ta
 void tl_nettrace_write_run(struct tl_nettrace_writer *writer, struct tl_record_run *run)
 {
     struct thread *thread = find_thread(writer, run->last);
-    if (can_follow(writer, thread))
+    if (can_follow(writer, thread, 0))
         run->count = note_following(writer, thread, tl_row_writer_follow_run(&writer->rows, run));
 }
 
 bool tl_nettrace_write_repeats(struct tl_nettrace_writer *writer, const struct tl_repeats *repeats)
 {
     struct thread *thread = find_thread(writer, repeats->last);
-    return can_follow(writer, thread) &&
+    return can_follow(writer, thread, stack_id(writer, repeats->last)) &&
            note_following(writer, thread, tl_row_writer_follow_repeats(&writer->rows, repeats));
 }
 

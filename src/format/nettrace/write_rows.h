@@ -68,9 +68,9 @@ bool tl_row_writer_add(struct tl_row_writer *rows, const struct tl_row_numbers *
                        const struct tl_row_type *type, const struct tapline_event *event,
                        bool is_sorted);
 
-/* These are faster. They go on from the last row, which has no stack, with its thread's next
- * events, and return how many they added. They stop at one that needs tl_row_writer_add(), or when
- * the block is full; repeats are added all or not at all. */
+/* These are faster. They go on from the last row with its thread's next events, and return how
+ * many they added. They stop at one that needs tl_row_writer_add(), or when the block is full;
+ * repeats are added all or not at all. That row has no stack or, for repeats, has theirs. */
 size_t tl_row_writer_follow(struct tl_row_writer *rows, const struct tapline_event *events,
                             size_t count);
 size_t tl_row_writer_follow_run(struct tl_row_writer *rows, struct tl_record_run *run);
