@@ -8,11 +8,12 @@
 /* Each list holds patterns for tl_text_matches(), and ends with NULL. */
 #define PATTERNS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-static const char *const *const platform_modules = PATTERNS(
-    "System.*", "Microsoft.*", "Npgsql*", "libc.so*", "libc-2.*", "libm.so*", "libpthread*",
-    "libstdc++*", "libc++*", "libgcc_s*", "ld-linux*", "ld-musl*", "*vdso*", "libtapline*",
-    "libcoreclr.so", "libclr*.so", "libhostfxr.so", "libhostpolicy.so", "libSystem.*", "dotnet",
-    "libjvm.so", "libjava.so", "libjli.so", "libnio.so", "liblttng-ust*", "libjemalloc*");
+static const char *const *const platform_modules =
+    PATTERNS("System.*", "Microsoft.*", "Npgsql*", "libc.so*", "libc-2.*", "libm.so*",
+             "libpthread*", "libstdc++*", "libc++*", "libgcc_s*", "ld-linux*", "ld-musl*", "*vdso*",
+             "libtapline*", "libcoreclr.so", "libclr*.so", "libhostfxr.so", "libhostpolicy.so",
+             "libSystem.*", "dotnet", "libjvm.so", "libjava.so", "libjli.so", "libnio.so",
+             "libnet.so", "libzip.so", "liblttng-ust*", "libjemalloc*");
 
 /* These also end up in the program's own module: as templates, by static linking, or because no
  * event has said which assembly they are from. */
@@ -24,6 +25,9 @@ static const char *const *const platform_functions = PATTERNS(
     /* other libraries' wrappers of conditions and semaphores */
     "uv_cond_*wait", "uv_sem_wait", "ethr_event_*wait", "ethr_cond_wait", "g_cond_wait*",
     "apr_thread_cond_*wait", "v8::base::ConditionVariable::Wait*",
+    /* Java's library, and the JVM's stubs */
+    "java.*", "javax.*", "jdk.*", "sun.misc.*", "sun.net.*", "sun.nio.*", "sun.reflect.*",
+    "sun.security.*", "[JVM *",
     /* NativeAOT's runtime */
     "Internal.*", "SystemNative_*", "ThreadEntryPoint", "FinalizerStart(*", "UnixEvent::*",
     "GCEvent::*", "WKS::*", "SVR::*", "Rhp*", "ep_rt_*", "ep_session_*", "streaming_thread(*",
@@ -46,8 +50,8 @@ static const char *const *const plumbing = PATTERNS(
     "System.Threading.LowLevel*", "System.Threading.*Slim.*", "System.Threading.Thread.*",
     "System.Threading.Tasks.Task*", "System.Runtime.CompilerServices.TaskAwaiter*", "Interop+*",
     "Interop.*", "System.Threading.WaitSubsystem.*", "UnixEvent::*", "dynamicClass.IL_STUB*",
-    TL_DOTNET_STUBS_NAME, "SystemNative_*", "runtime.futex*", "runtime.note*", "libc.so*",
-    "libcoreclr.so*");
+    TL_DOTNET_STUBS_NAME, "SystemNative_*", "runtime.futex*", "runtime.note*",
+    "jdk.internal.misc.Unsafe.park", "java.util.concurrent.locks.*", "libc.so*", "libcoreclr.so*");
 
 static const struct {
     enum tl_frame_role role;
@@ -55,7 +59,8 @@ static const struct {
 } named_roles[] = {
     {TL_ROLE_TAKES_LOCK,
      PATTERNS("System.Threading.Monitor.*Enter*", "System.Threading.Lock.*Enter*",
-              "System.Threading.ReaderWriterLockSlim.*Enter*", "JIT_Mon*Enter*")},
+              "System.Threading.ReaderWriterLockSlim.*Enter*", "JIT_Mon*Enter*",
+              "java.util.concurrent.locks.Reentrant*Lock*.*lock*")},
     {TL_ROLE_AWAITS_TASK, PATTERNS("System.Threading.Tasks.Task*.*Wait*")},
     {TL_ROLE_SLEEPS, PATTERNS("System.Threading.Thread.*Sleep*", "JVM_Sleep*")},
     {TL_ROLE_IDLES,

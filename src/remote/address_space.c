@@ -28,6 +28,10 @@ struct tl_address_space {
     regions regions; /* sorted, and none overlap */
     struct tl_jit_code jit;
 
+    struct tl_code_reader memory;
+    uint64_t jvm_address; /* of libjvm.so's code, or 0 */
+    struct tl_hotspot *jvm;
+
     bool follows_maps;
     unsigned slowdown;
     uint64_t read_ns;
@@ -35,12 +39,20 @@ struct tl_address_space {
     uint64_t interval_ns;
 };
 
+static size_t read_memory(struct tl_code_reader *reader, void *to, uint64_t address, size_t size)
+{
+    struct tl_address_space *space = TL_CONTAINER_OF(reader, struct tl_address_space, memory);
+    return tl_subject_read(&space->subject, to, address, size);
+}
+
 struct tl_address_space *tl_address_space_open(struct tl_images *images, pid_t pid)
 {
     struct tl_address_space *space = malloc(sizeof *space);
     if (space)
-        *space = (struct tl_address_space){
-            .images = images, .subject = {.pid = pid, .task = pid}, .slowdown = 1};
+        *space = (struct tl_address_space){.images = images,
+                                           .subject = {.pid = pid, .task = pid},
+                                           .memory = {read_memory},
+                                           .slowdown = 1};
     return space;
 }
 
@@ -61,12 +73,16 @@ struct tl_address_space *tl_address_space_fork(const struct tl_address_space *pa
     space->subject.ancestor =
         parent->subject.task ? parent->subject.task : parent->subject.ancestor;
     space->follows_maps = parent->follows_maps;
+    space->jvm_address = parent->jvm_address;
     return space;
 }
 
 void tl_address_space_exec(struct tl_address_space *space)
 {
     tl_jit_code_close(&space->jit, space->images);
+    tl_hotspot_close(space->jvm);
+    space->jvm = NULL;
+    space->jvm_address = 0;
     space->regions.count = 0;
     space->subject.task = space->subject.pid;
     space->read_ns = 0;
@@ -77,6 +93,7 @@ void tl_address_space_close(struct tl_address_space *space)
     if (!space)
         return;
     tl_jit_code_close(&space->jit, space->images);
+    tl_hotspot_close(space->jvm);
     TL_VECTOR_FREE(&space->regions);
     free(space);
 }
@@ -151,6 +168,8 @@ int tl_address_space_map(struct tl_address_space *space, const struct tl_mapping
     struct tl_code_region region = {.mapping = *mapping};
     if (end_of(&region) <= mapping->start)
         return 0;
+    if (strstr(mapping->path, "/libjvm.so"))
+        space->jvm_address = mapping->start;
     region.mapping.path = tl_images_keep_path(space->images, mapping->path);
     return region.mapping.path && insert(&space->regions, &region) ? 0 : -ENOMEM;
 }
@@ -281,6 +300,28 @@ static bool runs_dotnet(const struct tl_address_space *space)
             return true;
     }
     return false;
+}
+
+static uint64_t address_of_variable(const struct tl_code_region *library, const char *name)
+{
+    const struct tl_elf_symbols *symbols = library->image ? &library->image->symbols : NULL;
+    for (size_t i = 0; symbols && i < symbols->variables.count; i++)
+        if (strcmp(tl_elf_symbol_name(symbols, &symbols->variables.items[i]), name) == 0)
+            return symbols->variables.items[i].start + library->bias;
+    return 0;
+}
+
+/* Polling finds out about an exec only from the mappings, so the library may be gone. */
+struct tl_hotspot *tl_address_space_jvm(struct tl_address_space *space)
+{
+    const struct tl_code_region *library =
+        space->jvm_address ? tl_address_space_region(space, space->jvm_address) : NULL;
+    if (library && !space->jvm)
+        space->jvm = tl_hotspot_open(
+            &space->memory, space->images,
+            (struct tl_hotspot_exports){address_of_variable(library, "gHotSpotVMStructs"),
+                                        address_of_variable(library, "gHotSpotVMTypes")});
+    return library ? space->jvm : NULL;
 }
 
 uint64_t tl_address_space_frame(struct tl_address_space *space, const struct tl_code_region *region,

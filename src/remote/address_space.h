@@ -3,6 +3,7 @@
 #ifndef TL_REMOTE_ADDRESS_SPACE_H
 #define TL_REMOTE_ADDRESS_SPACE_H
 
+#include "remote/hotspot_code.h"
 #include "remote/images.h"
 #include "remote/mapping.h"
 
@@ -66,6 +67,9 @@ bool tl_address_space_refresh(struct tl_address_space *space, bool has_failed);
 /* Returns what a stack stores for an address in the region, or in none if that is NULL. */
 uint64_t tl_address_space_frame(struct tl_address_space *space, const struct tl_code_region *region,
                                 uint64_t address);
+
+/* Returns the process's JVM, or NULL if it has none. It lasts until the process calls exec. */
+struct tl_hotspot *tl_address_space_jvm(struct tl_address_space *space);
 
 struct tl_subject *tl_address_space_subject(struct tl_address_space *space);
 

@@ -19,6 +19,10 @@ struct tl_code_reader {
  */
 bool tl_analyze_leaf(struct tl_code_reader *reader, uint64_t pc, struct tl_unwind_rule *rule);
 
+/* For a thread that was interrupted a few instructions before a return, with its frame partly taken
+ * down. */
+bool tl_analyze_epilogue(struct tl_code_reader *reader, uint64_t pc, struct tl_unwind_rule *rule);
+
 /* Follows the code from `pc` to a return. */
 bool tl_analyze_to_return(struct tl_code_reader *reader, uint64_t pc, bool is_interrupted,
                           struct tl_unwind_rule *rule);

@@ -54,6 +54,11 @@ bool tl_analyze_leaf(struct tl_code_reader *reader, uint64_t pc, struct tl_unwin
     return false;
 }
 
+bool tl_analyze_epilogue(struct tl_code_reader *reader, uint64_t pc, struct tl_unwind_rule *rule)
+{
+    return tl_analyze_leaf(reader, pc, rule);
+}
+
 bool tl_analyze_to_return(struct tl_code_reader *reader, uint64_t pc, bool is_interrupted,
                           struct tl_unwind_rule *rule)
 {

@@ -11,6 +11,7 @@
 
 /* How many instructions each kind of analysis may follow. */
 enum {
+    EPILOGUE_BUDGET = 6,
     LEAF_BUDGET = 200,
     TO_RETURN_BUDGET = 2000,
     FROM_ENTRY_BUDGET = 50000
@@ -426,6 +427,14 @@ bool tl_analyze_leaf(struct tl_code_reader *reader, uint64_t pc, struct tl_unwin
         path->fp = starting_fp;
     }
     return conclude(&analysis, rule);
+}
+
+bool tl_analyze_epilogue(struct tl_code_reader *reader, uint64_t pc, struct tl_unwind_rule *rule)
+{
+    struct analysis analysis = {
+        .reader = reader, .goal = GOAL_RETURN, .budget = EPILOGUE_BUDGET, .size = UINT64_MAX};
+    explore(&analysis, pc, false);
+    return analysis.is_found && rule_of_return(&analysis.found, rule);
 }
 
 bool tl_analyze_to_return(struct tl_code_reader *reader, uint64_t pc, bool is_interrupted,

@@ -2,6 +2,7 @@
  * truncated, instead of inventing frames. */
 #include "remote/walk.h"
 
+#include "remote/hotspot_frames.h"
 #include "remote/mapped_file.h"
 #include "unwind/step.h"
 
@@ -165,6 +166,18 @@ static int apply_rule(struct walk *walk, const struct tl_unwind_rule *rule,
     }
 }
 
+static int move_to(struct walk *walk, const struct tl_registers *caller, bool is_interrupted)
+{
+    const struct tl_code_region *region =
+        tl_address_space_region(walk->space, caller->values[TL_REGISTER_PC] - !is_interrupted);
+    if (!region)
+        return -EINVAL;
+    walk->registers = *caller;
+    walk->region = region;
+    walk->is_interrupted = is_interrupted;
+    return 0;
+}
+
 /* Moves to the caller, or fails as unwind/step.h says and stays. */
 static int try_step(struct walk *walk, const struct tl_unwind_rule *rule, bool needs_call)
 {
@@ -172,15 +185,9 @@ static int try_step(struct walk *walk, const struct tl_unwind_rule *rule, bool n
     int result = apply_rule(walk, rule, &caller);
     if (result < 0)
         return result;
-    bool is_interrupted = rule->kind == TL_RULE_SIGNAL;
-    const struct tl_code_region *region =
-        tl_address_space_region(walk->space, caller.values[TL_REGISTER_PC] - !is_interrupted);
-    if (!region || (needs_call && !follows_call(walk, &caller)))
+    if (needs_call && !follows_call(walk, &caller))
         return -EINVAL;
-    walk->registers = caller;
-    walk->region = region;
-    walk->is_interrupted = is_interrupted;
-    return 0;
+    return move_to(walk, &caller, rule->kind == TL_RULE_SIGNAL);
 }
 
 /* OpenSSL's hashes keep the stack pointer that they were called with just below their own, where a
@@ -244,12 +251,42 @@ static int step(struct walk *walk, const struct tl_unwind_rule *rule)
     return result == -EINVAL && rule->is_analyzed ? try_step(walk, &frame_pointer, false) : result;
 }
 
-static void add_frame(struct walk *walk)
+static uint64_t frame_address(const struct walk *walk)
 {
-    uint64_t address = walk->registers.values[TL_REGISTER_PC] - !walk->is_interrupted;
-    walk->frames[walk->depth++] = walk->thread->wants_real_addresses
-                                      ? address
+    return walk->registers.values[TL_REGISTER_PC] - !walk->is_interrupted;
+}
+
+/* `name` is a portable address, or 0 if the address space is to find one. */
+static void add_frame(struct walk *walk, uint64_t name)
+{
+    uint64_t address = frame_address(walk);
+    walk->frames[walk->depth++] = walk->thread->wants_real_addresses ? address
+                                  : name
+                                      ? name
                                       : tl_address_space_frame(walk->space, walk->region, address);
+}
+
+static bool is_in_jvm_code(const struct walk *walk)
+{
+    struct tl_hotspot *jvm =
+        walk->region && !walk->region->image ? tl_address_space_jvm(walk->space) : NULL;
+    return jvm && tl_hotspot_code_at(jvm, frame_address(walk)).kind != TL_HOTSPOT_FOREIGN;
+}
+
+/* Adds the frame, and then returns whether it has moved on to the caller. */
+static bool pass_jvm_frame(struct walk *walk)
+{
+    struct tl_hotspot *jvm = tl_address_space_jvm(walk->space);
+    struct code code = code_of(walk, NULL);
+    struct tl_hotspot_frame frame = {jvm,
+                                     &code.reader,
+                                     &walk->memory,
+                                     &walk->registers,
+                                     walk->is_interrupted,
+                                     tl_hotspot_code_at(jvm, frame_address(walk))};
+    struct tl_registers caller;
+    add_frame(walk, tl_hotspot_frame_name(&frame));
+    return tl_hotspot_frame_step(&frame, &caller) == 0 && move_to(walk, &caller, false) == 0;
 }
 
 static bool uses_frame_pointer(const struct tl_unwind_rule *rule)
@@ -288,9 +325,9 @@ static bool follow_chain(struct walk *walk, const struct tl_unwind_rule *rule)
         uint64_t pc = tl_return_address_strip(thread->chain[index]);
         walk->registers.values[TL_REGISTER_PC] = pc;
         walk->is_interrupted = false;
-        if (!(walk->region = tl_address_space_region(walk->space, pc - 1)))
+        if (!(walk->region = tl_address_space_region(walk->space, pc - 1)) || is_in_jvm_code(walk))
             return false;
-        add_frame(walk);
+        add_frame(walk, 0);
         rule = find_rule(walk, &scratch);
     }
     return rule->kind == TL_RULE_OUTERMOST;
@@ -303,7 +340,12 @@ static bool walk_stack(struct walk *walk)
     walk->region = tl_address_space_region(walk->space, walk->registers.values[TL_REGISTER_PC]);
     walk->is_interrupted = true;
     for (walk->depth = 0; walk->depth < walk->capacity;) {
-        add_frame(walk);
+        if (is_in_jvm_code(walk)) {
+            if (!pass_jvm_frame(walk))
+                return false;
+            continue;
+        }
+        add_frame(walk, 0);
         if (!walk->region)
             return false;
         struct tl_unwind_rule scratch;
