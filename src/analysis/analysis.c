@@ -50,10 +50,14 @@ struct tl_amount tl_analysis_waited(const struct tl_analysis *analysis, const st
  * recorder came late. It was used all the same, so only the chosen time cuts it. */
 uint64_t tl_analysis_sampled(const struct tl_analysis *analysis, const struct tl_fact *sample)
 {
+    struct tl_period period = tl_fact_period(sample);
+    uint64_t part_ns = tl_analysis_clip(analysis, sample->process, period);
+    if (tl_fact_has_stretch(sample))
+        return tl_pro_rata(sample->end_ns - sample->start_ns + sample->sample.surplus_ns, part_ns,
+                           period.to_ns - period.from_ns);
     bool has_end = tl_analysis_touches(analysis, sample->process,
                                        (struct tl_period){sample->end_ns, sample->end_ns});
-    return tl_analysis_clip(analysis, sample->process, tl_fact_period(sample)) +
-           (has_end ? sample->sample.surplus_ns : 0);
+    return part_ns + (has_end ? sample->sample.surplus_ns : 0);
 }
 
 uint64_t tl_analysis_origin(const struct tl_analysis *analysis)

@@ -105,8 +105,18 @@ static inline bool tl_analysis_touches(const struct tl_analysis *analysis, uint3
             tl_analysis_is_covered(analysis, process, period));
 }
 
+/* Does a sample say in which stretch its CPU time was used? */
+static inline bool tl_fact_has_stretch(const struct tl_fact *fact)
+{
+    return fact->kind == TL_FACT_SAMPLE &&
+           fact->sample.stretch.to_ns > fact->sample.stretch.from_ns;
+}
+
+/* The time that the fact stands for. */
 static inline struct tl_period tl_fact_period(const struct tl_fact *fact)
 {
+    if (tl_fact_has_stretch(fact))
+        return fact->sample.stretch;
     return (struct tl_period){fact->start_ns, fact->end_ns};
 }
 

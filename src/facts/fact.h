@@ -80,6 +80,10 @@ struct tl_sample_fact {
     /* CPU time comes in whole periods, so there can be more of it than fits between the thread's
      * last sample and this one. This is the surplus, which was used at some earlier time. */
     uint64_t surplus_ns;
+
+    /* If it is not empty, all of the CPU time was used here and there in this stretch. The fact's
+     * own interval stays where the stack was seen, which decides the span that it belongs to. */
+    struct tl_period stretch;
 };
 
 /* Kinds of wait that go beyond enum tl_wait_kind. Only a runtime's events or a stack show them. */

@@ -12,7 +12,9 @@ enum {
     THREAD_SAMPLE = 0,
 
     FIELD_TYPE = 0,
-    FIELD_CPU_NS
+    FIELD_CPU_NS,
+    FIELD_FROM_US_BEFORE,
+    FIELD_TO_US_BEFORE
 };
 
 struct thread {
@@ -89,10 +91,26 @@ static uint64_t covered_cpu_ns(const struct tl_decoding *decoding)
     return since_ns ? TL_MIN(cpu_ns, event->time_ns - since_ns) : cpu_ns;
 }
 
+/* The stretch is moved into the time that the file covers, and is long enough for its CPU time. */
+static struct tl_period stretch_of(const struct tl_decoding *decoding, uint64_t cpu_ns)
+{
+    const struct tapline_event *event = decoding->picked.event;
+    uint64_t from_us = tl_decoded_number(decoding, FIELD_FROM_US_BEFORE);
+    if (!from_us)
+        return (struct tl_period){0};
+    const struct tl_process *process = tl_facts_process(decoding->facts, event->process_index);
+    uint64_t room_ns = event->time_ns - tl_coverage_since(&process->covered, event->time_ns);
+    uint64_t to_before_ns = TL_MIN(tl_decoded_number(decoding, FIELD_TO_US_BEFORE) * 1000,
+                                   room_ns - TL_MIN(cpu_ns, room_ns));
+    uint64_t from_before_ns = TL_MIN(TL_MAX(from_us * 1000, to_before_ns + cpu_ns), room_ns);
+    return (struct tl_period){event->time_ns - from_before_ns, event->time_ns - to_before_ns};
+}
+
 static void take_cpu_time(struct thread *thread, const struct tl_decoding *decoding)
 {
-    struct tl_fact sample =
-        tl_cpu_time_fact(decoding, covered_cpu_ns(decoding), &thread->sampled_to_ns);
+    uint64_t cpu_ns = covered_cpu_ns(decoding);
+    struct tl_fact sample = tl_cpu_time_fact(decoding, cpu_ns, &thread->sampled_to_ns);
+    sample.sample.stretch = stretch_of(decoding, cpu_ns);
     sample.stack = tl_decoded_stack(decoding);
     tl_facts_emit(decoding->facts, &sample);
 }
@@ -151,7 +169,9 @@ static void free_state(void *state)
 }
 
 static const struct tl_event_handler handlers[] = {
-    {TL_DOTNET_SAMPLER, THREAD_SAMPLE, take_sample, .fields = {"Type", "CpuNs"}}, {0}};
+    {TL_DOTNET_SAMPLER, THREAD_SAMPLE, take_sample,
+     .fields = {"Type", "CpuNs", "FromUsBefore", "ToUsBefore"}},
+    {0}};
 
 const struct tl_decoder tl_decoder_samples = {
     TL_BIT(TL_FACT_SAMPLE), sizeof(struct samples), handlers, end_held, finish, free_state};

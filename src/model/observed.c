@@ -9,9 +9,20 @@ static const struct tapline_map sample_type_map = {sample_types, TL_COUNT_OF(sam
 static const struct tapline_field sample_fields[] = {
     {.name = "Type", .type = TAPLINE_TYPE_INT32, .map = &sample_type_map},
     {.name = "CpuNs", .type = TAPLINE_TYPE_UINT64},
+    {.name = "FromUsBefore", .type = TAPLINE_TYPE_UINT32},
+    {.name = "ToUsBefore", .type = TAPLINE_TYPE_UINT32},
 };
 
 const struct tapline_schema tl_sample_schema = {
+    .provider = TL_DOTNET_SAMPLER,
+    .name = "ThreadSample",
+    .level = TAPLINE_LEVEL_INFO,
+    .flags = TAPLINE_SCHEMA_STACK | TAPLINE_SCHEMA_RAW_LAYOUT,
+    .field_count = 2,
+    .fields = sample_fields,
+};
+
+const struct tapline_schema tl_observed_sample_schema = {
     .provider = TL_DOTNET_SAMPLER,
     .name = "ThreadSample",
     .level = TAPLINE_LEVEL_INFO,

@@ -1,8 +1,9 @@
 /* The events that describe a process as it is seen from outside: CPU samples, waits and its
  * resident size.
  *
- * A CPU sample is the sampler's event (model/runtime.h). Its `cpu_ns` is CPU time that the thread
- * used before it, and a sample without a stack is CPU time that could not be placed.
+ * A CPU sample is the sampler's event (model/runtime.h), with two more fields. Its `cpu_ns` is CPU
+ * time that the thread used before it, and a sample without a stack is CPU time that could not be
+ * placed.
  *
  * A wait is an event of the waiting thread, at the end of the stretch of time that it describes.
  * A long wait comes in pieces, so that a rotated or killed recording still has it. Many short waits
@@ -76,7 +77,16 @@ struct __attribute__((packed)) tl_wait_head {
     uint64_t holder;      /* the id of the thread that held the lock, or 0 */
 };
 
-extern const struct tapline_schema tl_sample_schema;
+/* A sample's payload ends with this. An occasional sample stands for CPU time that was used here
+ * and there in a stretch before it. Both members count back from the sample, and both are 0 if the
+ * time was used just before it. */
+struct __attribute__((packed)) tl_sample_stretch {
+    uint32_t from_us;
+    uint32_t to_us;
+};
+
+extern const struct tapline_schema tl_sample_schema; /* the library's, without a stretch */
+extern const struct tapline_schema tl_observed_sample_schema;
 extern const struct tapline_schema tl_wait_schema;
 extern const struct tapline_schema tl_resident_schema;
 

@@ -49,7 +49,8 @@ void tl_balance_threads(struct tl_observer_state *watch, struct tl_watched_proce
     uint64_t counted_ns = process->threads_cpu_ns + process->unseen_threads.used_ns;
     if (clock_ns <= counted_ns)
         return;
-    tl_cpu_account_use(&process->unseen_threads, time_ns, clock_ns - counted_ns);
+    tl_cpu_account_use(&process->unseen_threads, (struct tl_period){.to_ns = time_ns},
+                       clock_ns - counted_ns);
     watch->load.unseen_cpu_ns += clock_ns - counted_ns;
 }
 
@@ -95,7 +96,7 @@ void tl_balance_children(struct tl_observer_state *watch, struct tl_watched_proc
         return;
     uint64_t unseen_ns = stat->children_cpu_ns - process->children_cpu_ns;
     process->children_cpu_ns += unseen_ns;
-    tl_cpu_account_use(&process->unseen_children, time_ns, unseen_ns);
+    tl_cpu_account_use(&process->unseen_children, (struct tl_period){.to_ns = time_ns}, unseen_ns);
     watch->load.unseen_cpu_ns += unseen_ns;
 }
 

@@ -22,6 +22,8 @@ struct tl_cpu_account {
     uint64_t running_until_ns; /* as dotnet-trace will see it, or 0 after an idle sample */
     uint64_t period_ns;        /* of the latest sample, or 0 if that was not a periodic one */
     struct tl_place *place;    /* of the latest sample */
+    struct tl_period owed;     /* the stretch in which the time that is owed was used */
+    uint64_t settled_ns;       /* where the samples for that stretch end, once there are any */
     TL_VECTOR(struct tl_held_sample) held;
 };
 
@@ -32,7 +34,8 @@ static inline uint64_t tl_cpu_account_owed_ns(const struct tl_cpu_account *accou
     return TL_MAX(account->used_ns, account->reported_ns) - account->reported_ns;
 }
 
-void tl_cpu_account_use(struct tl_cpu_account *account, uint64_t time_ns, uint64_t cpu_ns);
+/* The count has risen between two readings. The time of the first may be 0 if it is not known. */
+void tl_cpu_account_use(struct tl_cpu_account *account, struct tl_period between, uint64_t cpu_ns);
 
 /* A sample of a clock that ticks after each `period_ns` of the thread's CPU time. */
 void tl_cpu_account_add_periodic(struct tl_cpu_account *account, uint64_t time_ns,

@@ -17,7 +17,10 @@ struct tl_outbox_entry {
     } type;
     struct tl_place *place;
     union {
-        uint64_t cpu_ns;
+        struct {
+            uint64_t cpu_ns;
+            struct tl_period used;
+        };
         struct tl_wait_head head;
         uint64_t bytes;
         uint64_t lost;
@@ -49,10 +52,10 @@ static void add(struct tl_outbox *outbox, struct tl_thread_id thread_id, uint64_
 }
 
 void tl_outbox_add_sample(struct tl_outbox *outbox, struct tl_thread_id thread_id, uint64_t time_ns,
-                          uint64_t cpu_ns, struct tl_place *place)
+                          uint64_t cpu_ns, struct tl_period used, struct tl_place *place)
 {
     add(outbox, thread_id, time_ns,
-        (struct tl_outbox_entry){.type = SAMPLE, .cpu_ns = cpu_ns, .place = place});
+        (struct tl_outbox_entry){.type = SAMPLE, .cpu_ns = cpu_ns, .used = used, .place = place});
 }
 
 void tl_outbox_add_idle_sample(struct tl_outbox *outbox, struct tl_thread_id thread_id,
@@ -121,6 +124,12 @@ static uint8_t *store_string(uint8_t *at, const char *text)
     return tl_store(at, text, strlen(text) + 1);
 }
 
+static uint32_t us_before(const struct tl_outbox_entry *sample, uint64_t time_ns)
+{
+    uint64_t before_ns = time_ns ? sample->time_ns - TL_MIN(time_ns, sample->time_ns) : 0;
+    return (uint32_t)TL_MIN(before_ns / 1000, UINT32_MAX);
+}
+
 static void fill_event(struct tl_outbox *outbox, const struct tl_outbox_entry *entry)
 {
     static const uint64_t idle_frame = TL_IDLE_FRAME;
@@ -140,11 +149,14 @@ static void fill_event(struct tl_outbox *outbox, const struct tl_outbox_entry *e
         event->schema_index = RESIDENT_SCHEMA_INDEX;
         end = tl_store(end, &entry->bytes, sizeof entry->bytes);
     } else {
-        event->schema = &tl_sample_schema;
+        event->schema = &tl_observed_sample_schema;
         event->schema_index = SAMPLE_SCHEMA_INDEX;
         struct tl_sample sample = {entry->type == SAMPLE ? TL_SAMPLE_RUNNING : TL_SAMPLE_IDLE,
                                    entry->cpu_ns};
         end = tl_store(end, &sample, sizeof sample);
+        struct tl_sample_stretch stretch = {us_before(entry, entry->used.from_ns),
+                                            us_before(entry, entry->used.to_ns)};
+        end = tl_store(end, &stretch, sizeof stretch);
     }
     event->payload = outbox->payload;
     event->payload_size = (uint32_t)(end - outbox->payload);

@@ -32,7 +32,7 @@ void tl_outbox_free(struct tl_outbox *outbox);
 
 /* Places are borrowed, and may be NULL. */
 void tl_outbox_add_sample(struct tl_outbox *outbox, struct tl_thread_id thread_id, uint64_t time_ns,
-                          uint64_t cpu_ns, struct tl_place *place);
+                          uint64_t cpu_ns, struct tl_period used, struct tl_place *place);
 void tl_outbox_add_idle_sample(struct tl_outbox *outbox, struct tl_thread_id thread_id,
                                uint64_t time_ns);
 void tl_outbox_add_wait(struct tl_outbox *outbox, struct tl_thread_id thread_id, uint64_t time_ns,

@@ -69,7 +69,7 @@ static int read_call(struct tl_watched_thread *thread, struct tl_blocked_call *c
 static void use_cpu(struct tl_observer_state *watch, struct tl_watched_thread *thread,
                     uint64_t time_ns, uint64_t cpu_ns)
 {
-    tl_cpu_account_use(&thread->cpu, time_ns, cpu_ns);
+    tl_cpu_account_use(&thread->cpu, (struct tl_period){thread->last.time_ns, time_ns}, cpu_ns);
     thread->process->threads_cpu_ns += cpu_ns;
     thread->load.cpu_ns += cpu_ns;
     watch->load.cpu_ns += cpu_ns;

@@ -103,6 +103,16 @@ class Script:
         fields = [("Type", I32), ("CpuNs", U64)]
         return self.event(SAMPLER, 0, end, payload, stack, "ThreadSample", fields, **details)
 
+    def burst(self, start, end, cpu_ms, stacks):
+        """Samples that came together at `end`, and share out the CPU time used since `start`."""
+        fields = [("Type", I32), ("CpuNs", U64), ("FromUsBefore", U32), ("ToUsBefore", U32)]
+        part_us = (end - start) * 1000 // len(stacks)
+        for index, stack in enumerate(stacks):
+            before_us = (len(stacks) - index) * part_us, (len(stacks) - index - 1) * part_us
+            payload = pack("IQII", 2, cpu_ms * MS // len(stacks), *before_us)
+            self.event(SAMPLER, 0, end, payload, stack, "ThreadSample", fields)
+        return self
+
     def sample(self, at, stack, managed=True, **details):
         """One of .NET's."""
         return self.event(SAMPLER, 0, at, pack("I", 2 if managed else 1), stack, **details)

@@ -171,6 +171,16 @@ def test_samples_become_a_flame_chart_that_nests():
     ]
 
 
+def test_a_bursts_samples_are_charted_at_their_true_length_across_their_stretch():
+    trace = Shop().burst(0, 400, 100, [["Pay"], ["Pack"]]).save()
+    assert columns(having(timeline(trace), cat="sample"), "ph", "name", "ts") == [
+        ("B", "Pay", 150000),
+        ("E", "Pay", 200000),
+        ("B", "Pack", 350000),
+        ("E", "Pack", 400000),
+    ]
+
+
 def test_spans_that_move_between_threads_are_paired_by_id():
     first, second = (str(uuid.UUID(int=number)) for number in (1, 2))
     script = Shop().start(1, activity=first).start(2, activity=second)

@@ -146,6 +146,24 @@ def test_many_short_waits_are_divided_by_kind_and_stack(method):
 
 
 @plain_build_only
+@every_method
+def test_an_occasional_sample_stands_for_a_stretch_in_which_its_thread_can_have_used_that(method):
+    seen = observe_scenario(method, "short_waits", 1500)
+    for tid in {sample["tid"] for sample in seen.samples} - {0}:
+        placed = [each for each in matching(seen.samples, tid=tid) if each["stack"]]
+        stretches = [
+            (each["at_ms"] - each["ms_before"][0], each["at_ms"] - each["ms_before"][1], each["ms"])
+            for each in placed
+            if each["ms_before"][0]
+        ]
+        for (_, to_ms, _), (from_ms, _, _) in zip(stretches, stretches[1:]):
+            assert from_ms > to_ms - 0.01
+        used_ms = sum(ms for _, _, ms in stretches)
+        assert sum(to_ms - from_ms for from_ms, to_ms, _ in stretches) >= used_ms - 10
+    assert any(sample["ms_before"][0] for sample in seen.samples)
+
+
+@plain_build_only
 @both_methods
 def test_waits_for_a_disk_name_the_file(method):
     seen = observe_scenario(method, "disk_waits")

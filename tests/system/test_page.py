@@ -37,6 +37,15 @@ def test_no_more_processors_are_busy_than_there_are():
     assert len(lane["busy"]) * lane["binWidth"] == approx(30 * MS, rel=0.01)
 
 
+def test_a_bursts_cpu_time_is_spread_over_the_stretch_that_it_stands_for():
+    trace = Shop().burst(0, 400, 100, [["Parse"], ["Pay"], ["Pack"], ["Post"]]).save()
+    lane = row(data_of(trace)["timeline"]["lanes"], kind="cpu")
+    assert max(lane["busy"]) == approx(lane["binWidth"] / 4, rel=0.01)
+    assert sum(lane["busy"]) == approx(100 * MS, rel=0.001)
+    part = report("cpu", "--from", "50ms", "--to", "200ms", trace)["by_self"]
+    assert [(each["function"], each["self_ms"]) for each in part] == [("Pay", 25), ("Parse", 12.5)]
+
+
 def test_dotnets_own_samples_draw_no_cpu_track():
     lanes = data_of(Shop().sample(20, ["Spin"]).sample(30, ["Spin"]).save())["timeline"]["lanes"]
     assert lanes == []

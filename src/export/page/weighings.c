@@ -69,8 +69,8 @@ static void store(struct tl_weighings *weighings, struct tl_stored_weighing *sto
         weighings->result = -errno;
 }
 
-/* The page must cut a weight as --from and --to do. They count a sample's surplus of CPU time where
- * the sample was taken, so that is stored as an instant of its own. */
+/* The page must cut a weight as --from and --to do. They count the surplus of a sample without a
+ * stretch where the sample was taken, so that is stored as an instant of its own. */
 static void take_weighing(void *context, const struct tl_weighing *weighing)
 {
     struct tl_weighings *weighings = context;
@@ -82,10 +82,10 @@ static void take_weighing(void *context, const struct tl_weighing *weighing)
     stored.thread = fact->thread;
     list_spans(weighings, fact->span, &stored);
 
-    uint64_t to_ns = TL_MIN(fact->end_ns, analysis->to_ns);
-    uint64_t from_ns = TL_MIN(TL_MAX(fact->start_ns, analysis->from_ns), to_ns);
+    uint64_t to_ns = TL_MIN(tl_fact_period(fact).to_ns, analysis->to_ns);
+    uint64_t from_ns = TL_MIN(TL_MAX(tl_fact_period(fact).from_ns, analysis->from_ns), to_ns);
     uint64_t spread = weighing->weight;
-    if (fact->kind == TL_FACT_SAMPLE)
+    if (fact->kind == TL_FACT_SAMPLE && !tl_fact_has_stretch(fact))
         spread = fact->sample.basis == TL_SAMPLE_CYCLES ? 0 : TL_MIN(spread, to_ns - from_ns);
     store(weighings, &stored, (struct tl_period){from_ns, to_ns}, spread);
     store(weighings, &stored, (struct tl_period){to_ns, to_ns}, weighing->weight - spread);

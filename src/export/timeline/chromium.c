@@ -226,9 +226,15 @@ static void put_instant(struct tl_chromium *chromium, const struct tl_fact *fact
     tl_json_end_object(json);
 }
 
-static void take_slice(struct tl_chromium *chromium, const struct tl_slice *slice,
+static void take_slice(struct tl_chromium *chromium, struct tl_slice *slice,
                        const struct tl_fact *fact)
 {
+    /* A flame chart has no height for a share of the time, so it gets a slice of the true length.
+     */
+    if (tl_fact_has_stretch(fact))
+        slice->start_ns =
+            slice->end_ns - TL_MIN(slice->end_ns - slice->start_ns,
+                                   fact->end_ns - fact->start_ns + fact->sample.surplus_ns);
     if (slice->kind == TL_SLICE_WAIT || slice->kind == TL_SLICE_SAMPLE ||
         slice->kind == TL_SLICE_EXCEPTION)
         tl_slice_spool_add(&chromium->spool, slice);

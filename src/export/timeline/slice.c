@@ -1,12 +1,14 @@
 #include "export/timeline/slice.h"
 
+#include "analysis/analysis.h"
+
 bool tl_slice_of(const struct tl_fact *fact, struct tl_slice *slice)
 {
     *slice = (struct tl_slice){.process = fact->process,
                                .thread = fact->thread,
                                .stack = fact->stack,
-                               .start_ns = fact->start_ns,
-                               .end_ns = fact->end_ns,
+                               .start_ns = tl_fact_period(fact).from_ns,
+                               .end_ns = tl_fact_period(fact).to_ns,
                                .name = fact->name};
     switch (fact->kind) {
     case TL_FACT_GC_PAUSE:

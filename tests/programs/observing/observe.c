@@ -55,7 +55,7 @@ static void write_event(const struct tl_images *images, int read, const struct t
 {
     struct tl_sample sample = {0};
     if (read == TAPLINE_READ_EVENT && event->schema != &tl_wait_schema &&
-        event->schema != &tl_sample_schema)
+        event->schema != &tl_observed_sample_schema)
         return;
     fprintf(output, "{\"process\":%u,\"tid\":%" PRIu64 ",\"at_ms\":%.6f,", event->process_index,
             event->tid, (double)event->time_ns / 1e6);
@@ -67,6 +67,9 @@ static void write_event(const struct tl_images *images, int read, const struct t
         memcpy(&sample, event->payload, sizeof sample);
         fprintf(output, "\"type\":\"%s\",\"ms\":%.6f,",
                 sample.type == TL_SAMPLE_RUNNING ? "sample" : "idle", (double)sample.cpu_ns / 1e6);
+        struct tl_sample_stretch stretch;
+        memcpy(&stretch, event->payload + sizeof sample, sizeof stretch);
+        fprintf(output, "\"ms_before\":[%.3f,%.3f],", stretch.from_us / 1e3, stretch.to_us / 1e3);
     }
     write_stack(images, event);
     fputs("}\n", output);
