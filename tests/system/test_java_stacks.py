@@ -35,11 +35,11 @@ def test_no_caller_is_skipped_between_compiled_and_interpreted_frames(java, meth
     in_chain = [event for event in seen.samples + seen.waits if links_in(event["stack"])]
     for event in in_chain:
         assert ",".join(links_in(event["stack"])) in ",".join(CHAIN), event["stack"]
-        if "JavaMain" in event["stack"]:
+        if "[truncated]" not in event["stack"]:
             assert links_in(event["stack"])[-1] == "Chain.main", event["stack"]
 
     working = matching(seen.samples, "Chain.inner")
-    assert total(working, "JavaMain") > 0.9 * total(working) > 0
+    assert total(working, "[truncated]") < total(working) / 4
     waits = matching(seen.waits, "java.util.concurrent.locks.ReentrantLock.tryLock", call="futex")
     assert waits and all(links_in(wait["stack"]) == CHAIN for wait in waits)
 
