@@ -68,7 +68,7 @@ static void sort_into_kind(struct tl_wait_sums *sums, const struct tl_sum *sum)
     const struct tl_stack *stack = tl_stacks_name(&analysis->facts.stacks, sum->key.stack);
     uint8_t kind = tl_wait_classify(cause->evidence, stack);
     const char *label = tl_wait_label(kind);
-    sums->has_goroutines |= (stack->all_roles & TL_ROLE_WATCHES_GOROUTINES) != 0;
+    sums->has_goroutines |= (stack->all_roles & TL_ROLE_RUNS_GOROUTINES) != 0;
     if (sums->keeps && !sums->keeps(cause->is_stated, kind)) {
         sums->left_out_ns += kind == TL_WAIT_CONDITION ? sum->amount.weight : 0;
         return;

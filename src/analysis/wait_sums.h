@@ -8,9 +8,9 @@
 #include "analysis/stack_profile.h"
 #include "facts/wait_kinds.h"
 
-#define TL_GOROUTINES_UNSEEN                                                                     \
-    "A goroutine that waits for a mutex, a channel or the network frees its thread, and is not " \
-    "seen."
+#define TL_GOROUTINES_UNSEEN                                                                      \
+    "Goroutines' waits are not seen: one that waits for a mutex, a channel or the network frees " \
+    "its thread, which then counts as idle."
 
 /* What was waited for: a lock, a file or a peer. */
 struct tl_wait_target {

@@ -24,8 +24,8 @@ enum tl_frame_role {
     TL_ROLE_RETHROWS = 1 << 9,    /* it throws one that was thrown and caught elsewhere */
     TL_ROLE_UNKNOWN = 1 << 10,    /* it has no name, or stands for frames that were cut off */
 
-    /* Every Go program has one thread in it. */
-    TL_ROLE_WATCHES_GOROUTINES = 1 << 11,
+    /* Nearly every stack of a Go program has one of these. */
+    TL_ROLE_RUNS_GOROUTINES = 1 << 11,
 
     /* It waits on the sockets of a whole runtime, and other threads do the work that arrives. */
     TL_ROLE_POLLS_FOR_OTHERS = 1 << 12

@@ -16,4 +16,6 @@ def test_the_standard_library_is_not_the_programs_own_and_goroutines_are_said_to
     assert "main.weed" in own and not any(name.startswith("regexp") for name in own)
 
     tapline("run", "-o", "idle.nettrace", "--", "./garden", "idle")
-    assert "goroutine" in " ".join(report("waits", "idle.nettrace")["findings"])
+    overview = report("idle.nettrace")
+    for topic in "waits", "locks":
+        assert "Goroutines' waits are not seen" in overview[topic]["findings"][1]

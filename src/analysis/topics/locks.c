@@ -85,7 +85,7 @@ static void finish(void *state, struct tl_result *result)
         return;
     say(sums, result, saw_all);
     if (sums->has_goroutines)
-        tl_result_note(result, TL_GOROUTINES_UNSEEN, NULL, 0);
+        tl_result_say(result, TL_GOROUTINES_UNSEEN, NULL, 0);
 }
 
 const struct tl_topic tl_topic_locks = {

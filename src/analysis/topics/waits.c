@@ -122,11 +122,11 @@ static void say(const struct tl_wait_sums *sums, struct tl_result *result,
         TL_VALUES(tl_duration(blocked_ns),
                   TL_CLAUSE(", and were idle for ",
                             tl_nonzero(TL_VALUE_DURATION, sums->idle.stacks.total.weight))));
+    if (sums->has_goroutines)
+        tl_result_say(result, TL_GOROUTINES_UNSEEN, NULL, 0);
     if (blocked_ns)
         say_heaviest(sums, result, seen->cpu_quota);
     tl_wait_sums_say_rest(sums, result);
-    if (sums->has_goroutines)
-        tl_result_say(result, TL_GOROUTINES_UNSEEN, NULL, 0);
     if (seen->with_waits)
         tl_result_note(result, "The waits were seen from outside, by {}.",
                        TL_VALUES(tl_words(tl_observation_name(seen->method))));
