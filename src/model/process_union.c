@@ -2,6 +2,8 @@
 
 #include "base/guid.h"
 
+#define INITIAL_PID_NAMESPACE UINT64_C(0xeffffffc) /* the kernel's PROC_PID_INIT_INO */
+
 enum evidence {
     SAME_IDENTITY,
     SAME_SESSION,
@@ -93,12 +95,15 @@ static struct tl_process *find_by_identity(const struct tl_process_union *all,
     return NULL;
 }
 
-/* Does it belong in one of the two lists by pid? */
+/* Does it belong in one of the two lists by pid? Containers all use the same few pids, and a trace
+ * without identity may be from any of them. Only its own recording is sure to have watched that. */
 static bool may_have_counterpart(const struct tl_process_union *all,
                                  const struct tl_process *process)
 {
-    return is_identified(process) ? all->is_of_one_recording || !has_session(process)
-                                  : has_session(process);
+    if (!is_identified(process))
+        return has_session(process);
+    return all->is_of_one_recording ||
+           (!has_session(process) && process->identity.pid_namespace == INITIAL_PID_NAMESPACE);
 }
 
 /* Of a process that was only watched and one without identity, returns the other if it is the only

@@ -7,8 +7,9 @@
  * - Both come from one session: it began at the same nanosecond, or one file begins at the very
  *   nanosecond at which the other ends. This is all that .NET's traces and our first ones offer.
  * - One has no identity, and at the same time on the same machine exactly one process with its pid
- *   was watched from outside without a session of its own. Within one recording that process may
- *   have a session too, as a .NET process does that has loaded Tapline. */
+ *   was watched from outside, in no container and without a session of its own. Within one
+ *   recording that process may be in a container, and may have a session too, as a .NET process
+ *   does that has loaded Tapline. */
 #ifndef TL_MODEL_PROCESS_UNION_H
 #define TL_MODEL_PROCESS_UNION_H
 

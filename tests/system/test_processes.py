@@ -107,6 +107,8 @@ def test_a_trace_without_identity_joins_the_one_process_that_was_watched_with_it
     assert len(processes(own, later)) == 2
     far = replace(Machine(), booted_utc=Machine.booted_utc + 60 * SECOND)
     assert len(processes(own, save("far", with_events(2, is_observed=True, machine=far)))) == 2
+    contained = save("contained", with_events(2, is_observed=True, namespace=4026532200))
+    assert len(processes(own, contained)) == len(processes(contained, own)) == 2
     assert len(processes(own, save("traced", with_events(2)))) == 2
 
 
