@@ -3,6 +3,7 @@
 #include "observe/peers.h"
 
 #include "base/file.h"
+#include "base/text.h"
 
 #include <arpa/inet.h>
 #include <stdio.h>
@@ -194,7 +195,7 @@ static bool borrow_and_ask(struct tl_peers *peers, const struct tl_inspected *th
 }
 
 /* This table has only a socket's own path, which a listener shares with those that it accepted. */
-static void search_unix_table(uint32_t pid, struct tl_peer *out)
+void tl_peer_search_unix_table(uint32_t pid, struct tl_peer *out)
 {
     char line[256], flags[16], inode[24];
     union address own = {.ending = {0}}, peer = {.ending = {0}};
@@ -236,12 +237,12 @@ static bool search_tables(struct tl_peers *peers, const struct tl_inspected *thr
     getxattr(path, "system.sockprotoname", protocol, sizeof protocol - 1);
     if (strstr(protocol, "TCP"))
         return search_tcp_table(peers, thread, out);
-    if (strncmp(protocol, "UNIX", strlen("UNIX")) != 0)
+    if (!tl_text_has_prefix(protocol, "UNIX"))
         return true;
     uint64_t started_ns;
     if (!tl_allowance_start(&peers->allowance, thread, &started_ns))
         return false;
-    search_unix_table(thread->tid, out);
+    tl_peer_search_unix_table(thread->tid, out);
     tl_allowance_pay(&peers->allowance, thread, started_ns);
     return true;
 }

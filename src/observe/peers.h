@@ -41,6 +41,9 @@ const struct tl_peer *tl_peers_find(struct tl_peers *peers, const struct tl_insp
 const struct tl_tcp_table *tl_peers_tcp_table(struct tl_peers *peers,
                                               const struct tl_inspected *thread);
 
+/* Fills in the peer whose `inode` is set, if /proc lists that socket with a path for `pid`. */
+void tl_peer_search_unix_table(uint32_t pid, struct tl_peer *out);
+
 struct tl_peer tl_peer_of_tcp_entry(const struct tl_tcp_entry *entry);
 
 #endif

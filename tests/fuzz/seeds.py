@@ -323,6 +323,14 @@ def task_files():
     yield b"202 0x10 0x80 0x2 0x0 0x0 0x0 0x7ffc 0x7f10\n"
 
 
+def socket_tables():
+    rest = b" 00000000:00000000 00:00000000 00000000  1000        0 %d 1 0000000000000000\n"
+    listener = b"   0: 0100007F:1F90 00000000:0000 0A" + rest % 7
+    yield listener + b"   1: 0100007F:1F90 0100007F:9C40 01" + rest % 8
+    yield b"   0: %032X:0050 %032X:9C40 02" % (1 << 24, 0xFFFF00000100007F) + rest % 9
+    yield b"0000000000000000: 00000002 00000000 00010000 0001 01 7 /run/a b.sock\n"
+
+
 def perf_sample():
     chain = pack("6Q", 5, 2**64 - 128, 0xF010, 2**64 - 512, 0x1010, 0x1020)
     yield pack("Q", 1000) + chain + pack("QQ64xQ", 0, 64, 32)
@@ -334,7 +342,7 @@ for target in (TESTS / "fuzz" / "targets").glob("*.c"):
 subprocess.run(sys.argv[1], check=True)
 makers = [nettrace, merge, perf_data, elf, object_file, symbol_name, remote_image, code_lists]
 makers += [heap_walk, manifest, message, operation_text, provider_spec, query, trigger]
-makers += [otlp_settings, otlp_reply, otlp_tags, task_files, perf_sample]
+makers += [otlp_settings, otlp_reply, otlp_tags, task_files, socket_tables, perf_sample]
 makers += [agent_text, typed_time, parquet_ledger]
 for maker in makers:
     for number, seed in enumerate(maker()):
