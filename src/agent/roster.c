@@ -325,13 +325,25 @@ static void scan(struct tl_roster *roster, uint64_t now_ns)
     TL_VECTOR_FREE(&pids);
 }
 
+/* The observer finds such a process by itself, and then knows its parent too. */
+static bool is_in_watched_tree(const struct tl_roster *roster, uint32_t pid)
+{
+    struct tl_process_stat stat;
+    for (unsigned depth = 0; depth < MOST_GENERATIONS && pid; depth++, pid = stat.parent) {
+        if (tl_observer_watches(roster->engine->observer, pid))
+            return true;
+        tl_process_stat_read(pid, &stat);
+    }
+    return false;
+}
+
 /* A short job would be over before the next scan. */
 static void watch_newcomers(struct tl_roster *roster, uint64_t now_ns)
 {
     uint32_t pids[TL_MOST_NEWCOMERS];
     size_t count = tl_newcomers_list(&roster->newcomers, now_ns, pids);
     for (size_t i = 0; i < count; i++) {
-        if (tl_observer_watches(roster->engine->observer, pids[i]))
+        if (is_in_watched_tree(roster, pids[i]))
             continue;
         note_process(roster, pids[i], 0);
         struct tl_member *member = member_of(roster, pids[i]);

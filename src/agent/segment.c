@@ -187,11 +187,13 @@ int tl_segment_open(struct tl_budget *budget, const struct tl_trace_info *info,
     struct segment *segment = malloc(sizeof *segment);
     if (!segment)
         return -ENOMEM;
-    *segment =
-        (struct segment){.base = {.output = {take_events, take_loss, flush, close_segment, NULL},
-                                  .name.utc = {info->start_utc_ns, TL_NEVER}},
-                         .budget = budget,
-                         .file = -1};
+    *segment = (struct segment){.base = {.output = {.events = take_events,
+                                                    .loss = take_loss,
+                                                    .flush = flush,
+                                                    .close = close_segment},
+                                         .name.utc = {info->start_utc_ns, TL_NEVER}},
+                                .budget = budget,
+                                .file = -1};
     int result = pack_header(segment, info);
     if (result == 0)
         result = create_file(segment);

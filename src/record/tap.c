@@ -185,13 +185,15 @@ struct tl_tap *tl_tap_open(struct tl_engine *engine, uint64_t start_ns)
     struct tl_tap *tap = malloc(sizeof *tap);
     if (!tap)
         return NULL;
-    *tap =
-        (struct tl_tap){.engine = engine,
-                        .encoder = {encode_events, encode_loss, encode_flush, close_encoder, NULL},
-                        .entry.events = take_names,
-                        .lock = PTHREAD_MUTEX_INITIALIZER,
-                        .changed = PTHREAD_COND_INITIALIZER,
-                        .mark = UINT64_MAX};
+    *tap = (struct tl_tap){.engine = engine,
+                           .encoder = {.events = encode_events,
+                                       .loss = encode_loss,
+                                       .flush = encode_flush,
+                                       .close = close_encoder},
+                           .entry.events = take_names,
+                           .lock = PTHREAD_MUTEX_INITIALIZER,
+                           .changed = PTHREAD_COND_INITIALIZER,
+                           .mark = UINT64_MAX};
     /* The time of day may have been set since the recording began. */
     struct tl_trace_info info = engine->info;
     if (start_ns != info.start_ns)

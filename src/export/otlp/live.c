@@ -163,8 +163,11 @@ struct tl_otlp_live *tl_otlp_live_open(const struct tl_otlp_live_options *option
     struct tl_otlp_live *live = malloc(sizeof *live);
     if (!live)
         return NULL;
-    *live = (struct tl_otlp_live){
-        .stage.output = {take_events, take_loss, flush, tl_stage_close, NULL}, .options = *options};
+    *live = (struct tl_otlp_live){.stage.output = {.events = take_events,
+                                                   .loss = take_loss,
+                                                   .flush = flush,
+                                                   .close = tl_stage_close},
+                                  .options = *options};
     set_default(&live->options.lifetime_ns, USUAL_LIFETIME_NS);
     set_default(&live->options.least_overlap_ns, USUAL_LEAST_OVERLAP_NS);
     set_default(&live->options.most_overlap_ns, USUAL_MOST_OVERLAP_NS);
