@@ -273,7 +273,7 @@ def agent_text():
     yield b"20310517T021000.000Z-20310517T021100.001Z.0000000000000001-0.parquet"
     yield b"pod=shop-1"
     yield b"/usr/bin/python3.11\0-u\0/srv/app.py\0--port\0"
-    yield b"id 00000000000000a1\nopen 01936750200000000000\nrecorded 1936750260000000000\nactivity R"
+    yield b"id a1\nopen 01936750200000000000\nrecorded 1936750260000000000\nactivity R"
     yield b"00112233445566778899aabbccddeeFF"
     block = pack("HH16x", 40, 1) + b"TLid" + bytes(range(16))
     yield b"\x28\xb5\x2f\xfd\x20\xb0\x81\x05\0" + Stream().finish()[:102].ljust(136, b"\0") + block

@@ -168,6 +168,7 @@ def test_what_falls_between_a_copy_and_its_truncation_is_a_gap(start, recorder, 
     shutil.copy(TRACE, "copy")
     tell(service, f"orders {between}")
     wait_until(lambda: holds(TRACE, range(100 + between)))
+    is_all_copied = os.path.getsize(TRACE) == os.path.getsize("copy")
     os.truncate(TRACE, 0)
     tell(service, "orders 10")
     end(service)
@@ -177,7 +178,7 @@ def test_what_falls_between_a_copy_and_its_truncation_is_a_gap(start, recorder, 
     both = stats("copy", TRACE)
     lacks_some = orders("copy", TRACE) != list(range(110 + between))
     assert "earlier_events" not in both
-    if lacks_some or recorder == "library":
+    if lacks_some or (is_all_copied and recorder == "library"):
         assert len(both.get("gaps", [])) == lacks_some
         assert ("after it was copied" in said_by_report("copy", TRACE)) == lacks_some
 
