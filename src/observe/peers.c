@@ -144,6 +144,16 @@ static bool find_tcp_role(struct tl_peers *peers, const struct tl_inspected *thr
     return table->listeners_read_ns;
 }
 
+/* This is not the last word on a TCP connection. */
+static enum tl_socket_role role_by_peer(const union address *peer)
+{
+    const char *path = peer->local.sun_path;
+    if (peer->any.sa_family == AF_UNSPEC)
+        return TL_SOCKET_LISTENER;
+    return peer->any.sa_family == AF_UNIX && !path[0] && !path[1] ? TL_SOCKET_ACCEPTED
+                                                                  : TL_SOCKET_OUTGOING;
+}
+
 static void ask_socket(int socket, union address *own, union address *peer, struct tl_peer *out)
 {
     /* Unlike getpeername(), this answers while the socket is still connecting. It takes no size
@@ -156,11 +166,7 @@ static void ask_socket(int socket, union address *own, union address *peer, stru
     getsockopt(socket, SOL_SOCKET, SO_PROTOCOL, &protocol, &(socklen_t){sizeof protocol});
     out->is_tcp =
         (protocol == IPPROTO_TCP || protocol == IPPROTO_MPTCP) && own->any.sa_family != AF_NETLINK;
-
-    const char *path = peer->local.sun_path;
-    out->role = peer->any.sa_family == AF_UNSPEC                         ? TL_SOCKET_LISTENER
-                : peer->any.sa_family == AF_UNIX && !path[0] && !path[1] ? TL_SOCKET_ACCEPTED
-                                                                         : TL_SOCKET_OUTGOING;
+    out->role = role_by_peer(peer);
 }
 
 /* Returns our own descriptor of the socket, or -1. */
@@ -216,6 +222,22 @@ void tl_peer_search_unix_table(uint32_t pid, struct tl_peer *out)
     write_name(&own, &peer, out);
 }
 
+static bool ask_about_unix_socket(uint32_t pid, struct tl_peer *out)
+{
+    struct tl_unix_socket near, far = {0};
+    if (tl_socket_diag_find_unix(pid, out->inode, &near) < 0)
+        return false;
+    if (near.peer_inode)
+        tl_socket_diag_find_unix(pid, near.peer_inode, &far);
+    union address own = {.ending = {0}}, peer = {.ending = {0}};
+    own.any.sa_family = peer.any.sa_family = AF_UNIX;
+    memcpy(own.local.sun_path, near.path, sizeof near.path);
+    memcpy(peer.local.sun_path, far.path, sizeof far.path);
+    out->role = near.is_listener ? TL_SOCKET_LISTENER : role_by_peer(&peer);
+    write_name(&own, &peer, out);
+    return true;
+}
+
 static bool search_tcp_table(struct tl_peers *peers, const struct tl_inspected *thread,
                              struct tl_peer *out)
 {
@@ -242,7 +264,8 @@ static bool search_tables(struct tl_peers *peers, const struct tl_inspected *thr
     uint64_t started_ns;
     if (!tl_allowance_start(&peers->allowance, thread, &started_ns))
         return false;
-    tl_peer_search_unix_table(thread->tid, out);
+    if (!ask_about_unix_socket(thread->tid, out))
+        tl_peer_search_unix_table(thread->tid, out);
     tl_allowance_pay(&peers->allowance, thread, started_ns);
     return true;
 }

@@ -6,6 +6,8 @@
 #include <fcntl.h>
 #include <linux/inet_diag.h>
 #include <linux/rtnetlink.h>
+#include <linux/sock_diag.h>
+#include <linux/unix_diag.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
@@ -60,6 +62,17 @@ static int open_in_network_of(uint32_t pid)
     return opening.socket;
 }
 
+/* Copies as much as fits of an attribute of the message, whose body has `body_size` bytes. */
+static void copy_attribute(struct nlmsghdr *message, size_t body_size, unsigned type, void *to,
+                           size_t capacity)
+{
+    ssize_t left = (ssize_t)message->nlmsg_len - (ssize_t)NLMSG_LENGTH(body_size);
+    for (struct rtattr *each = (void *)((char *)NLMSG_DATA(message) + body_size);
+         RTA_OK(each, left); each = RTA_NEXT(each, left))
+        if (each->rta_type == type)
+            memcpy(to, RTA_DATA(each), TL_MIN(capacity, RTA_PAYLOAD(each)));
+}
+
 static void visit_message(struct nlmsghdr *message, tl_tcp_visitor *visit, void *context)
 {
     struct inet_diag_msg *found = NLMSG_DATA(message);
@@ -70,11 +83,7 @@ static void visit_message(struct nlmsghdr *message, tl_tcp_visitor *visit, void 
     memcpy(socket.peer.address, found->id.idiag_dst, sizeof socket.peer.address);
 
     struct tcp_info info = {0};
-    ssize_t left = (ssize_t)(message->nlmsg_len - NLMSG_LENGTH(sizeof *found));
-    for (struct rtattr *each = (struct rtattr *)(found + 1); RTA_OK(each, left);
-         each = RTA_NEXT(each, left))
-        if (each->rta_type == INET_DIAG_INFO)
-            memcpy(&info, RTA_DATA(each), TL_MIN(sizeof info, RTA_PAYLOAD(each)));
+    copy_attribute(message, sizeof *found, INET_DIAG_INFO, &info, sizeof info);
     if (socket.inode)
         visit(context, &socket, &info);
 }
@@ -113,4 +122,32 @@ int tl_socket_diag_list(uint32_t pid, uint32_t states, tl_tcp_visitor *visit, vo
         send(fd, &request, sizeof request, 0) < 0 ? -errno : receive_list(fd, visit, context);
     close(fd);
     return result;
+}
+
+int tl_socket_diag_find_unix(uint32_t pid, uint64_t inode, struct tl_unix_socket *out)
+{
+    struct {
+        struct nlmsghdr header;
+        struct unix_diag_req body;
+    } request = {{sizeof request, SOCK_DIAG_BY_FAMILY, .nlmsg_flags = NLM_F_REQUEST},
+                 {AF_UNIX, .udiag_ino = (uint32_t)inode,
+                  .udiag_show = UDIAG_SHOW_NAME | UDIAG_SHOW_PEER,
+                  .udiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}}};
+    int fd = open_in_network_of(pid);
+    if (fd < 0)
+        return -EPERM;
+    uint32_t buffer[128];
+    struct nlmsghdr *message = (struct nlmsghdr *)buffer;
+    ssize_t size = send(fd, &request, sizeof request, 0) < 0
+                       ? -1
+                       : recv(fd, buffer, sizeof buffer, MSG_DONTWAIT);
+    close(fd);
+    if (!NLMSG_OK(message, size) || message->nlmsg_type != SOCK_DIAG_BY_FAMILY)
+        return -ESRCH;
+    const struct unix_diag_msg *found = NLMSG_DATA(message);
+    *out = (struct tl_unix_socket){.is_listener = found->udiag_state == TL_TCP_LISTEN};
+    copy_attribute(message, sizeof *found, UNIX_DIAG_NAME, out->path, sizeof out->path);
+    copy_attribute(message, sizeof *found, UNIX_DIAG_PEER, &out->peer_inode,
+                   sizeof out->peer_inode);
+    return 0;
 }

@@ -1,10 +1,11 @@
-/* Lists the TCP sockets of a process's network namespace through the kernel's sock_diag interface.
+/* Asks about the sockets of a process's network namespace through the kernel's sock_diag interface.
  * That takes no privilege, and does not touch the sockets. Only entering another namespace than our
  * own needs CAP_SYS_ADMIN. */
 #ifndef TL_OBSERVE_SOCKET_DIAG_H
 #define TL_OBSERVE_SOCKET_DIAG_H
 
 #include <linux/tcp.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 /* <netinet/tcp.h> has these, but clashes with the kernel's newer struct tcp_info. */
@@ -43,5 +44,14 @@ uint64_t tl_network_of(uint32_t pid);
 /* Visits each socket that a process holds and whose state has its bit in `states`, listeners
  * first. Returns 0, or a negative errno value if the kernel or a sandbox refuses to answer. */
 int tl_socket_diag_list(uint32_t pid, uint32_t states, tl_tcp_visitor *visit, void *context);
+
+struct tl_unix_socket {
+    bool is_listener;
+    uint32_t peer_inode; /* or 0 */
+    char path[108];      /* as in struct sockaddr_un; an accepted socket has its listener's */
+};
+
+/* Returns 0, or a negative errno value if there is no such socket or no answer. */
+int tl_socket_diag_find_unix(uint32_t pid, uint64_t inode, struct tl_unix_socket *out);
 
 #endif

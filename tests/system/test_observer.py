@@ -295,7 +295,7 @@ if os.environ["FAMILY"] == "unix":
     listener, client = socket.socket(socket.AF_UNIX), socket.socket(socket.AF_UNIX)
     listener.bind("db.sock")
     listener.listen()
-    names = ["listening on db.sock", "client of db.sock"]
+    names = ["listening on db.sock", "client of db.sock", "db.sock"]
     client.connect("db.sock")
 else:
     listener = socket.create_server(("127.0.0.1", 0))
