@@ -7,11 +7,13 @@
 #define BRIEF_RATIO 1000
 
 /* The allowance for so much time may be spent ahead. */
-#define ADVANCE_NS (5 * TL_SECOND)
+#define LASTING_ADVANCE_NS (20 * TL_SECOND)
+#define BRIEF_ADVANCE_NS (2 * TL_SECOND)
 
 uint64_t tl_allowance_ready_ns(const struct tl_allowance *allowance, bool is_brief)
 {
-    return TL_MAX(allowance->paid_until_ns[is_brief], ADVANCE_NS) - ADVANCE_NS;
+    uint64_t advance_ns = is_brief ? BRIEF_ADVANCE_NS : LASTING_ADVANCE_NS;
+    return TL_MAX(allowance->paid_until_ns[is_brief], advance_ns) - advance_ns;
 }
 
 /* The cost is counted in CPU time, since being preempted during one look must not rule out the

@@ -1,6 +1,7 @@
 #include "observe/descriptors.h"
 
 #include "observe/event_loops.h"
+#include "observe/task_files.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -12,6 +13,10 @@
 
 /* A set of up to this many descriptors is so quick to list that this is done at each look. */
 #define MOST_SMALL_SET 8
+
+/* The kernel holds an epoll instance's lock while it lists the members, which holds up the loop for
+ * about a microsecond each. So in a process with more descriptors, all of them count as members. */
+#define MOST_LISTED_MEMBERS 4096
 
 /* Of the members of an epoll instance that are not sockets, the first ones stand for all. */
 #define MOST_OTHER_MEMBERS 32
@@ -142,6 +147,26 @@ static bool list_epoll(const struct tl_descriptors *descriptors, uint32_t tid, i
     return true;
 }
 
+static void list_process(uint32_t tid, struct members *members)
+{
+    tl_task_ids fds = {0};
+    tl_task_list_descriptors(tid, &fds);
+    for (size_t i = 0; i < fds.count; i++)
+        add_member(members, tid, (int)fds.items[i]);
+    members->count = fds.count;
+    TL_VECTOR_FREE(&fds);
+}
+
+/* Before Linux 6.2 the folder has no size, and only the last look can tell. */
+static bool has_too_many_descriptors(const struct tl_known_loop *known)
+{
+    char path[32];
+    struct stat folder;
+    snprintf(path, sizeof path, "/proc/%u/fd", known->tid);
+    bool has_size = stat(path, &folder) == 0 && folder.st_size;
+    return (has_size ? (size_t)folder.st_size : known->count) > MOST_LISTED_MEMBERS;
+}
+
 /* An event loop also listens to pipes and counters of its own, so a socket outranks the rest.
  * Returns false if it was too soon to name the socket. */
 static bool describe_members(struct tl_peers *peers, const struct tl_inspected *thread,
@@ -167,20 +192,25 @@ static bool look_at_set(struct tl_descriptors *descriptors, const struct tl_insp
     struct tl_allowance *allowance = &descriptors->peers.allowance;
     struct members members = {.count = fds ? fds->count : 0, .loop.is_epoll = !fds};
     uint64_t started_ns;
-    if (!tl_allowance_start(allowance, thread, &started_ns) &&
-        (fds ? fds->count > MOST_SMALL_SET : known->is_large))
+    bool is_allowed = tl_allowance_start(allowance, thread, &started_ns);
+    if (!is_allowed && (fds ? fds->count : known->count) > MOST_SMALL_SET)
+        return false;
+    bool is_huge = !fds && has_too_many_descriptors(known);
+    if (!is_allowed && is_huge)
         return false;
     for (size_t i = 0; fds && i < fds->count; i++)
         add_member(&members, thread->tid, fds->items[i]);
-    if (!fds && !list_epoll(descriptors, thread->tid, known->epoll_fd, &members))
+    if (is_huge)
+        list_process(thread->tid, &members);
+    else if (!fds && !list_epoll(descriptors, thread->tid, known->epoll_fd, &members))
         return true;
 
     /* The table of TCP sockets is read before the list is paid for. Otherwise a list that takes the
      * whole allowance would never be followed by the table. */
     uint64_t listing_ns = tl_clock_read(CLOCK_THREAD_CPUTIME_ID) - started_ns;
     bool is_described = describe_members(&descriptors->peers, thread, &members, out);
-    known->is_large = members.count > MOST_SMALL_SET;
-    if (known->is_large)
+    known->count = members.count;
+    if (known->count > MOST_SMALL_SET)
         tl_allowance_pay(allowance, thread, tl_clock_read(CLOCK_THREAD_CPUTIME_ID) - listing_ns);
     TL_VECTOR_FREE(&members.loop.sockets);
     return is_described;

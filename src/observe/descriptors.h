@@ -9,8 +9,8 @@ typedef TL_VECTOR(int) tl_descriptor_list;
 /* What an event loop was last found to wait for. That stands in while it is too soon to look. */
 struct tl_known_loop {
     uint32_t tid;
-    int epoll_fd;  /* or -1 for poll() and select() */
-    bool is_large; /* listing its descriptors counts against the allowance */
+    int epoll_fd; /* or -1 for poll() and select() */
+    size_t count; /* of its descriptors */
     struct tl_wait_cause cause;
 };
 

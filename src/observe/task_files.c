@@ -186,11 +186,11 @@ int tl_task_list_children(struct tl_task *task, tl_task_ids *out)
     return length < 0 ? (int)length : 0;
 }
 
-int tl_task_list_threads(uint32_t pid, tl_task_ids *out)
+static int list_numbered(uint32_t pid, const char *name, tl_task_ids *out)
 {
     out->count = 0;
     char path[PATH_BYTES];
-    snprintf(path, sizeof path, "/proc/%u/task", pid);
+    snprintf(path, sizeof path, "/proc/%u/%s", pid, name);
     DIR *folder = opendir(path);
     if (!folder)
         return failure_of(errno);
@@ -200,6 +200,16 @@ int tl_task_list_threads(uint32_t pid, tl_task_ids *out)
             has_memory = TL_VECTOR_PUSH(out, (uint32_t)strtoul(entry->d_name, NULL, 10));
     closedir(folder);
     return has_memory ? 0 : -ENOMEM;
+}
+
+int tl_task_list_threads(uint32_t pid, tl_task_ids *out)
+{
+    return list_numbered(pid, "task", out);
+}
+
+int tl_task_list_descriptors(uint32_t tid, tl_task_ids *out)
+{
+    return list_numbered(tid, "fd", out);
 }
 
 size_t tl_task_read_memory(uint32_t tid, uint64_t address, void *out, size_t size)

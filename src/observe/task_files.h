@@ -71,9 +71,10 @@ int tl_task_read_status(const struct tl_task *task, struct tl_task_status *out);
 int tl_task_parse_stat(char *text, struct tl_task_stat *out);
 int tl_task_parse_status(const char *text, struct tl_task_status *out);
 
-/* These two replace the contents of `out`. */
+/* These three replace the contents of `out`. */
 int tl_task_list_children(struct tl_task *task, tl_task_ids *out);
 int tl_task_list_threads(uint32_t pid, tl_task_ids *out);
+int tl_task_list_descriptors(uint32_t tid, tl_task_ids *out);
 
 /* Copies memory up to the first page that cannot be read, and returns how many bytes that gave. */
 size_t tl_task_read_memory(uint32_t tid, uint64_t address, void *out, size_t size);

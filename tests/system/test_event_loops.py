@@ -1,5 +1,6 @@
 """An event loop waits for the peer on which it is stalled, and is idle if there is none."""
 
+import resource
 import signal
 import socket
 import threading
@@ -8,11 +9,22 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, TAPLINE, TRACE, need_tool, plain_build_only, wait_until
-from observing import PERF_EVENTS, POLLING, observe
+from harness import (
+    PROGRAMS,
+    TAPLINE,
+    TRACE,
+    need_root,
+    need_tool,
+    need_unshare,
+    plain_build_only,
+    run,
+    wait_until,
+)
+from observing import OUTPUT, PERF_EVENTS, POLLING, WITH_KERNEL, observe, plain_user
 from reporting import report
 
 pytestmark = plain_build_only
+SOURCE = PROGRAMS / "observing" / "event_loops.py"
 
 NODE_PROXY = """
 const http = require("http"), [port, upstream] = process.argv.slice(1).map(Number);
@@ -50,15 +62,38 @@ http {
 """
 
 
+def loops(*words):
+    need_tool("/usr/bin/python3")
+    return ["/usr/bin/python3", "-c", SOURCE.read_text(), *words]
+
+
 @pytest.mark.parametrize(
     "method, call",
     [(POLLING, "epoll"), (PERF_EVENTS, "epoll"), (POLLING, "select"), (PERF_EVENTS, "poll")],
 )
 def test_a_wait_on_many_sockets_is_named_by_the_one_on_which_an_answer_is_due(method, call):
-    need_tool("/usr/bin/python3")
-    source = (PROGRAMS / "observing" / "event_loops.py").read_text()
-    seen = observe(method, "/usr/bin/python3", "-c", source, call)
+    seen = observe(method, *loops(call))
     assert len(seen.truth) == 5
+    for name, slept_ms in seen.truth.items():
+        assert seen.waited_ms(kind="socket", object=name) == seen.near(slept_ms), name
+
+
+def test_the_upstream_of_a_loop_with_thousands_of_sockets_is_named():
+    """In a network of their own, they do not slow the observers of other tests."""
+    need_root()
+    if resource.getrlimit(resource.RLIMIT_NOFILE)[1] < 5000:
+        pytest.skip("this needs 5,000 descriptors")
+    seen = observe(WITH_KERNEL, *need_unshare("--net"), *loops("epoll", "thousands", OUTPUT))
+    (name,) = seen.truth
+    assert seen.waited_ms(kind="socket", object=name) > 0
+
+
+def test_sockets_are_named_in_a_network_that_the_observer_may_not_enter():
+    inside = ["unshare", "--map-root-user", "--net"]
+    if run(*plain_user(), *inside, "true", status=None).returncode:
+        pytest.skip("a plain user cannot make namespaces here")
+    seen = observe(POLLING, *inside, *loops("epoll", "singly"))
+    assert len(seen.truth) == 2
     for name, slept_ms in seen.truth.items():
         assert seen.waited_ms(kind="socket", object=name) == seen.near(slept_ms), name
 

@@ -1,13 +1,17 @@
 """Waits in epoll, poll or select on sockets in known states. It holds their far ends too.
 
-For each wait it prints what that should be named, and how long it slept."""
+For each wait it prints what that should be named, and how long it slept. The modes "thousands"
+and "singly" expect a network namespace of their own."""
 
+import fcntl
 import json
 import resource
 import select
 import socket
+import struct
 import sys
 import time
+from pathlib import Path
 
 CALL = sys.argv[1]
 far_ends = []
@@ -87,6 +91,31 @@ def wait_for_upstream(members):
     wait_on(address(upstream), *members, unanswered(members[0])[1], unanswered(upstream)[0])
 
 
+def start_loopback():
+    set_flags, up = 0x8914, 1
+    fcntl.ioctl(socket.socket(), set_flags, struct.pack("16sH22x", b"lo", up))
+
+
+def wait_on_one_at_a_time():
+    start_loopback()
+    listener = listen()
+    outgoing, accepted = connect(listener)
+    wait_on(address(listener), outgoing)
+    wait_on("client " + address(outgoing), accepted)
+
+
+def wait_among_thousands(output):
+    """Listing them is so costly that the observer may put it off, so this waits until it has."""
+    start_loopback()
+    resource.setrlimit(resource.RLIMIT_NOFILE, (5000, 5000))
+    members, upstream, loop = server(2200), listen(), select.epoll()
+    for member in [*members, unanswered(members[0])[1], unanswered(upstream)[0]]:
+        loop.register(member, select.EPOLLIN)
+    while f'"{address(upstream)}"' not in Path(output).read_text():
+        loop.poll(0.5)
+    print(json.dumps({address(upstream): 0}))
+
+
 def main():
     members = server()
     wait_on("listening on " + address(members[0]), *members)
@@ -108,4 +137,9 @@ def main():
         wait_on("listening on " + address(listeners[0]), *listeners)
 
 
-main()
+if sys.argv[2:3] == ["thousands"]:
+    wait_among_thousands(sys.argv[3])
+elif sys.argv[2:] == ["singly"]:
+    wait_on_one_at_a_time()
+else:
+    main()
