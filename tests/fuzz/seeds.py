@@ -6,6 +6,7 @@ for those that need our own encoders.
 
 import gzip
 import random
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -229,6 +230,22 @@ def code_lists():
     yield pack("QII", 1, 2, 8) + pack("QIIQII", 0x1000, 16, 1, 0x1010, 16, 5) + b"\0one\0to\0"
 
 
+def hotspot():
+    """A JVM whose tables name all that is wanted, and all of whose other words point at one place."""
+    source = (TESTS.parent / "src" / "remote" / "hotspot_layout.c").read_text()
+    wanted = re.findall(r'WANT\("(.+)", "(.*)", ', source)
+    names, fields, types = b"", b"", b""
+    for index, (owner, field) in enumerate(wanted):
+        at = 0x1000 + len(names)
+        names += f"{owner}\0{field}\0".encode()
+        if field:
+            fields += pack("QQQQQQ", at, at + len(owner) + 1, 0, 0, 0x100 + 8 * index, 0)
+        else:
+            types += pack("QQQQQ", at, 0, 0, 0, 16)
+    head = pack("QQQ", 0x110, 0x800, 0xF00) + pack("Q", 0x108) * 253
+    yield head + fields.ljust(0x700, b"\0") + types.ljust(0x100, b"\0") + names
+
+
 def heap_walk():
     """Each event is led by its place in the target's list of ids. Pointers have four bytes."""
     objects = [(0x1000, 24, 1, 2), (0x1020, 50, 2, 1), (0x5000, 24, 1, 0), (0x5020, 8, 3, 0)]
@@ -343,7 +360,7 @@ subprocess.run(sys.argv[1], check=True)
 makers = [nettrace, merge, perf_data, elf, object_file, symbol_name, remote_image, code_lists]
 makers += [heap_walk, manifest, message, operation_text, provider_spec, query, trigger]
 makers += [otlp_settings, otlp_reply, otlp_tags, task_files, socket_tables, perf_sample]
-makers += [agent_text, typed_time, parquet_ledger]
+makers += [agent_text, hotspot, typed_time, parquet_ledger]
 for maker in makers:
     for number, seed in enumerate(maker()):
         Path(maker.__name__, f"built-{number}").write_bytes(seed)
