@@ -231,7 +231,7 @@ def code_lists():
 
 
 def hotspot():
-    """A JVM whose tables name all that is wanted, and all of whose other words point at one place."""
+    """A JVM whose tables name all that is wanted, and whose other words point at one place."""
     source = (TESTS.parent / "src" / "remote" / "hotspot_layout.c").read_text()
     wanted = re.findall(r'WANT\("(.+)", "(.*)", ', source)
     names, fields, types = b"", b"", b""
