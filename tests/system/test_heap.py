@@ -35,6 +35,7 @@ def test_a_snapshot_names_the_static_field_that_holds_the_most(start, server):
     assert full_collections(holder) == before + 1
     assert "pauses" in taken.stderr.splitlines()[0]
     assert stat.S_IMODE(os.stat(TRACE).st_mode) == 0o600 and stats(TRACE)["complete"]
+    assert "recording has no" in tapline("diff", "gc", "first.nettrace", TRACE, status=1).stderr
 
     heap = report("heap", TRACE)
     assert f"saved {heap['objects']:,} objects" in taken.stderr
