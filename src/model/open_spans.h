@@ -7,8 +7,8 @@
  * An open span has a slot: a small number from 1, which is used again once the span is removed. A
  * caller keeps what else it knows of a span in an array by slot. Slot 0 means none.
  *
- * Spans that nest need no search: the caller tries the Stop on its thread's newest span. So a span
- * enters the index only if it is still open when some Stop is searched for. */
+ * A caller can often tell a Stop's span without a search, as when spans nest. So a span enters the
+ * index only if it is still open when some Stop is searched for. */
 #ifndef TL_MODEL_OPEN_SPANS_H
 #define TL_MODEL_OPEN_SPANS_H
 

@@ -29,8 +29,8 @@ struct tl_queue_outlet {
 void tl_thread_queue_add(struct tl_thread_queue *queue, enum tapline_read kind,
                          const struct tapline_event *event);
 
-/* Adds followers of the event that was added last, which share its stack and its activity ids. Only
- * their `schema` is not looked at. */
+/* Adds followers of the event that was added last, which share its stack and its activity ids.
+ * Their schemas are known by `schema_index` alone. */
 void tl_thread_queue_add_followers(struct tl_thread_queue *queue,
                                    const struct tl_follower *followers, size_t count);
 
