@@ -2,11 +2,40 @@
  * program.
  *
  * Both make a field as site.h describes it. A value that cannot be recorded gets the type 0 and is
- * accepted by everything here, so that the site's assertion is the only error. */
+ * accepted by everything but the one check below, so that there is only one error. */
 #ifndef TAPLINE_DEDUCE_H
 #define TAPLINE_DEDUCE_H
 
 #include "generated.h"
+
+/* GCC follows an error with each macro that led to it, unless that is from a system header. So the
+ * headers with such macros call themselves that, wherever they are installed. Tapline's own build
+ * and tests opt out, to get their warnings. */
+#if !defined(__clang__) && !defined(TAPLINE_WARN_IN_HEADERS)
+#define TAPLINE_SHORT_ERRORS_
+#pragma GCC system_header
+#endif
+
+#define TAPLINE_RECORDABLE_ "give a number, an enum or text, or in C++ a vector or span of numbers"
+
+/* Clang lists every macro that led to a failed assertion, but not to this attribute's error, which
+ * points at the field. Given a bare comparison, g++ would repeat its whole message. */
+#ifdef __clang__
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wgcc-compat"
+TAPLINE_INLINE struct tapline_value tapline_checked_(int type, struct tapline_value value)
+    __attribute__((diagnose_if(!type, "Tapline cannot record this: " TAPLINE_RECORDABLE_, "error")))
+{
+    (void)type;
+    return value;
+}
+#pragma clang diagnostic pop
+#define TAPLINE_CHECK_TYPE_(name, type)
+#else
+#define tapline_checked_(type, ...) __VA_ARGS__
+#define TAPLINE_CHECK_TYPE_(name, type) \
+    TAPLINE_ASSERT_(type != 0 ? 1 : 0, "Tapline cannot record " name ": " TAPLINE_RECORDABLE_);
+#endif
 
 #if defined(__cplusplus) && __cplusplus >= 201703L
 
@@ -91,7 +120,6 @@ template <class T> struct tapline_field_of_ {
 /* Any pointer counts as a string until the library has read the format. */
 template <class T> struct tapline_argument_of_ {
     static constexpr bool is_pointer = std::is_pointer_v<T> || std::is_null_pointer_v<T>;
-    static constexpr tapline_shape shape = TAPLINE_SHAPE_SINGLE;
     static constexpr tapline_type type =
         is_pointer ? TAPLINE_TYPE_STRING : static_cast<tapline_type>(tapline_number_type_<T>());
 
@@ -108,12 +136,17 @@ template <class T> struct tapline_argument_of_ {
 };
 }
 
-#define TAPLINE_DEDUCE_(name, traits, ...)                                             \
-    (name, (traits<std::decay_t<decltype(__VA_ARGS__)>>::type),                        \
-     (traits<std::decay_t<decltype(__VA_ARGS__)>>::shape), TAPLINE_DISPLAY_DEFAULT, 1, \
-     traits<std::decay_t<decltype(__VA_ARGS__)>>::value(__VA_ARGS__))
-#define TAPLINE_DEDUCED_(name, ...) TAPLINE_DEDUCE_(name, tapline_field_of_, __VA_ARGS__)
-#define TAPLINE_ARGUMENT_(value) TAPLINE_DEDUCE_("an argument", tapline_argument_of_, value)
+#define TAPLINE_FIELD_OF_(...) tapline_field_of_<std::decay_t<decltype(__VA_ARGS__)>>
+#define TAPLINE_TYPE_OF_(...) (TAPLINE_FIELD_OF_(__VA_ARGS__)::type)
+#define TAPLINE_SHAPE_OF_(...) (TAPLINE_FIELD_OF_(__VA_ARGS__)::shape)
+#define TAPLINE_VALUE_OF_(...) TAPLINE_FIELD_OF_(__VA_ARGS__)::value(__VA_ARGS__)
+
+#define TAPLINE_ARGUMENT_OF_(given) tapline_argument_of_<std::decay_t<decltype(given)>>
+#define TAPLINE_ARGUMENT_(given)                                               \
+    ("an argument", (TAPLINE_ARGUMENT_OF_(given)::type), TAPLINE_SHAPE_SINGLE, \
+     TAPLINE_DISPLAY_DEFAULT, 1,                                               \
+     tapline_checked_((TAPLINE_ARGUMENT_OF_(given)::type),                     \
+                      TAPLINE_ARGUMENT_OF_(given)::value(given)))
 
 #elif !defined(__cplusplus)
 
@@ -150,20 +183,23 @@ static inline struct tapline_value tapline_of_other_(int unused, ...)
 #define TAPLINE_TYPE_CASE_(c_type, type, maker) c_type: TAPLINE_TYPE_##type,
 #define TAPLINE_MAKER_CASE_(c_type, type, maker) c_type: tapline_of_##maker##_,
 
-#define TAPLINE_DEDUCE_(name, types, other_type, other_maker, value)       \
-    (name, _Generic(value, types(TAPLINE_TYPE_CASE_) default: other_type), \
-     TAPLINE_SHAPE_SINGLE, TAPLINE_DISPLAY_DEFAULT, 1,                     \
-     _Generic(value, types(TAPLINE_MAKER_CASE_) default: other_maker)(0, value))
+#define TAPLINE_TYPE_AMONG_(types, other, value) \
+    _Generic(value, types(TAPLINE_TYPE_CASE_) default: other)
+#define TAPLINE_VALUE_AMONG_(types, other, value) \
+    _Generic(value, types(TAPLINE_MAKER_CASE_) default: other)(0, value)
 /* clang-format on */
 
-#define TAPLINE_DEDUCED_(name, ...) \
-    TAPLINE_DEDUCE_(name, TAPLINE_FIELD_TYPES_, 0, tapline_of_other_, (__VA_ARGS__))
+#define TAPLINE_TYPE_OF_(...) TAPLINE_TYPE_AMONG_(TAPLINE_FIELD_TYPES_, 0, (__VA_ARGS__))
+#define TAPLINE_SHAPE_OF_(...) TAPLINE_SHAPE_SINGLE
+#define TAPLINE_VALUE_OF_(...) \
+    TAPLINE_VALUE_AMONG_(TAPLINE_FIELD_TYPES_, tapline_of_other_, (__VA_ARGS__))
 
 /* The conditional promotes an integer as a call of printf() would. Any pointer counts as a string
  * until the library has read the format. */
-#define TAPLINE_ARGUMENT_(value)                                                               \
-    TAPLINE_DEDUCE_("an argument", TAPLINE_NUMBERS_, TAPLINE_TYPE_STRING, tapline_of_pointer_, \
-                    (1 ? (value) : 0))
+#define TAPLINE_ARGUMENT_(value)                                                                   \
+    ("an argument", TAPLINE_TYPE_AMONG_(TAPLINE_NUMBERS_, TAPLINE_TYPE_STRING, (1 ? (value) : 0)), \
+     TAPLINE_SHAPE_SINGLE, TAPLINE_DISPLAY_DEFAULT, 1,                                             \
+     TAPLINE_VALUE_AMONG_(TAPLINE_NUMBERS_, tapline_of_pointer_, (1 ? (value) : 0)))
 
 #endif
 

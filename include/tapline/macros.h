@@ -11,6 +11,10 @@
 
 #include "site.h"
 
+#ifdef TAPLINE_SHORT_ERRORS_
+#pragma GCC system_header
+#endif
+
 /* TAPLINE_FIRE(provider, event, level, keywords, field...) */
 #define TAPLINE_FIRE(provider, event, level, ...) \
     TAPLINE_FIRE_(0, NULL, provider, event, level, __VA_ARGS__)
@@ -62,7 +66,9 @@
 
 /* A field that has the type of its value: a number, an enum, a string or a pointer to void. In C++
  * also a std::string or string_view, or a vector, array or span of numbers. */
-#define TAPLINE_FIELD(name, ...) TAPLINE_DEDUCED_(name, __VA_ARGS__)
+#define TAPLINE_FIELD(name, ...)                                                                   \
+    (name, TAPLINE_TYPE_OF_(__VA_ARGS__), TAPLINE_SHAPE_OF_(__VA_ARGS__), TAPLINE_DISPLAY_DEFAULT, \
+     1, tapline_checked_(TAPLINE_TYPE_OF_(__VA_ARGS__), TAPLINE_VALUE_OF_(__VA_ARGS__)))
 
 /* Fields of one value: TAPLINE_INT32(name, value) and so on. */
 #define TAPLINE_BOOL(name, ...) TAPLINE_SINGLE_(name, BOOL, unsigned, (__VA_ARGS__) ? 1U : 0U)

@@ -9,6 +9,10 @@
 
 #include "deduce.h"
 
+#ifdef TAPLINE_SHORT_ERRORS_
+#pragma GCC system_header
+#endif
+
 #define TAPLINE_MAX_ARGUMENTS 12 /* of a message */
 
 /* A flag of a site's schema: the event's name is the task followed by `name`. */
@@ -171,11 +175,8 @@ __attribute__((format(printf, 1, 2))) static inline void tapline_check_format_(c
 #define TAPLINE_ASSERT_ _Static_assert
 #endif
 
-/* Given a bare comparison, g++ would repeat its whole message to say how that came out. */
-#define TAPLINE_CHECK_(name, type, shape, display, fits, ...)                                   \
-    TAPLINE_ASSERT_(type != 0 ? 1 : 0,                                                          \
-                    "Tapline cannot record " name                                               \
-                    ": give a number, an enum or text, or in C++ a vector or span of numbers"); \
+#define TAPLINE_CHECK_(name, type, shape, display, fits, ...) \
+    TAPLINE_CHECK_TYPE_(name, type)                           \
     TAPLINE_ASSERT_(fits, "the elements of " name " do not have the size of the type given");
 
 #ifdef TAPLINE_DISABLED

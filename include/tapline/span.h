@@ -12,6 +12,10 @@
 
 #include <errno.h>
 
+#ifdef TAPLINE_SHORT_ERRORS_
+#pragma GCC system_header
+#endif
+
 #define TAPLINE_TRACEPARENT_SIZE 56 /* with the NUL */
 
 /* What a span passes on to its children, in this process or another. Zeroed, it is empty. */

@@ -27,6 +27,7 @@ SAMPLER = "Microsoft-DotNETCore-SampleProfiler"
 INCLUDE = f"-I{ROOT}/include"
 LIBRARY = [f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib", "-ltapline"]
 STRICT = "-Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wundef -Werror".split()
+STRICT += ["-DTAPLINE_WARN_IN_HEADERS"]
 C, CXX = ["-std=c11"], ["-std=c++17", "-xc++"]
 COMPILERS = {"gcc": C, "clang": C, "g++": CXX, "clang++": CXX}
 

@@ -99,7 +99,31 @@ def test_each_mistake_gets_one_error(compiler):
     said = run(compiler, *flags, input=source, status=1).stderr
     field, format = re.findall("error: .*", said)
     assert "reduces to" not in said
-    assert "Tapline cannot record where" in field and "format" in format
+    assert "Tapline cannot record" in field and "format" in format
+
+
+@plain_build_only
+@pytest.mark.parametrize("compiler", COMPILERS)
+@pytest.mark.parametrize(
+    "use",
+    [
+        "TAPLINE_FIRE(",
+        "TAPLINE_SCOPE(",
+        "struct tapline_span span; TAPLINE_SPAN_START(&span, NULL, ",
+    ],
+)
+def test_a_wrong_type_takes_few_lines_to_report(compiler, use):
+    need_tool(compiler)
+    fields = 'TAPLINE_FIELD("n", 1), ' * 5 + 'TAPLINE_FIELD("where", p)'
+    Path("wrong.c").write_text(
+        "#include <tapline/span.h>\nstruct point { int x; };\n"
+        f'void f(struct point p) {{ {use}"P", "E", 4, 0, {fields}); }}\n'
+    )
+    for mode in ([], ["-DTAPLINE_DISABLED"]):
+        flags = (*COMPILERS[compiler], *mode, "-fsyntax-only", INCLUDE, "wrong.c")
+        said = run(compiler, *flags, status=1).stderr
+        assert len(re.findall("error: ", said)) == 1 and len(said.splitlines()) <= 10, said
+        assert re.search("wrong.c:3:.*Tapline cannot record", said) and "where" in said
 
 
 @plain_build_only
