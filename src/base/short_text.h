@@ -5,6 +5,7 @@
 
 #include "base/compiler.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -34,6 +35,12 @@ static inline uint64_t tl_byte_mask(tl_sixteen_bytes matches)
     return vget_lane_u64(vreinterpret_u64_u8(vshrn_n_u16((uint16x8_t)matches, 4)), 0);
 }
 #endif
+
+/* Given the result of a comparison, did it hold for every byte? */
+static inline bool tl_all_match(tl_sixteen_bytes matches)
+{
+    return tl_byte_mask(matches) == UINT64_MAX >> (64 - 16 * TL_MASK_BITS);
+}
 
 /* The index of the first byte in a mask that is not 0. */
 static inline size_t tl_first_in_mask(uint64_t mask)

@@ -73,7 +73,7 @@ void tapline_scope_enter(struct tapline_scope *scope, const struct tapline_probe
         return;
     }
     prepare_thread();
-    tl_scope_enter(scope, stop);
+    tl_activity_set_ids(tl_scope_begin(scope, stop));
 }
 
 void tl_activity_after_fork(void)

@@ -83,7 +83,8 @@ static TL_ALWAYS_INLINE void record_event(struct tl_thread *thread, unsigned lev
             extent |= (uint32_t)size | (packing.shortened ? TL_RECORD_SHORTENED : 0);
             *record = (struct tl_record){ticks, schema->index, extent};
             prefetch_ahead(record);
-            commit(writer, chunk, used + front + (uint32_t)tl_round_up(size, 8));
+            writer->sequence++;
+            commit(chunk, used + front + (uint32_t)tl_round_up(size, 8));
             return;
         }
         chunk = tl_recorder_next_chunk(thread, level, slot, front + TL_MIN(size, UINT32_MAX));
@@ -162,24 +163,28 @@ static TL_ALWAYS_INLINE uint64_t record_quickly_in_each(const struct firing *fir
 {
     const struct tapline_registered_schema *schema = firing->schema;
     struct tl_thread *thread = atomic_load_explicit(&tl_local.quick, memory_order_relaxed);
-    uint32_t room = firing->values ? room_for(schema, VALUES) : room_for(schema, PACKED);
-    if (!thread || room == TL_NO_RECORD_SIZE ||
+    enum form form = firing->values ? VALUES : PACKED;
+    if (!thread || !suits(schema, form) ||
         atomic_load_explicit(&thread->inside[0], memory_order_relaxed))
         return sessions;
-    const struct tapline_activity *ids =
-        tl_activity_is_set(firing->activity) ? firing->activity : NULL;
+    bool has_ids = tl_activity_is_set(firing->activity);
     uint64_t ticks = tl_clock_cycles();
     uint64_t left = 0;
     TL_EACH_BIT (slot, sessions) {
         struct reservation place;
         enter(thread, 0, (uint32_t)slot + 1);
-        if (sessions_of(schema) & TL_BIT(slot) &&
-            reserve_in(thread, schema, (uint32_t)slot, room, ids, &place) &&
-            (firing->values ? commit_values(&place, ticks, firing->values)
-                            : commit_packed(&place, ticks, firing->packed)))
+        if (!(sessions_of(schema) & TL_BIT(slot)) ||
+            !reserve_in(thread, schema, slot, form, &place)) {
+            leave(thread, 0);
+            left |= TL_BIT(slot);
             continue;
-        leave(thread, 0);
-        left |= TL_BIT(slot);
+        }
+        if (has_ids)
+            place_ids(&place, firing->activity);
+        if (form == PACKED)
+            commit_packed(&place, ticks, firing->packed);
+        else if (!commit_values(&place, ticks, firing->values))
+            left |= TL_BIT(slot);
     }
     return left;
 }
@@ -227,73 +232,45 @@ static TL_ALWAYS_INLINE void fire_generally(const struct tapline_probe *probe,
         tl_destinations_fire(probe, listeners, values, packed, activity);
 }
 
-static TL_ALWAYS_INLINE bool fire_words_quickly(const struct tapline_probe *probe, uint64_t low,
-                                                uint64_t high,
-                                                const struct tapline_activity *activity)
-{
-    struct reservation place;
-    if (!reserve_quickly(probe, WORDS, activity, &place))
-        return false;
-    tl_store_u64(tl_store_u64(payload_of(&place), low), high);
-    commit_quickly(&place, tl_clock_cycles(), place.schema->plan.packed_size);
-    return true;
-}
+/* The slow part of each call stands apart, so that the fast path needs little or no stack. Only the
+ * copy of the library that leads has threads, so in any other the fast path always fails. */
 
-static TL_ALWAYS_INLINE bool fire_packed_quickly(const struct tapline_probe *probe,
-                                                 const void *payload)
-{
-    struct reservation place;
-    return reserve_quickly(probe, PACKED, tl_activity_current(), &place) &&
-           commit_packed(&place, tl_clock_cycles(), payload);
-}
-
-static TL_ALWAYS_INLINE bool fire_values_quickly(const struct tapline_probe *probe,
-                                                 const struct tapline_value *values,
-                                                 const struct tapline_activity *activity)
-{
-    struct reservation place;
-    if (!reserve_quickly(probe, VALUES, activity, &place))
-        return false;
-    if (TL_LIKELY(commit_values(&place, tl_clock_cycles(), values)))
-        return true;
-    leave(place.thread, 0);
-    return false;
-}
-
-/* Apart, so that the fast path needs no stack frame. */
 static TL_NOINLINE void fire_words_generally(const struct tapline_probe *probe, uint64_t low,
-                                             uint64_t high, const struct tapline_activity *activity,
-                                             const void *caller)
+                                             uint64_t high, const void *caller)
 {
+    TL_FOLLOW_VOID(tapline_fire_words, (probe, low, high));
     const uint64_t words[] = {low, high};
-    fire_generally(probe, NULL, words, sizeof words, activity, caller);
-}
-
-/* Apart for the same reason. Only the copy of the library that leads has activities. */
-static TL_NOINLINE void fire_words_in_activity(const struct tapline_probe *probe, uint64_t low,
-                                               uint64_t high, const void *caller)
-{
-    if (!fire_words_quickly(probe, low, high, &tl_local.activity))
-        fire_words_generally(probe, low, high, NULL, caller);
+    fire_generally(probe, NULL, words, sizeof words, NULL, caller);
 }
 
 void tapline_fire_words(const struct tapline_probe *probe, uint64_t bytes_0_to_7,
                         uint64_t bytes_8_to_15)
 {
-    if (tl_activity_current()) {
-        fire_words_in_activity(probe, bytes_0_to_7, bytes_8_to_15, CALLER);
-    } else if (!fire_words_quickly(probe, bytes_0_to_7, bytes_8_to_15, NULL)) {
-        TL_FOLLOW_VOID(tapline_fire_words, (probe, bytes_0_to_7, bytes_8_to_15));
-        fire_words_generally(probe, bytes_0_to_7, bytes_8_to_15, NULL, CALLER);
+    struct reservation place;
+    if (!reserve_quickly(probe, WORDS, &place)) {
+        fire_words_generally(probe, bytes_0_to_7, bytes_8_to_15, CALLER);
+        return;
     }
+    place_thread_ids(&place);
+    commit_words(&place, bytes_0_to_7, bytes_8_to_15);
+}
+
+static TL_NOINLINE void fire_packed_generally(const struct tapline_probe *probe,
+                                              const void *payload, const void *caller)
+{
+    TL_FOLLOW_VOID(tapline_fire_packed, (probe, payload));
+    fire_generally(probe, NULL, payload, payload ? TAPLINE_MAX_PAYLOAD : 0, NULL, caller);
 }
 
 void tapline_fire_packed(const struct tapline_probe *probe, const void *payload)
 {
-    if (payload && fire_packed_quickly(probe, payload))
+    struct reservation place;
+    if (!payload || !reserve_quickly(probe, PACKED, &place)) {
+        fire_packed_generally(probe, payload, CALLER);
         return;
-    TL_FOLLOW_VOID(tapline_fire_packed, (probe, payload));
-    fire_generally(probe, NULL, payload, payload ? TAPLINE_MAX_PAYLOAD : 0, NULL, CALLER);
+    }
+    place_thread_ids(&place);
+    commit_packed(&place, tl_clock_cycles(), payload);
 }
 
 static TL_NOINLINE void fire_values_generally(const struct tapline_probe *probe,
@@ -305,25 +282,19 @@ static TL_NOINLINE void fire_values_generally(const struct tapline_probe *probe,
     fire_generally(probe, values, NULL, 0, activity, caller);
 }
 
-static TL_NOINLINE void fire_values_in_activity(const struct tapline_probe *probe,
-                                                const struct tapline_value *values,
-                                                const struct tapline_activity *activity,
-                                                const void *caller)
-{
-    const struct tapline_activity *ids = !activity                      ? &tl_local.activity
-                                         : tl_activity_is_set(activity) ? activity
-                                                                        : NULL;
-    if (!values || !fire_values_quickly(probe, values, ids))
-        fire_values_generally(probe, values, activity, caller);
-}
-
 void tapline_fire(const struct tapline_probe *probe, const struct tapline_value *values,
                   const struct tapline_activity *activity)
 {
-    if (activity || tl_activity_current())
-        fire_values_in_activity(probe, values, activity, CALLER);
-    else if (!values || !fire_values_quickly(probe, values, NULL))
-        fire_values_generally(probe, values, NULL, CALLER);
+    struct reservation place;
+    if (TL_LIKELY(values && reserve_quickly(probe, VALUES, &place))) {
+        if (TL_LIKELY(!activity))
+            place_thread_ids(&place);
+        else if (tl_activity_is_set(activity))
+            place_ids(&place, activity);
+        if (TL_LIKELY(commit_values(&place, tl_clock_cycles(), values)))
+            return;
+    }
+    fire_values_generally(probe, values, activity, CALLER);
 }
 
 static TL_NOINLINE void start_scope_generally(struct tapline_scope *scope,
@@ -332,44 +303,42 @@ static TL_NOINLINE void start_scope_generally(struct tapline_scope *scope,
                                               uint64_t high, const void *caller)
 {
     tapline_scope_enter(scope, stop);
-    TL_FOLLOW_VOID(tapline_fire_words, (start, low, high));
-    fire_words_in_activity(start, low, high, caller);
+    fire_words_generally(start, low, high, caller);
 }
 
-/* Only the copy of the library that leads gives threads a suffix. */
 void tapline_scope_start(struct tapline_scope *scope, const struct tapline_probe *start,
                          const struct tapline_probe *stop, uint64_t bytes_0_to_7,
                          uint64_t bytes_8_to_15)
 {
-    if (TL_UNLIKELY(!tl_local.id_suffix)) {
+    struct reservation place;
+    if (TL_UNLIKELY(!tl_local.id_suffix) || !reserve_quickly(start, WORDS, &place)) {
         start_scope_generally(scope, start, stop, bytes_0_to_7, bytes_8_to_15, CALLER);
         return;
     }
-    struct tl_ids ids = tl_scope_enter(scope, stop);
-    struct reservation place;
-    if (!reserve_quickly(start, WORDS_AFTER_NEW_IDS, NULL, &place)) {
-        fire_words_generally(start, bytes_0_to_7, bytes_8_to_15, NULL, CALLER);
-        return;
-    }
-    store_ids(&place, ids);
-    tl_store_u64(tl_store_u64(payload_of(&place), bytes_0_to_7), bytes_8_to_15);
-    commit_quickly(&place, tl_clock_cycles(), place.schema->plan.packed_size);
+    struct tl_ids ids = tl_scope_begin(scope, stop);
+    store_ids(&place, ids, tl_activity_set_ids(ids));
+    commit_words(&place, bytes_0_to_7, bytes_8_to_15);
 }
 
 static TL_NOINLINE void leave_scope_generally(const struct tapline_scope *scope, const void *caller)
 {
     TL_FOLLOW_VOID(tapline_scope_leave, (scope));
-    fire_words_generally(scope->stop, 0, 0, &scope->own, caller);
+    const uint64_t words[2] = {0};
+    fire_generally(scope->stop, NULL, words, sizeof words, &scope->own, caller);
     tl_activity_set(&scope->enclosing);
 }
 
 /* The block may have changed the thread's ids, and the Stop must still match its Start. */
 void tapline_scope_leave(const struct tapline_scope *scope)
 {
-    if (TL_LIKELY(fire_words_quickly(scope->stop, 0, 0, &scope->own)))
-        tl_activity_set(&scope->enclosing);
-    else
+    struct reservation place;
+    if (!reserve_quickly(scope->stop, EMPTY, &place)) {
         leave_scope_generally(scope, CALLER);
+        return;
+    }
+    place_ids(&place, &scope->own);
+    commit_empty(&place, tl_clock_cycles());
+    tl_activity_set(&scope->enclosing);
 }
 
 void tl_fire_by_proxy(const struct tapline_probe *probe, struct tl_thread *proxy,

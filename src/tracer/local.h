@@ -28,10 +28,9 @@ struct tl_local {
     struct tl_own_stack stack;
     const void *hook_caller; /* within a hook, the return address at which stacks start */
     struct tapline_activity activity;
-    uint64_t id_count;  /* for its next id */
-    uint64_t id_suffix; /* tells its ids from other threads'; 0 before its first */
-    _Atomic uint32_t activity_changes;
-    _Atomic bool has_activity;
+    _Atomic uint64_t activity_state; /* see activity.h */
+    _Atomic uint64_t id_count;       /* for its next id */
+    uint64_t id_suffix;              /* tells its ids from other threads'; 0 before its first */
     _Atomic uint8_t locks; /* how many tl_local_lock() holds or is taking for this thread */
     uint8_t ignored_forks; /* in progress, for which our fork handlers do nothing */
     bool never_waits;      /* for room in a buffer */

@@ -194,9 +194,6 @@ static int copy_schema(const struct tapline_schema *schema, struct tl_bytes *scr
         tl_schema_decode(scratch->data, scratch->size, &arena, &copy->schema) < 0 ||
         tl_pack_plan_make(&copy->schema, &arena, &copy->plan) < 0)
         return -ENOMEM;
-    uint32_t packed_size = copy->plan.packed_size;
-    copy->record_size =
-        packed_size == TL_NOT_PACKED ? TL_NO_RECORD_SIZE : tl_record_size(packed_size);
     return 0;
 }
 

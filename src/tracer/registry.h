@@ -14,8 +14,6 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#define TL_NO_RECORD_SIZE UINT32_MAX
-
 struct tapline_registered_schema {
     /* Written under the lock, read by firing threads. */
     _Atomic uint64_t sessions;      /* a bit for each slot that wants the event */
@@ -24,8 +22,7 @@ struct tapline_registered_schema {
     struct tl_route *_Atomic route; /* to LTTng and user_events, or NULL */
 
     /* Constant. */
-    uint32_t record_size; /* of a packed event without extras, or TL_NO_RECORD_SIZE */
-    uint32_t index;       /* its id in buffers' catalogs */
+    uint32_t index; /* its id in buffers' catalogs */
     struct tl_pack_plan plan;
     struct tapline_schema schema;
     const void *encoded;

@@ -55,9 +55,8 @@ static TL_ALWAYS_INLINE struct tl_record *record_at(struct tl_chunk *chunk, uint
 
 /* This release pairs with the drain's acquire of `used`; without it the drain could read a stale
  * record. */
-static TL_ALWAYS_INLINE void commit(struct tl_writer *writer, struct tl_chunk *chunk, uint32_t end)
+static TL_ALWAYS_INLINE void commit(struct tl_chunk *chunk, uint32_t end)
 {
-    writer->sequence++;
     atomic_store_explicit(&chunk->used, end, memory_order_release);
 }
 
@@ -79,60 +78,42 @@ struct reservation {
     const struct tapline_registered_schema *schema;
     struct tl_writer *writer;
     struct tl_chunk *chunk;
-    uint32_t offset;
     uint32_t capacity;
-    uint32_t front;  /* the bytes before the payload */
     uint32_t extent; /* without the payload's size */
+    struct tl_record *record;
+    uint8_t *payload;
 };
 
 /* How the caller gives the payload. Always a constant, so each call has a path of its own. */
 enum form {
+    EMPTY,
     WORDS,
-    WORDS_AFTER_NEW_IDS, /* which the caller stores */
     PACKED,
     VALUES
 };
 
-/* The room that a call needs to begin with, besides that for ids; TL_NO_RECORD_SIZE if the schema
- * does not suit its form. */
-static TL_ALWAYS_INLINE uint32_t room_for(const struct tapline_registered_schema *schema,
-                                          enum form form)
+static TL_ALWAYS_INLINE bool suits(const struct tapline_registered_schema *schema, enum form form)
 {
-    const uint32_t with_words = sizeof(struct tl_record) + 2 * sizeof(uint64_t);
-    const uint32_t for_ids = form == WORDS_AFTER_NEW_IDS ? sizeof(struct tl_ids) : 0;
-    if (form == WORDS || form == WORDS_AFTER_NEW_IDS)
-        return TL_LIKELY(schema->record_size <= with_words) ? with_words + for_ids
-                                                            : TL_NO_RECORD_SIZE;
-    if (form == VALUES)
-        return TL_LIKELY(schema->plan.flat) ? sizeof(struct tl_record) : TL_NO_RECORD_SIZE;
-    return schema->record_size;
+    return form == EMPTY    ? schema->plan.packed_size == 0
+           : form == WORDS  ? schema->plan.packed_size <= 2 * sizeof(uint64_t)
+           : form == PACKED ? schema->plan.packed_size != TL_NOT_PACKED
+                            : schema->plan.flat != NULL;
 }
 
-/* If the record is then given up, the general path overwrites them, so `ids_offset` moves only when
- * it is committed. */
-static TL_ALWAYS_INLINE void store_ids(struct reservation *place, struct tl_ids ids)
+/* The room that a call needs to begin with. That for ids is asked for whether needed or not. */
+static TL_ALWAYS_INLINE size_t room_for(const struct tapline_registered_schema *schema,
+                                        enum form form)
 {
-    tl_ids_store(record_at(place->chunk, place->offset) + 1, ids);
-    place->front += sizeof ids;
-    place->extent = TL_RECORD_HAS_IDS;
+    size_t payload = form == WORDS    ? 2 * sizeof(uint64_t)
+                     : form == PACKED ? schema->plan.packed_size
+                                      : 0;
+    return sizeof(struct tl_record) + sizeof(struct tl_ids) + payload;
 }
 
-/* Shares the ids that the chunk got last, or stores them. */
-static TL_ALWAYS_INLINE void place_ids(struct reservation *place,
-                                       const struct tapline_activity *activity)
-{
-    uint32_t last = place->chunk->ids_offset;
-    struct tl_ids ids = tl_ids_load(activity);
-    if (TL_LIKELY(last && tl_ids_equal(ids, tl_ids_load((const uint8_t *)place->chunk + last))))
-        place->extent = tl_record_sharing(last);
-    else
-        store_ids(place, ids);
-}
-
-/* For a thread that is inside the session. */
-static TL_ALWAYS_INLINE bool
-reserve_in(struct tl_thread *thread, const struct tapline_registered_schema *schema, uint32_t slot,
-           uint32_t room, const struct tapline_activity *activity, struct reservation *place)
+/* For a thread that is inside the session. On success the record has no ids yet. */
+static TL_ALWAYS_INLINE bool reserve_in(struct tl_thread *thread,
+                                        const struct tapline_registered_schema *schema, size_t slot,
+                                        enum form form, struct reservation *place)
 {
     struct tl_writer *writer = &thread->writers[0][slot];
     struct tl_chunk *chunk = atomic_load_explicit(&writer->chunk, memory_order_relaxed);
@@ -140,89 +121,140 @@ reserve_in(struct tl_thread *thread, const struct tapline_registered_schema *sch
         return false;
     uint32_t used = used_of(chunk);
     uint32_t capacity = capacity_of(chunk);
-    if (TL_UNLIKELY(used + room + (activity ? sizeof *activity : 0) > capacity))
+    if (TL_UNLIKELY(used + room_for(schema, form) > capacity))
         return false;
-    *place = (struct reservation){
-        thread, schema, writer, chunk, used, capacity, sizeof(struct tl_record), 0};
-    if (activity)
-        place_ids(place, activity);
+    struct tl_record *record = record_at(chunk, used);
+    prefetch_ahead(record);
+    record->schema = schema->index;
+    writer->sequence++;
+    *place = (struct reservation){thread,   schema, writer, chunk,
+                                  capacity, 0,      record, (uint8_t *)(record + 1)};
     return true;
 }
 
-/* On success the thread is inside, and has that room. `activity` is set, or NULL. */
+/* On success the thread is inside, and must commit the record or give it up. */
 static TL_ALWAYS_INLINE bool reserve_quickly(const struct tapline_probe *probe, enum form form,
-                                             const struct tapline_activity *activity,
                                              struct reservation *place)
 {
     struct tl_thread *thread = atomic_load_explicit(&tl_local.quick, memory_order_relaxed);
-    if (TL_UNLIKELY(listeners_of(probe) != TL_LISTENER_SESSIONS || !thread))
+    if (TL_UNLIKELY(listeners_of(probe) != TL_LISTENER_SESSIONS) || TL_UNLIKELY(!thread))
         return false;
     const struct tapline_registered_schema *schema = schema_of(probe);
     uint32_t only = atomic_load_explicit(&schema->only_session, memory_order_relaxed);
-    uint32_t room = room_for(schema, form);
-    if (TL_UNLIKELY(!only || room == TL_NO_RECORD_SIZE ||
+    if (TL_UNLIKELY(!only || !suits(schema, form) ||
                     atomic_load_explicit(&thread->inside[0], memory_order_relaxed)))
         return false;
 
     enter(thread, 0, only);
     if (TL_LIKELY(atomic_load_explicit(&schema->only_session, memory_order_acquire) == only &&
-                  reserve_in(thread, schema, only - 1, room, activity, place)))
+                  reserve_in(thread, schema, (size_t)only - 1, form, place)))
         return true;
     leave(thread, 0);
     return false;
 }
 
-static TL_ALWAYS_INLINE uint8_t *payload_of(const struct reservation *place)
+/* ---- Ids ---- */
+
+/* As a chunk's `ids_state`: its last ids are not known to be the thread's. */
+#define NO_STATE UINT64_MAX
+
+static TL_ALWAYS_INLINE uint32_t offset_in(const struct tl_chunk *chunk, const uint8_t *at)
 {
-    return (uint8_t *)place->chunk + place->offset + place->front;
+    return (uint32_t)(at - (const uint8_t *)chunk);
 }
 
-/* Stores the record's header, apart from the payload's size. */
-static TL_ALWAYS_INLINE struct tl_record *begin_record(const struct reservation *place,
-                                                       uint64_t ticks)
+/* `state` is that in which the thread has these ids, or NO_STATE. */
+static TL_ALWAYS_INLINE void store_ids(struct reservation *place, struct tl_ids ids, uint64_t state)
 {
-    struct tl_record *record = record_at(place->chunk, place->offset);
-    *record = (struct tl_record){ticks, place->schema->index, place->extent};
-    return record;
+    place->chunk->ids_extent = tl_record_sharing(offset_in(place->chunk, place->payload));
+    place->chunk->ids_state = state;
+    tl_ids_store(place->payload, ids);
+    place->payload += sizeof ids;
+    place->extent = TL_RECORD_HAS_IDS;
 }
 
-static TL_ALWAYS_INLINE void end_record(const struct reservation *place, struct tl_record *record,
-                                        uint32_t payload_size)
+/* Shares the ids that the chunk got last if they are these, or else stores them. */
+static TL_ALWAYS_INLINE void place_ids(struct reservation *place,
+                                       const struct tapline_activity *activity)
 {
-    record->extent = place->extent | payload_size;
-    if (place->front > sizeof *record)
-        place->chunk->ids_offset = place->offset + (uint32_t)sizeof *record;
-    prefetch_ahead(record);
-    commit(place->writer, place->chunk,
-           place->offset + place->front + (uint32_t)tl_round_up(payload_size, 8));
+    uint32_t extent = place->chunk->ids_extent;
+    const uint8_t *last = (const uint8_t *)place->chunk + tl_record_shared_offset(extent);
+    struct tl_ids ids = tl_ids_load(activity);
+    if (TL_LIKELY(extent && tl_ids_equal(ids, tl_ids_load(last))))
+        place->extent = extent;
+    else
+        store_ids(place, ids, NO_STATE);
+}
+
+/* Until the thread's ids change, this takes the same few steps whether it has any or not. */
+static TL_ALWAYS_INLINE void place_thread_ids(struct reservation *place)
+{
+    uint64_t state = tl_activity_state();
+    if (TL_LIKELY(state == place->chunk->ids_state)) {
+        place->extent = place->chunk->ids_extent;
+        return;
+    }
+    atomic_signal_fence(memory_order_seq_cst); /* the ids must not be older than the state */
+    if (state & 1)
+        place_ids(place, &tl_local.activity);
+    else
+        place->chunk->ids_extent = 0;
+    place->chunk->ids_state = state;
+}
+
+/* ---- Payloads ---- */
+
+static TL_ALWAYS_INLINE void end_record(const struct reservation *place, uint32_t payload_size)
+{
+    place->record->extent = place->extent | payload_size;
+    commit(place->chunk, (offset_in(place->chunk, place->payload) + payload_size + 7) & ~7U);
     leave(place->thread, 0);
 }
 
-static TL_ALWAYS_INLINE void commit_quickly(const struct reservation *place, uint64_t ticks,
-                                            uint32_t payload_size)
+static TL_ALWAYS_INLINE void commit_empty(const struct reservation *place, uint64_t ticks)
 {
-    end_record(place, begin_record(place, ticks), payload_size);
+    place->record->ticks = ticks;
+    end_record(place, 0);
 }
 
-static TL_ALWAYS_INLINE bool commit_packed(const struct reservation *place, uint64_t ticks,
+static TL_ALWAYS_INLINE void commit_words(const struct reservation *place, uint64_t low,
+                                          uint64_t high)
+{
+    tl_store_u64(tl_store_u64(place->payload, low), high);
+    place->record->ticks = tl_clock_cycles();
+    end_record(place, place->schema->plan.packed_size);
+}
+
+static TL_ALWAYS_INLINE void commit_packed(const struct reservation *place, uint64_t ticks,
                                            const void *payload)
 {
-    tl_short_copy(payload_of(place), payload, place->schema->plan.packed_size);
-    commit_quickly(place, ticks, place->schema->plan.packed_size);
-    return true;
+    place->record->ticks = ticks;
+    tl_short_copy(place->payload, payload, place->schema->plan.packed_size);
+    end_record(place, place->schema->plan.packed_size);
 }
 
-/* After a failure the thread is still inside. */
+/* The general path will overwrite the record, and with it any ids that it has stored. */
+static TL_ALWAYS_INLINE void give_up(const struct reservation *place)
+{
+    place->writer->sequence--;
+    place->chunk->ids_extent = 0;
+    place->chunk->ids_state = NO_STATE;
+    leave(place->thread, 0);
+}
+
+/* Gives the record up, and returns false, if the payload does not fit. */
 static TL_ALWAYS_INLINE bool commit_values(const struct reservation *place, uint64_t ticks,
                                            const struct tapline_value *values)
 {
-    struct tl_record *record = begin_record(place, ticks);
+    place->record->ticks = ticks;
     size_t size = tl_pack_flat(place->schema->plan.flat, place->schema->plan.flat_room, values,
-                               TAPLINE_MAX_PAYLOAD, payload_of(place),
-                               place->capacity - place->offset - place->front);
-    if (TL_UNLIKELY(size == SIZE_MAX))
+                               TAPLINE_MAX_PAYLOAD, place->payload,
+                               place->capacity - offset_in(place->chunk, place->payload));
+    if (TL_UNLIKELY(size == SIZE_MAX)) {
+        give_up(place);
         return false;
-    end_record(place, record, (uint32_t)size);
+    }
+    end_record(place, (uint32_t)size);
     return true;
 }
 

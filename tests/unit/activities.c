@@ -26,7 +26,7 @@ static void fire_somehow(uint64_t *seed)
     static char text[3000];
     struct tapline_activity own = tapline_activity_get();
     struct tapline_activity other = {0};
-    switch (random_below(seed, 6)) {
+    switch (random_below(seed, 7)) {
     case 0:
         for (uint32_t count = random_below(seed, 200); count > 0; count--)
             fire_words();
@@ -42,6 +42,12 @@ static void fire_somehow(uint64_t *seed)
         break;
     case 3:
         TAPLINE_FIRE_STACK("Ids", "Stack", TAPLINE_LEVEL_INFO, 0, IDS(own));
+        break;
+    case 4:
+        other.id = random_below(seed, 2) ? tapline_activity_new_id() : other.id;
+        tapline_activity_set(&other);
+        fire_somehow(seed);
+        tapline_activity_set(&own);
         break;
     default:
         other.id = random_below(seed, 2) ? tapline_activity_new_id() : other.id;
@@ -133,9 +139,11 @@ static void *enter_scopes(void *unused)
     return unused;
 }
 
+/* Its first event has whatever ids the interrupted thread is left with. */
 static void enter_one_scope(int signal_number)
 {
     (void)signal_number;
+    fire_words();
     TAPLINE_SCOPE("Ids", "Scope", TAPLINE_LEVEL_INFO, 0);
     fire_words();
 }

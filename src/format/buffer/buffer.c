@@ -243,7 +243,8 @@ static void open_chunk(struct tl_buffer *buffer, size_t page, unsigned pages, ui
     atomic_store_explicit(&chunk->is_sealed, false, memory_order_relaxed);
     chunk->capacity = pages * TL_BUFFER_PAGE_BYTES;
     chunk->lane = lane;
-    chunk->ids_offset = 0;
+    chunk->ids_extent = 0;
+    chunk->ids_state = 0;
     chunk->first_sequence = first_sequence;
     chunk->opened_ns = tl_clock_now();
     /* A reader that acquires a total above this serial also sees the lane's earlier chunks. */

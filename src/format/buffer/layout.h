@@ -112,8 +112,11 @@ struct tl_chunk {
     uint64_t first_sequence; /* events that the lane fired before the first record */
     uint64_t opened_ns;
     uint64_t sealed_ns;
-    uint32_t ids_offset; /* since 2, for its owner alone: of the ids that it last stored, or 0 */
-    uint32_t unused[3];
+
+    /* Since 2, for its owner alone. */
+    uint32_t ids_extent; /* with which a record shares the ids that were stored last, or 0 */
+    uint32_t unused;
+    uint64_t ids_state; /* while its thread is in this state, `ids_extent` gives the thread's ids */
 };
 
 /* Followed by what `extent` says: activity id, related id, frames, payload, padding to 8 bytes.

@@ -57,7 +57,7 @@ static TL_ALWAYS_INLINE tl_row_id load_id(const struct tapline_guid *guid)
 
 static TL_ALWAYS_INLINE bool is_same_id(tl_row_id a, tl_row_id b)
 {
-    return !tl_byte_mask((tl_sixteen_bytes)a != (tl_sixteen_bytes)b);
+    return tl_all_match((tl_sixteen_bytes)a == (tl_sixteen_bytes)b);
 }
 
 static TL_ALWAYS_INLINE void store_changed_id(struct row *row, uint8_t flag, tl_row_id *last,
