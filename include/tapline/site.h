@@ -55,6 +55,14 @@ TAPLINE_FUNCTION void tapline_scope_start(struct tapline_scope *scope,
 /* Fires the Stop event and returns to the enclosing activity. Async-signal-safe. */
 TAPLINE_FUNCTION void tapline_scope_leave(const struct tapline_scope *scope) TAPLINE_IF_DISABLED();
 
+/* Faster than tapline_fire(), for one string among numbers. Those before it and those after
+ * it are packed as for tapline_fire_words(). Returns false if tapline_fire() must do the work after
+ * all. Async-signal-safe. */
+TAPLINE_FUNCTION bool tapline_try_fire_text(const struct tapline_probe *probe, const char *text,
+                                            uint64_t before_0_to_7, uint64_t before_8_to_15,
+                                            uint64_t after_0_to_7, uint64_t after_8_to_15)
+    TAPLINE_IF_DISABLED(return false);
+
 /* Sets the count of each string that the format prints with a precision, since such a string needs
  * no NUL. `pointers` has a bit for each value that is a pointer. Async-signal-safe. */
 TAPLINE_FUNCTION void tapline_message_measure(const char *format, struct tapline_value *values,
@@ -328,13 +336,20 @@ static inline void tapline_module_unload_(void)
 
 /* ---- Firing ---- */
 
-/* A call gathers its values twice: as a list, and packed while all are numbers. The types are
- * constants, so the optimizer keeps only the form that is sent. */
+/* A call gathers its values twice: as a list, and packed while they allow it. The types are
+ * constants, so the optimizer keeps only the forms that may be sent. */
+enum tapline_form_ {
+    TAPLINE_FORM_PACKED_, /* all are numbers */
+    TAPLINE_FORM_TEXT_,   /* but for one string; those after it start at the third word */
+    TAPLINE_FORM_LIST_
+};
+
 struct tapline_call_ {
     struct tapline_value *next_value;
     uint64_t *words; /* zeroed */
     unsigned packed_size;
-    bool is_packed;
+    enum tapline_form_ form;
+    const char *text;
     const struct tapline_activity *activity;
     unsigned count;
     uint32_t pointers; /* a bit for each value of the type STRING */
@@ -356,14 +371,29 @@ TAPLINE_INLINE void tapline_call_add_(struct tapline_call_ *call, enum tapline_t
 {
     *call->next_value++ = value;
     call->pointers |= (type == TAPLINE_TYPE_STRING ? 1U : 0U) << call->count++;
-    if (shape != TAPLINE_SHAPE_SINGLE || type == TAPLINE_TYPE_STRING || type == TAPLINE_TYPE_GUID) {
-        call->is_packed = false;
+    if (shape == TAPLINE_SHAPE_SINGLE && type == TAPLINE_TYPE_STRING &&
+        call->form == TAPLINE_FORM_PACKED_ && call->packed_size <= 16) {
+        call->form = TAPLINE_FORM_TEXT_;
+        call->text = (const char *)value.as.pointer;
+        call->packed_size = 16;
+    } else if (shape != TAPLINE_SHAPE_SINGLE || type == TAPLINE_TYPE_STRING ||
+               type == TAPLINE_TYPE_GUID) {
+        call->form = TAPLINE_FORM_LIST_;
     } else if (type == TAPLINE_TYPE_FLOAT) {
         tapline_call_pack_(call, tapline_float_bits((float)value.as.f64), 4);
     } else {
         tapline_call_pack_(call, value.as.u64,
                            type == TAPLINE_TYPE_BOOL ? 4 : TAPLINE_C_SIZE_(type));
     }
+}
+
+TAPLINE_INLINE bool tapline_call_try_text_(const struct tapline_call_ *call,
+                                           const struct tapline_probe *probe)
+{
+    const uint64_t *words = call->words;
+    return call->form == TAPLINE_FORM_TEXT_ && call->packed_size <= 32 && !call->activity &&
+           __builtin_expect(
+               tapline_try_fire_text(probe, call->text, words[0], words[1], words[2], words[3]), 1);
 }
 
 #define TAPLINE_ADD_(name, type, shape, display, fits, ...) \
@@ -375,11 +405,12 @@ TAPLINE_INLINE void tapline_call_add_(struct tapline_call_ *call, enum tapline_t
     TAPLINE_EACH_(TAPLINE_CHECK_, __VA_ARGS__)                                                   \
     if (tapline_enabled(probe)) {                                                                \
         struct tapline_value tapline_values_[TAPLINE_COUNT_(__VA_ARGS__) + 1];                   \
-        uint64_t tapline_words_[TAPLINE_COUNT_(__VA_ARGS__) + 2] = {0};                          \
+        uint64_t tapline_words_[TAPLINE_COUNT_(__VA_ARGS__) + 4] = {0};                          \
         struct tapline_call_ tapline_args_ = {                                                   \
-            tapline_values_, tapline_words_, 0, true, NULL, 0, 0};                               \
+            tapline_values_, tapline_words_, 0, TAPLINE_FORM_PACKED_, NULL, NULL, 0, 0};         \
         TAPLINE_EACH_(TAPLINE_ADD_, __VA_ARGS__)                                                 \
-        prepare, !tapline_args_.is_packed || tapline_args_.activity                              \
+        prepare, tapline_call_try_text_(&tapline_args_, probe) ? (void)0                         \
+                 : tapline_args_.form != TAPLINE_FORM_PACKED_ || tapline_args_.activity          \
                      ? tapline_fire(probe, TAPLINE_COUNT_(__VA_ARGS__) ? tapline_values_ : NULL, \
                                     tapline_args_.activity)                                      \
                  : tapline_args_.packed_size > 16 ? tapline_fire_packed(probe, tapline_words_)   \
@@ -409,12 +440,13 @@ TAPLINE_INLINE void tapline_call_add_(struct tapline_call_ *call, enum tapline_t
       TAPLINE_HAS_(f, "4s") | TAPLINE_HAS_(f, "5s") | TAPLINE_HAS_(f, "6s") | \
       TAPLINE_HAS_(f, "7s") | TAPLINE_HAS_(f, "8s") | TAPLINE_HAS_(f, "9s")))
 
-TAPLINE_INLINE void tapline_call_measure_(const struct tapline_call_ *call,
-                                          struct tapline_value *values, const char *format,
-                                          int has_precision)
+TAPLINE_INLINE void tapline_call_measure_(struct tapline_call_ *call, struct tapline_value *values,
+                                          const char *format, int has_precision)
 {
-    if (has_precision && call->pointers)
+    if (has_precision && call->pointers) {
+        call->form = TAPLINE_FORM_LIST_;
         tapline_message_measure(format, values, call->count, call->pointers);
+    }
 }
 
 #define TAPLINE_MESSAGE_(format, provider, event, level, ...)                                   \
@@ -464,7 +496,7 @@ TAPLINE_INLINE void tapline_scope_prepare_(const struct tapline_call_ *call,
                                            struct tapline_scope *scope,
                                            const struct tapline_probe *stop)
 {
-    if (!call->is_packed || call->packed_size > 16)
+    if (call->form != TAPLINE_FORM_PACKED_ || call->packed_size > 16)
         tapline_scope_enter(scope, stop);
 }
 

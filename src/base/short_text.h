@@ -74,6 +74,28 @@ static TL_ALWAYS_INLINE size_t tl_short_length(const char *text, size_t most)
 #endif
 }
 
+/* The length of a string, which is then below TL_SHORT_TEXT_BYTES; or SIZE_MAX, which one that has
+ * more than three quarters of that may get too. Having no limit to mind, it takes half the work of
+ * the above. */
+static TL_ALWAYS_INLINE size_t tl_length_if_short(const char *text)
+{
+#ifdef TL_SANITIZE
+    size_t length = strnlen(text, TL_SHORT_TEXT_BYTES);
+    return length < TL_SHORT_TEXT_BYTES ? length : SIZE_MAX;
+#else
+    size_t skew = (uintptr_t)text % 16;
+    const tl_sixteen_bytes *vectors = (const void *)((uintptr_t)text - skew);
+    uint64_t nuls = tl_byte_mask(vectors[0] == 0) >> skew * TL_MASK_BITS;
+    if (nuls)
+        return tl_first_in_mask(nuls);
+#pragma GCC unroll 3
+    for (size_t i = 1; i < TL_SHORT_TEXT_BYTES / 16; i++)
+        if ((nuls = tl_byte_mask(vectors[i] == 0)))
+            return 16 * i - skew + tl_first_in_mask(nuls);
+    return SIZE_MAX;
+#endif
+}
+
 /* Copies the first and the last `part` bytes, which covers up to twice that many. */
 static TL_ALWAYS_INLINE void tl_copy_ends(uint8_t *to, const uint8_t *from, size_t size,
                                           size_t part)

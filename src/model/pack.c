@@ -124,7 +124,6 @@ static enum tl_flat_kind flat_kind_of(const struct tl_pack_field *plan)
     }
 }
 
-/* A number is stored as eight bytes, whatever its size. */
 static const struct tl_flat_field *plan_flat(struct tl_pack_plan *plan, struct tl_arena *arena)
 {
     struct tl_flat_field *flat = TL_ARENA_NEW(arena, struct tl_flat_field, plan->field_count + 1);
@@ -133,9 +132,26 @@ static const struct tl_flat_field *plan_flat(struct tl_pack_plan *plan, struct t
                                          (uint8_t)plan->fields[i].stride};
         if (flat[i].kind == TL_FLAT_END)
             return NULL;
-        plan->flat_room += flat[i].kind == TL_FLAT_GUID ? flat[i].size : sizeof(uint64_t);
+        plan->flat_room += tl_flat_room_of(flat[i]);
     }
     return flat;
+}
+
+/* For a flat plan. */
+static void plan_text(struct tl_pack_plan *plan)
+{
+    size_t sizes[2] = {0};
+    size_t strings = 0;
+    for (uint32_t i = 0; i < plan->field_count; i++) {
+        enum tl_flat_kind kind = plan->flat[i].kind;
+        strings += kind == TL_FLAT_STRING;
+        if (kind >= TL_FLAT_GUID || strings > 1)
+            return;
+        sizes[strings] += tl_type_size(plan->fields[i].field->type, 0);
+    }
+    plan->is_text_among_words = strings && TL_MAX(sizes[0], sizes[1]) <= TL_WORDS_BYTES;
+    plan->before_text = (uint8_t)sizes[0];
+    plan->after_text = (uint8_t)sizes[1];
 }
 
 int tl_pack_plan_make(const struct tapline_schema *schema, struct tl_arena *arena,
@@ -145,6 +161,8 @@ int tl_pack_plan_make(const struct tapline_schema *schema, struct tl_arena *aren
                                  .packed_size = packed_size(schema)};
     plan_fields(schema->fields, schema->field_count, true, arena, &out->fields);
     out->flat = arena->failed ? NULL : plan_flat(out, arena);
+    if (out->flat)
+        plan_text(out);
     return arena->failed ? -ENOMEM : 0;
 }
 

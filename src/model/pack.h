@@ -8,6 +8,7 @@
 #include <tapline/fire.h>
 
 #define TL_NOT_PACKED UINT32_MAX
+#define TL_WORDS_BYTES 16 /* the most that tapline_fire_words() takes */
 
 /* Where a schema's values lie in the caller's memory. */
 struct tl_pack_plan {
@@ -15,7 +16,12 @@ struct tl_pack_plan {
     uint32_t field_count;
     uint32_t packed_size;             /* of what tapline_fire_packed() takes, or TL_NOT_PACKED */
     const struct tl_flat_field *flat; /* for pack_flat.h, if every field has such a kind; or NULL */
-    size_t flat_room; /* enough for all but the characters and the lists' elements */
+    size_t flat_room;                 /* enough for all but long strings and the lists' elements */
+
+    /* For tapline_try_fire_text(): the bytes of the numbers on either side of the one string. */
+    bool is_text_among_words;
+    uint8_t before_text;
+    uint8_t after_text;
 };
 
 /* The schema has passed tl_schema_check_for_firing() and outlives the plan. Fails with -ENOMEM. */

@@ -25,15 +25,28 @@ struct tl_flat_field {
     uint8_t size; /* of a number, or of an element */
 };
 
-/* These return the byte after what they have stored, or NULL if the value's elements take more than
- * *spare, which they lower. The room for all else has been set aside. */
+/* The room to set aside for a field. A number is stored as eight bytes, whatever its size. */
+static inline size_t tl_flat_room_of(struct tl_flat_field field)
+{
+    return field.kind == TL_FLAT_STRING ? TL_SHORT_TEXT_BYTES
+           : field.kind == TL_FLAT_GUID ? field.size
+                                        : sizeof(uint64_t);
+}
+
+/* These return the byte after what they have stored, or NULL if a list or a long string takes more
+ * than *spare, which they lower. The room for all else has been set aside. */
 
 static TL_ALWAYS_INLINE uint8_t *tl_flat_string(uint8_t *at, size_t *spare, const char *text)
 {
-    size_t length = text ? tl_short_length(text, *spare + 1) : 0;
+    size_t length = TL_LIKELY(text) ? tl_length_if_short(text) : 0;
+    if (TL_LIKELY(length < TL_SHORT_TEXT_BYTES)) {
+        *tl_short_copy(at, text, length) = 0;
+        return at + length + 1;
+    }
+    length = strnlen(text, *spare + 1);
     if (TL_UNLIKELY(__builtin_sub_overflow(*spare, length, spare)))
         return NULL;
-    *tl_short_copy(at, text, length) = 0;
+    *tl_store(at, text, length) = 0;
     return at + length + 1;
 }
 

@@ -174,7 +174,7 @@ static TL_ALWAYS_INLINE uint64_t record_quickly_in_each(const struct firing *fir
         struct reservation place;
         enter(thread, 0, (uint32_t)slot + 1);
         if (!(sessions_of(schema) & TL_BIT(slot)) ||
-            !reserve_in(thread, schema, slot, form, &place)) {
+            !reserve_in(thread, schema, slot, form, ticks, &place)) {
             leave(thread, 0);
             left |= TL_BIT(slot);
             continue;
@@ -182,8 +182,8 @@ static TL_ALWAYS_INLINE uint64_t record_quickly_in_each(const struct firing *fir
         if (has_ids)
             place_ids(&place, firing->activity);
         if (form == PACKED)
-            commit_packed(&place, ticks, firing->packed);
-        else if (!commit_values(&place, ticks, firing->values))
+            commit_packed(&place, firing->packed);
+        else if (!commit_values(&place, firing->values))
             left |= TL_BIT(slot);
     }
     return left;
@@ -255,6 +255,19 @@ void tapline_fire_words(const struct tapline_probe *probe, uint64_t bytes_0_to_7
     commit_words(&place, bytes_0_to_7, bytes_8_to_15);
 }
 
+/* Only the schema says whether `text` may be read: a message may print it as a pointer. */
+bool tapline_try_fire_text(const struct tapline_probe *probe, const char *text,
+                           uint64_t before_0_to_7, uint64_t before_8_to_15, uint64_t after_0_to_7,
+                           uint64_t after_8_to_15)
+{
+    struct reservation place;
+    if (!reserve_quickly(probe, TEXT, &place))
+        return false;
+    place_thread_ids(&place);
+    return commit_text(&place, text, (const uint64_t[]){before_0_to_7, before_8_to_15},
+                       (const uint64_t[]){after_0_to_7, after_8_to_15});
+}
+
 static TL_NOINLINE void fire_packed_generally(const struct tapline_probe *probe,
                                               const void *payload, const void *caller)
 {
@@ -270,7 +283,7 @@ void tapline_fire_packed(const struct tapline_probe *probe, const void *payload)
         return;
     }
     place_thread_ids(&place);
-    commit_packed(&place, tl_clock_cycles(), payload);
+    commit_packed(&place, payload);
 }
 
 static TL_NOINLINE void fire_values_generally(const struct tapline_probe *probe,
@@ -282,19 +295,36 @@ static TL_NOINLINE void fire_values_generally(const struct tapline_probe *probe,
     fire_generally(probe, values, NULL, 0, activity, caller);
 }
 
+/* Apart, so that the usual call has fewer registers to save. */
+static TL_NOINLINE void fire_values_with_ids(const struct tapline_probe *probe,
+                                             const struct tapline_value *values,
+                                             const struct tapline_activity *activity,
+                                             const void *caller)
+{
+    struct reservation place;
+    if (values && reserve_quickly(probe, VALUES, &place)) {
+        if (tl_activity_is_set(activity))
+            place_ids(&place, activity);
+        if (commit_values(&place, values))
+            return;
+    }
+    fire_values_generally(probe, values, activity, caller);
+}
+
 void tapline_fire(const struct tapline_probe *probe, const struct tapline_value *values,
                   const struct tapline_activity *activity)
 {
+    if (TL_UNLIKELY(activity)) {
+        fire_values_with_ids(probe, values, activity, CALLER);
+        return;
+    }
     struct reservation place;
     if (TL_LIKELY(values && reserve_quickly(probe, VALUES, &place))) {
-        if (TL_LIKELY(!activity))
-            place_thread_ids(&place);
-        else if (tl_activity_is_set(activity))
-            place_ids(&place, activity);
-        if (TL_LIKELY(commit_values(&place, tl_clock_cycles(), values)))
+        place_thread_ids(&place);
+        if (TL_LIKELY(commit_values(&place, values)))
             return;
     }
-    fire_values_generally(probe, values, activity, CALLER);
+    fire_values_generally(probe, values, NULL, CALLER);
 }
 
 static TL_NOINLINE void start_scope_generally(struct tapline_scope *scope,
@@ -337,7 +367,7 @@ void tapline_scope_leave(const struct tapline_scope *scope)
         return;
     }
     place_ids(&place, &scope->own);
-    commit_empty(&place, tl_clock_cycles());
+    end_record(&place, 0);
     tl_activity_set(&scope->enclosing);
 }
 

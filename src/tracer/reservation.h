@@ -88,6 +88,7 @@ struct reservation {
 enum form {
     EMPTY,
     WORDS,
+    TEXT,
     PACKED,
     VALUES
 };
@@ -95,7 +96,8 @@ enum form {
 static TL_ALWAYS_INLINE bool suits(const struct tapline_registered_schema *schema, enum form form)
 {
     return form == EMPTY    ? schema->plan.packed_size == 0
-           : form == WORDS  ? schema->plan.packed_size <= 2 * sizeof(uint64_t)
+           : form == WORDS  ? schema->plan.packed_size <= TL_WORDS_BYTES
+           : form == TEXT   ? schema->plan.is_text_among_words
            : form == PACKED ? schema->plan.packed_size != TL_NOT_PACKED
                             : schema->plan.flat != NULL;
 }
@@ -104,16 +106,23 @@ static TL_ALWAYS_INLINE bool suits(const struct tapline_registered_schema *schem
 static TL_ALWAYS_INLINE size_t room_for(const struct tapline_registered_schema *schema,
                                         enum form form)
 {
-    size_t payload = form == WORDS    ? 2 * sizeof(uint64_t)
-                     : form == PACKED ? schema->plan.packed_size
-                                      : 0;
-    return sizeof(struct tl_record) + sizeof(struct tl_ids) + payload;
+    const size_t front = sizeof(struct tl_record) + sizeof(struct tl_ids);
+    switch (form) {
+    case WORDS:
+        return front + TL_WORDS_BYTES;
+    case TEXT:
+        return front + TL_WORDS_BYTES + TL_SHORT_TEXT_BYTES + TL_WORDS_BYTES;
+    case PACKED:
+        return front + schema->plan.packed_size;
+    default:
+        return front;
+    }
 }
 
-/* For a thread that is inside the session. On success the record has no ids yet. */
+/* For a thread that is inside the session. On success the record has its time, but no ids yet. */
 static TL_ALWAYS_INLINE bool reserve_in(struct tl_thread *thread,
                                         const struct tapline_registered_schema *schema, size_t slot,
-                                        enum form form, struct reservation *place)
+                                        enum form form, uint64_t ticks, struct reservation *place)
 {
     struct tl_writer *writer = &thread->writers[0][slot];
     struct tl_chunk *chunk = atomic_load_explicit(&writer->chunk, memory_order_relaxed);
@@ -125,6 +134,7 @@ static TL_ALWAYS_INLINE bool reserve_in(struct tl_thread *thread,
         return false;
     struct tl_record *record = record_at(chunk, used);
     prefetch_ahead(record);
+    record->ticks = ticks;
     record->schema = schema->index;
     writer->sequence++;
     *place = (struct reservation){thread,   schema, writer, chunk,
@@ -145,9 +155,12 @@ static TL_ALWAYS_INLINE bool reserve_quickly(const struct tapline_probe *probe, 
                     atomic_load_explicit(&thread->inside[0], memory_order_relaxed)))
         return false;
 
+    /* Reading the counter takes longer than all the rest, which can overlap it if it comes first.
+     */
+    uint64_t ticks = tl_clock_cycles();
     enter(thread, 0, only);
     if (TL_LIKELY(atomic_load_explicit(&schema->only_session, memory_order_acquire) == only &&
-                  reserve_in(thread, schema, (size_t)only - 1, form, place)))
+                  reserve_in(thread, schema, (size_t)only - 1, form, ticks, place)))
         return true;
     leave(thread, 0);
     return false;
@@ -211,28 +224,6 @@ static TL_ALWAYS_INLINE void end_record(const struct reservation *place, uint32_
     leave(place->thread, 0);
 }
 
-static TL_ALWAYS_INLINE void commit_empty(const struct reservation *place, uint64_t ticks)
-{
-    place->record->ticks = ticks;
-    end_record(place, 0);
-}
-
-static TL_ALWAYS_INLINE void commit_words(const struct reservation *place, uint64_t low,
-                                          uint64_t high)
-{
-    tl_store_u64(tl_store_u64(place->payload, low), high);
-    place->record->ticks = tl_clock_cycles();
-    end_record(place, place->schema->plan.packed_size);
-}
-
-static TL_ALWAYS_INLINE void commit_packed(const struct reservation *place, uint64_t ticks,
-                                           const void *payload)
-{
-    place->record->ticks = ticks;
-    tl_short_copy(place->payload, payload, place->schema->plan.packed_size);
-    end_record(place, place->schema->plan.packed_size);
-}
-
 /* The general path will overwrite the record, and with it any ids that it has stored. */
 static TL_ALWAYS_INLINE void give_up(const struct reservation *place)
 {
@@ -242,14 +233,50 @@ static TL_ALWAYS_INLINE void give_up(const struct reservation *place)
     leave(place->thread, 0);
 }
 
-/* Gives the record up, and returns false, if the payload does not fit. */
-static TL_ALWAYS_INLINE bool commit_values(const struct reservation *place, uint64_t ticks,
+static TL_ALWAYS_INLINE size_t room_for_payload(const struct reservation *place)
+{
+    return place->capacity - offset_in(place->chunk, place->payload);
+}
+
+static TL_ALWAYS_INLINE void commit_words(const struct reservation *place, uint64_t low,
+                                          uint64_t high)
+{
+    tl_store_u64(tl_store_u64(place->payload, low), high);
+    end_record(place, place->schema->plan.packed_size);
+}
+
+static TL_ALWAYS_INLINE void commit_packed(const struct reservation *place, const void *payload)
+{
+    tl_short_copy(place->payload, payload, place->schema->plan.packed_size);
+    end_record(place, place->schema->plan.packed_size);
+}
+
+/* The next two give the record up, and return false, if the payload does not fit. */
+
+static TL_ALWAYS_INLINE bool commit_text(const struct reservation *place, const char *text,
+                                         const uint64_t before[2], const uint64_t after[2])
+{
+    const struct tl_pack_plan *plan = &place->schema->plan;
+    /* Half the limit, so that it fits as UTF-16 too, less the words and the NUL. */
+    size_t spare =
+        TL_MIN(room_for_payload(place), TAPLINE_MAX_PAYLOAD / 2) - 2 * TL_WORDS_BYTES - 1;
+    tl_store_u64(tl_store_u64(place->payload, before[0]), before[1]);
+    uint8_t *at = tl_flat_string(place->payload + plan->before_text, &spare, text);
+    if (TL_UNLIKELY(!at)) {
+        give_up(place);
+        return false;
+    }
+    tl_store_u64(tl_store_u64(at, after[0]), after[1]);
+    end_record(place, (uint32_t)(at - place->payload) + plan->after_text);
+    return true;
+}
+
+static TL_ALWAYS_INLINE bool commit_values(const struct reservation *place,
                                            const struct tapline_value *values)
 {
-    place->record->ticks = ticks;
-    size_t size = tl_pack_flat(place->schema->plan.flat, place->schema->plan.flat_room, values,
-                               TAPLINE_MAX_PAYLOAD, place->payload,
-                               place->capacity - offset_in(place->chunk, place->payload));
+    const struct tl_pack_plan *plan = &place->schema->plan;
+    size_t size = tl_pack_flat(plan->flat, plan->flat_room, values, TAPLINE_MAX_PAYLOAD,
+                               place->payload, room_for_payload(place));
     if (TL_UNLIKELY(size == SIZE_MAX)) {
         give_up(place);
         return false;

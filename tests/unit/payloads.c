@@ -348,3 +348,81 @@ RECORDING_TEST(views_and_lists_reach_one_session_and_two_whole)
         tapline_reader_close(reader);
     }
 }
+
+/* Past 32,000 characters it no longer fits as UTF-16. */
+static uint32_t length_for(uint32_t number)
+{
+    return number % 500 ? number % 151 : number * 5;
+}
+
+static void fire_text_among_numbers(uint32_t number)
+{
+    static char text[40000];
+    memset(text, 'x', sizeof text - 1);
+    const char *tail = text + sizeof text - 1 - number % 16;
+    text[tail - text] = '\0';
+    tail = number % 97 ? tail - length_for(number) : NULL;
+    TAPLINE_FIRE("Text", "Alone", TAPLINE_LEVEL_INFO, 0, TAPLINE_STRING("text", tail));
+    TAPLINE_FIRE("Text", "Among", TAPLINE_LEVEL_INFO, 0, TAPLINE_UINT8("a", number),
+                 TAPLINE_INT64("b", -1), TAPLINE_BOOL("c", number), TAPLINE_STRING("text", tail),
+                 TAPLINE_FLOAT("d", 0.5F), TAPLINE_UINT64("e", number), TAPLINE_INT32("f", -2));
+    TAPLINE_FIRE("Text", "Beyond", TAPLINE_LEVEL_INFO, 0, TAPLINE_STRING("text", tail),
+                 TAPLINE_INT64("a", 1), TAPLINE_INT64("b", 2), TAPLINE_UINT8("c", number));
+    TAPLINE_MESSAGE("Text", "Pointer", TAPLINE_LEVEL_INFO, 0, "%p", (void *)8);
+}
+
+static void check_text(struct tl_scan *scan, uint32_t number)
+{
+    for (uint32_t i = 0; number % 97 && i < length_for(number); i++)
+        assert_int_equal(tl_scan_u16(scan), 'x');
+    assert_int_equal(tl_scan_u16(scan), 0);
+}
+
+static void check_rest(struct tl_scan scan, const uint8_t *expected, const uint8_t *end)
+{
+    assert_int_equal(tl_scan_left(&scan), end - expected);
+    assert_memory_equal(scan.at, expected, tl_scan_left(&scan));
+}
+
+static struct tl_scan next_payload(struct tapline_reader *reader)
+{
+    const struct tapline_event *event = next_event(reader);
+    return tl_scan_of(event->payload, event->payload_size);
+}
+
+static void check_text_among_numbers(struct tapline_reader *reader, uint32_t number)
+{
+    uint8_t rest[32];
+    struct tl_scan scan = next_payload(reader);
+    check_text(&scan, number);
+    check_rest(scan, rest, rest);
+
+    scan = next_payload(reader);
+    assert_int_equal(tl_scan_u8(&scan), number % 256);
+    assert_int_equal(tl_scan_u64(&scan), UINT64_MAX);
+    assert_int_equal(tl_scan_u32(&scan), number != 0);
+    check_text(&scan, number);
+    check_rest(scan, rest,
+               tl_store_u32(tl_store_u64(tl_store(rest, &(float){0.5F}, 4), number), (uint32_t)-2));
+
+    scan = next_payload(reader);
+    check_text(&scan, number);
+    check_rest(scan, rest, tl_store(tl_store_u64(tl_store_u64(rest, 1), 2), &number, 1));
+
+    check_rest(next_payload(reader), rest, tl_store_u64(rest, 8));
+}
+
+RECORDING_TEST(one_string_of_any_length_keeps_its_place_among_numbers)
+{
+    const uint32_t count = 6400;
+    struct tapline_session *session = OPEN_SESSION(.path = "trace");
+    for (uint32_t number = 0; number < count; number++)
+        fire_text_among_numbers(number);
+    fire_text_among_numbers(7500);
+    struct tapline_session_totals totals = close_session(session);
+    assert_true(totals.lost == 0 && totals.shortened == 3);
+    struct tapline_reader *reader = open_trace("trace");
+    for (uint32_t number = 0; number < count; number++)
+        check_text_among_numbers(reader, number);
+    tapline_reader_close(reader);
+}

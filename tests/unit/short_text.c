@@ -36,6 +36,9 @@ TEST(a_length_is_that_of_strnlen_at_every_alignment_and_limit)
                 text[nul] = '\0';
             for (size_t most = 1; most <= (nul < size ? LONGEST : size); most++)
                 assert_int_equal(tl_short_length(text, most), strnlen(text, most));
+            if (nul < size && tl_length_if_short(text) != nul)
+                assert_true(tl_length_if_short(text) == SIZE_MAX &&
+                            nul > TL_SHORT_TEXT_BYTES * 3 / 4);
         }
     }
 }
