@@ -103,9 +103,15 @@ static int step_from_stub(const struct tl_hotspot_frame *frame, struct tl_regist
     return tl_step_by_frame_pointer(caller, frame->stack);
 }
 
+/* Only its instructions tell whether an interrupted frame is complete. They are gone if the process
+ * has ended since the sample. */
 static int step_from_blob(const struct tl_hotspot_frame *frame, struct tl_registers *caller)
 {
     struct tl_unwind_rule rule;
+    struct tl_code_reader *reader = frame->code_reader;
+    if (frame->is_interrupted &&
+        !reader->read(reader, &(uint8_t){0}, caller->values[TL_REGISTER_PC], 1))
+        return -EINVAL;
     if (!frame->code.frame_bytes)
         return step_from_stub(frame, caller);
     return find_rule_by_size(frame, &rule)
