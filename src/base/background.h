@@ -32,12 +32,4 @@ static inline int tl_background_start(pthread_t *thread, const char *name,
     return 0;
 }
 
-/* As pthread_cond_wait(), but only until that time of tl_clock_now(). */
-static inline void tl_background_wait(pthread_cond_t *condition, pthread_mutex_t *lock,
-                                      uint64_t deadline_ns)
-{
-    struct timespec until = {(time_t)(deadline_ns / TL_SECOND), (long)(deadline_ns % TL_SECOND)};
-    pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC, &until);
-}
-
 #endif

@@ -1,6 +1,7 @@
 #include "record/tap.h"
 
 #include "base/background.h"
+#include "base/condition.h"
 #include "format/nettrace/write.h"
 #include "model/runtime.h"
 #include "observe/naming_output.h"
@@ -280,7 +281,7 @@ void tl_tap_close(struct tl_tap *tap)
 static void take_queue(struct tl_tap *tap)
 {
     if (!tap->queued.size && !tap->has_ended)
-        tl_background_wait(&tap->changed, &tap->lock, tl_clock_now() + LONGEST_WAIT_NS);
+        tl_condition_wait(&tap->changed, &tap->lock, tl_clock_now() + LONGEST_WAIT_NS);
     struct tl_bytes emptied = tap->taken;
     tap->taken = tap->queued;
     tap->queued = emptied;

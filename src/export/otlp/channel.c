@@ -2,6 +2,7 @@
 
 #include "base/background.h"
 #include "base/clock.h"
+#include "base/condition.h"
 #include "base/error.h"
 #include "base/table.h"
 #include "export/gzip.h"
@@ -103,7 +104,7 @@ static bool await_next_attempt(struct tl_otlp_channel *channel)
     pthread_mutex_lock(&channel->lock);
     while (tl_clock_now() < channel->next_attempt_ns &&
            channel->next_attempt_ns < channel->deadline_ns)
-        tl_background_wait(&channel->changed, &channel->lock, channel->next_attempt_ns);
+        tl_condition_wait(&channel->changed, &channel->lock, channel->next_attempt_ns);
     pthread_mutex_unlock(&channel->lock);
     return TL_MAX(channel->next_attempt_ns, tl_clock_now()) < channel->deadline_ns;
 }
