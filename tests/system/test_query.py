@@ -155,7 +155,7 @@ HUGE = [2**64 - 1, 2**63, 2**63 + 12345, 10**19 + 7, 0xFFFFFFFF81234567, 2**63 -
         ("n - 1", lambda n: n - 1),
         ("n - (n & ~15)", lambda n: n % 16),
         ("(n >> 1) - n", lambda n: n // 2 - n),
-        ("n / 4096 * 4096 + 7", lambda n: n // 4096 * 4096 + 7),
+        ("n - n / 4 * 2 + 7", lambda n: n - n // 4 * 2 + 7),
         ("(n - 2) % 10", lambda n: (n - 2) % 10),
         ("n % 10", lambda n: n % 10),
         (f"n % '{2**63 + 1}'", lambda n: n % (2**63 + 1)),
@@ -220,10 +220,38 @@ def random_expression(dice, depth):
     return re.sub("@", lambda _: " " + random_expression(dice, dice.randrange(depth)), form)
 
 
+def judge_of_numbers(numbers):
+    """Plain SQLite, with the same table as the trace."""
+    save_numbers(numbers)
+    judge = sqlite3.connect(":memory:")
+    judge.execute('CREATE TABLE "Test/Number" (n)')
+    judge.executemany('INSERT INTO "Test/Number" VALUES (?)', [(n,) for n in numbers])
+    return judge
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "count(*) OVER (ORDER BY n RANGE 3000 * 1000 * 1000 PRECEDING) FROM @",
+        "sum(n) OVER (ORDER BY n ROWS BETWEEN 1 << 0 PRECEDING AND -(~1 + 1) FOLLOWING) FROM @",
+        "max(n * n), sum(n * n > 2e19) FROM @",
+        "substr('ABC', n - n + 1) = 'abc' COLLATE NOCASE FROM @",
+        "substr('ABC', n % 2) = 'abc' COLLATE NOCASE FROM @",
+        "n IN (1, 2) * 100 - 1, n + NOT 0 FROM @",
+        '"n+1" FROM (SELECT n+1 FROM @)',
+    ],
+)
+def test_rewriting_operators_leaves_these_as_in_sqlite(sql):
+    judge = judge_of_numbers([1, 4 * 10**9, 6 * 10**9])
+    sql = "SELECT " + sql.replace("@", '"Test/Number"')
+    assert rows(sql) == judge.execute(sql).fetchall()
+
+
 def test_rewriting_operators_changes_no_other_result():
-    dice, judge = random.Random(3), sqlite3.connect(":memory:")
-    table = 'FROM (SELECT 9 AS a, 4 AS offset, -2 AS "b&", 6 AS end, 3 AS like) t'
-    save_numbers([1])
+    dice, judge = random.Random(3), judge_of_numbers([9])
+    table = (
+        'FROM (SELECT n AS a, 4 AS offset, -2 AS "b&", 6 AS end, 3 AS like FROM "Test/Number") t'
+    )
     for _ in range(10):
         cells = [f"{random_expression(dice, 5)} AS c{number}" for number in range(200)]
         sql = f"SELECT {', '.join(cell.replace(' end', ' t.end') for cell in cells)} {table}"

@@ -27,12 +27,25 @@ void tl_query_close(struct tl_query *query)
     tl_arena_free(&query->arena);
 }
 
+static bool is_unsigned(const struct tl_query *query, const char *table, const char *column)
+{
+    for (size_t i = 0; i < query->tables.count; i++) {
+        const struct tl_data_table *each = query->tables.items[i]->table;
+        for (size_t k = 0; sqlite3_stricmp(each->name, table) == 0 && k < each->column_count; k++)
+            if (sqlite3_stricmp(each->columns[k].name, column) == 0)
+                return each->columns[k].type == TL_DATA_UNSIGNED;
+    }
+    return false;
+}
+
 /* Some pragmas act while they are being prepared, and ATTACH counts as reading. The rest are left
  * to sqlite3_stmt_readonly(), because SQLite asks leave to write for its own bookkeeping too. */
 static int authorize(void *context, int action, const char *first, const char *second,
                      const char *database, const char *view)
 {
-    (void)context, (void)first, (void)second, (void)database, (void)view;
+    (void)database, (void)view;
+    struct tl_query *query = context;
+    query->reads_unsigned |= action == SQLITE_READ && is_unsigned(query, first, second);
     bool is_denied = action == SQLITE_PRAGMA || action == SQLITE_ATTACH ||
                      action == SQLITE_DETACH || action == SQLITE_TRANSACTION ||
                      action == SQLITE_SAVEPOINT;
@@ -57,7 +70,7 @@ static int open_database(struct tl_query *query)
     int code = sqlite3_open_v2(":memory:", &query->db, flags, NULL);
     for (size_t i = 0; !code && i < TL_COUNT_OF(turned_off); i++)
         code = sqlite3_db_config(query->db, turned_off[i], 0, NULL);
-    code = code ? code : sqlite3_set_authorizer(query->db, authorize, NULL);
+    code = code ? code : sqlite3_set_authorizer(query->db, authorize, query);
     code = code ? code : tl_sql_add_percentiles(query->db);
     code = code ? code : tl_sql_add_unsigned(query->db);
     for (const struct tl_data_table *table = tl_data_tables; !code && table->name; table++)
@@ -206,10 +219,12 @@ static int check(struct tl_query *query, const char *sql, const char *rest,
     return 0;
 }
 
-static int prepare_rewritten(struct tl_query *query, const char *sql, struct tapline_error *error)
+static int prepare_rewritten(struct tl_query *query, const char *sql, bool with_arithmetic,
+                             struct tapline_error *error)
 {
     struct tl_bytes text = {0};
-    const char *unclear = tl_sql_rewrite(sql, &text), *rewritten = tl_bytes_string(&text);
+    const char *unclear = tl_sql_rewrite(sql, with_arithmetic, &text);
+    const char *rewritten = tl_bytes_string(&text);
     int result = 0;
     if (text.failed)
         result = tl_fail_memory(error);
@@ -235,5 +250,14 @@ int tl_query_prepare(struct tl_query *query, const char *sql, struct tapline_err
         code = sqlite3_prepare_v2(query->db, sql, -1, &query->as_typed, &rest);
     }
     int result = code ? explain(query, sql, error) : check(query, sql, rest, error);
-    return result < 0 ? result : prepare_rewritten(query, sql, error);
+    if (result < 0)
+        return result;
+
+    /* SQLite's own arithmetic is faster, and at worst rounds a huge value. So it serves wherever
+     * none can occur, and where the statement cannot be rewritten. */
+    if (query->reads_unsigned && prepare_rewritten(query, sql, true, error) == 0)
+        return 0;
+    query->is_mistaken = false;
+    query->mistake = NULL;
+    return prepare_rewritten(query, sql, false, error);
 }

@@ -12,6 +12,7 @@ struct tl_query {
     sqlite3_stmt *as_typed; /* before sql/rewrite.h; it is never run, but names the columns */
     TL_VECTOR(struct tl_sql_table *) tables;
     struct tl_arena arena;
+    bool reads_unsigned; /* a column that may hold huge values */
 
     bool is_mistaken;    /* the failure lies in the SQL */
     const char *mistake; /* where in it, or NULL */

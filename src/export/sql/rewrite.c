@@ -2,8 +2,6 @@
 
 #include "export/sql/unsigned.h"
 
-#define CALL_END ") COLLATE " TL_UNSIGNED_COLLATION ")"
-
 /* These are never names, and begin no operand. Other keywords are names wherever one may stand. */
 #define RESERVED_WORDS                                                                          \
     "ALL AND AS BETWEEN COLLATE DISTINCT ELSE ESCAPE EXCEPT FROM GROUP HAVING IN INTERSECT IS " \
@@ -16,6 +14,9 @@ struct rewriter {
     struct tl_bytes *out;
     struct tl_sql_token token; /* the next, which has not been copied */
     struct tl_sql_token last;
+    bool with_arithmetic;
+    bool has_collation;  /* of the user's, which one of ours could overrule */
+    size_t term_count;   /* of the names and texts copied so far; plain numbers are never huge */
     bool is_lost;        /* it no longer knows where operands begin */
     const char *unclear; /* the first operator that it could not rewrite */
 };
@@ -28,18 +29,13 @@ static bool is_at(const struct rewriter *rewriter, const char *choices)
     return tl_sql_token_is(rewriter->token, choices);
 }
 
-static void skip(struct rewriter *rewriter)
-{
-    rewriter->last = rewriter->token;
-    rewriter->token = tl_sql_next_token(rewriter->token.end);
-}
-
 /* The blanks before a token go with it. */
 static void copy(struct rewriter *rewriter)
 {
     tl_bytes_append(rewriter->out, rewriter->last.end,
                     (size_t)(rewriter->token.end - rewriter->last.end));
-    skip(rewriter);
+    rewriter->last = rewriter->token;
+    rewriter->token = tl_sql_next_token(rewriter->token.end);
 }
 
 static bool copy_if(struct rewriter *rewriter, const char *choices)
@@ -59,12 +55,49 @@ static void insert(struct tl_bytes *out, size_t offset, const char *text)
     memcpy(out->data + offset, text, length);
 }
 
-/* What was written from `start` on becomes the first argument. */
-static void open_call(struct tl_bytes *out, size_t start, const char *function)
+/* Returns NULL for an operator that stays as it is. */
+static const char *function_for(const struct rewriter *rewriter, struct tl_sql_token sign)
 {
-    insert(out, start, "(");
-    insert(out, start, function);
-    insert(out, start, " (");
+    return rewriter->with_arithmetic || !tl_sql_token_is(sign, "+ - * /")
+               ? tl_sql_unsigned_function(sign)
+               : NULL;
+}
+
+/* An operation that is being copied. */
+struct operation {
+    size_t start;      /* in the output */
+    size_t term_count; /* before it */
+    struct tl_sql_token sign;
+    size_t sign_end; /* in the output */
+};
+
+static struct operation begin_operation(const struct rewriter *rewriter)
+{
+    return (struct operation){.start = rewriter->out->size, .term_count = rewriter->term_count};
+}
+
+static void copy_sign(struct rewriter *rewriter, struct operation *operation)
+{
+    operation->sign = rewriter->token;
+    copy(rewriter);
+    operation->sign_end = rewriter->out->size;
+}
+
+/* Turns the copied operation into a call, with `separator` in place of its sign. One on plain
+ * numbers stays, since SQLite takes no call where it needs a constant, as in a window's frame. */
+static void make_call(struct rewriter *rewriter, const struct operation *operation, char separator)
+{
+    struct tl_bytes *out = rewriter->out;
+    const char *function = function_for(rewriter, operation->sign);
+    if (!function || rewriter->term_count == operation->term_count || out->failed)
+        return;
+    size_t length = (size_t)(operation->sign.end - operation->sign.start);
+    memset(out->data + operation->sign_end - length, ' ', length);
+    out->data[operation->sign_end - 1] = (uint8_t)separator;
+    insert(out, operation->start, "(");
+    insert(out, operation->start, function);
+    insert(out, operation->start, " (");
+    tl_bytes_text(out, rewriter->has_collation ? "))" : ") COLLATE " TL_UNSIGNED_COLLATION ")");
 }
 
 static bool copy_parentheses(struct rewriter *rewriter)
@@ -108,6 +141,7 @@ static void copy_cast(struct rewriter *rewriter)
 /* A name, perhaps with its table; or a call, perhaps with a filter and a window. */
 static void copy_name(struct rewriter *rewriter)
 {
+    rewriter->term_count += rewriter->token.kind != TL_SQL_NUMBER;
     copy(rewriter);
     while (copy_if(rewriter, "."))
         copy(rewriter);
@@ -142,7 +176,7 @@ static void copy_primary(struct rewriter *rewriter)
 
 static void note_unclear(struct rewriter *rewriter, struct tl_sql_token sign)
 {
-    if (!rewriter->unclear && tl_sql_unsigned_function(sign))
+    if (!rewriter->unclear && function_for(rewriter, sign))
         rewriter->unclear = sign.start;
 }
 
@@ -151,19 +185,18 @@ static bool copy_unary(struct rewriter *rewriter)
 {
     if (!is_at_operand(rewriter))
         return false;
-    struct tl_sql_token sign = rewriter->token;
     if (copy_if(rewriter, "- +"))
         return copy_unary(rewriter);
     if (!is_at(rewriter, "~")) {
         copy_primary(rewriter);
         return true;
     }
-    skip(rewriter);
-    open_call(rewriter->out, rewriter->out->size, tl_sql_unsigned_function(sign));
+    struct operation operation = begin_operation(rewriter);
+    copy_sign(rewriter, &operation);
     bool is_whole = copy_unary(rewriter);
     if (!is_whole)
-        note_unclear(rewriter, sign);
-    tl_bytes_text(rewriter->out, CALL_END);
+        note_unclear(rewriter, operation.sign);
+    make_call(rewriter, &operation, ' ');
     return is_whole;
 }
 
@@ -175,22 +208,14 @@ static bool copy_operations(struct rewriter *rewriter, size_t level)
             copy(rewriter);
         return is_whole;
     }
-    size_t start = rewriter->out->size;
+    struct operation operation = begin_operation(rewriter);
     bool is_whole = copy_operations(rewriter, level + 1);
     while (is_whole && is_at(rewriter, levels[level])) {
-        struct tl_sql_token sign = rewriter->token;
-        const char *function = tl_sql_unsigned_function(sign);
-        if (function) {
-            skip(rewriter);
-            open_call(rewriter->out, start, function);
-            tl_bytes_u8(rewriter->out, ',');
-        } else {
-            copy(rewriter);
-        }
+        copy_sign(rewriter, &operation);
         is_whole = copy_operations(rewriter, level + 1);
         if (!is_whole || rewriter->is_lost)
-            note_unclear(rewriter, sign);
-        tl_bytes_text(rewriter->out, function ? CALL_END : "");
+            note_unclear(rewriter, operation.sign);
+        make_call(rewriter, &operation, ',');
     }
     return is_whole;
 }
@@ -225,9 +250,21 @@ static void copy_sequence(struct rewriter *rewriter, const char *closing)
     }
 }
 
-const char *tl_sql_rewrite(const char *sql, struct tl_bytes *out)
+static bool names_collation(const char *sql)
 {
-    struct rewriter rewriter = {out, tl_sql_next_token(sql), .last = {.start = sql, .end = sql}};
+    struct tl_sql_token token = tl_sql_next_token(sql);
+    while (token.kind != TL_SQL_END && !tl_sql_token_is(token, "COLLATE"))
+        token = tl_sql_next_token(token.end);
+    return token.kind != TL_SQL_END;
+}
+
+const char *tl_sql_rewrite(const char *sql, bool with_arithmetic, struct tl_bytes *out)
+{
+    struct rewriter rewriter = {.out = out,
+                                .token = tl_sql_next_token(sql),
+                                .last = {.start = sql, .end = sql},
+                                .with_arithmetic = with_arithmetic,
+                                .has_collation = names_collation(sql)};
     copy_sequence(&rewriter, "");
     tl_bytes_text(out, rewriter.last.end);
     return rewriter.unclear;

@@ -11,7 +11,8 @@
 #include "base/bytes.h"
 
 /* Takes a statement that SQLite has accepted, which bounds its depth. Returns NULL, or else the
- * place of an operator whose operands it cannot tell, as in "1 & NOT 0". */
-const char *tl_sql_rewrite(const char *sql, struct tl_bytes *out);
+ * place of an operator whose operands it cannot tell, as in "1 & NOT 0". Without
+ * `with_arithmetic`, it leaves + - * and / as they are. */
+const char *tl_sql_rewrite(const char *sql, bool with_arithmetic, struct tl_bytes *out);
 
 #endif

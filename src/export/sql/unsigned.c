@@ -126,7 +126,7 @@ static bool read_operand(sqlite3_context *context, sqlite3_value *value, struct 
     if (type != SQLITE_INTEGER && (out->is_huge = read_huge(value, &out->bits)))
         return true;
     out->bits = (uint64_t)sqlite3_value_int64(value);
-    out->is_real = counts_as_real(value);
+    out->is_real = type != SQLITE_INTEGER && counts_as_real(value);
     if (!out->is_real || fabs(sqlite3_value_double(value)) < MOST_EXACT_REAL)
         return type != SQLITE_NULL;
     sqlite3_result_error(context,
@@ -198,17 +198,18 @@ static struct number read_number(sqlite3_value *value)
     return (struct number){is_integer, sqlite3_value_int64(value), sqlite3_value_double(value)};
 }
 
-/* False if the result is beyond both int64_t and uint64_t. */
+/* False if the result is out of range. Only a huge operand gives a huge result, since that would
+ * rank above the reals which SQLite makes of other integers that overflow. */
 static bool calculate_exactly(char sign, wide_integer a, wide_integer b, wide_integer *out)
 {
     if (sign == '*' && __builtin_mul_overflow(a, b, out))
         return false;
     if (sign != '*')
         *out = sign == '+' ? a + b : sign == '-' ? a - b : a / b;
-    return *out >= INT64_MIN && *out <= UINT64_MAX;
+    return *out >= INT64_MIN && *out <= (TL_MAX(a, b) > INT64_MAX ? UINT64_MAX : INT64_MAX);
 }
 
-/* Gives what SQLite's operator does, except that integers stay exact up to 2^64 - 1. */
+/* Gives what SQLite's operator does, except that it is exact on huge operands. */
 static void calculate(sqlite3_context *context, int count, sqlite3_value **arguments)
 {
     (void)count;
