@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <sys/ptrace.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/user.h>
 #include <sys/xattr.h>
 
@@ -17,26 +18,38 @@
  * it does when the kernel cannot finish one. */
 #define EXEC_CODE UINT64_C(0xf4050f0000003bb8)
 
-/* What the kernel has told the new program, by AT_ number. */
-typedef uint64_t auxiliary_values[AT_EXECFN + 1];
-
-static void read_auxiliary_values(uint32_t tid, auxiliary_values out)
+/* Returns the address of the name that was given to the exec, or 0. */
+static uint64_t find_exec_name(uint32_t tid)
 {
     char path[32];
     Elf64_auxv_t entries[64] = {0};
     snprintf(path, sizeof path, "/proc/%u/auxv", tid);
     tl_file_read_text(path, (char *)entries, sizeof entries);
     for (size_t i = 0; i < TL_COUNT_OF(entries); i++)
-        if (entries[i].a_type <= AT_EXECFN)
-            out[entries[i].a_type] = entries[i].a_un.a_val;
+        if (entries[i].a_type == AT_EXECFN)
+            return entries[i].a_un.a_val;
+    return 0;
 }
 
-static bool grants_privileges(uint32_t tid, struct stat *program)
+/* Would it have more, had it not been traced? A sandbox or a security module may refuse a second
+ * exec, so none is made in vain. The owner of a process's folder in /proc is its effective user. */
+static bool lacks_privileges(uint32_t tid, struct stat *program)
 {
-    char path[32];
+    char folder[32], path[32];
+    snprintf(folder, sizeof folder, "/proc/%u", tid);
     snprintf(path, sizeof path, "/proc/%u/exe", tid);
-    return stat(path, program) == 0 && (program->st_mode & (S_ISUID | S_ISGID) ||
-                                        getxattr(path, "security.capability", NULL, 0) > 0);
+    struct tl_task task = tl_task_of(tid, tid, 0);
+    struct tl_task_status status;
+    struct stat process;
+    struct statvfs mount;
+    if (stat(path, program) < 0 || stat(folder, &process) < 0 ||
+        tl_task_read_status(&task, &status) < 0 || status.has_no_new_privileges)
+        return false;
+    bool lacks_any =
+        (program->st_mode & S_ISUID && program->st_uid != process.st_uid) ||
+        (program->st_mode & S_ISGID && program->st_gid != process.st_gid) ||
+        (!status.has_capabilities && getxattr(path, "security.capability", NULL, 0) > 0);
+    return lacks_any && statvfs(path, &mount) == 0 && !(mount.f_flag & ST_NOSUID);
 }
 
 /* The name that was given to the exec may be a script's, or that of a descriptor which is closed by
@@ -68,17 +81,12 @@ static void make_exec(uint32_t tid, uint64_t name)
     ptrace(PTRACE_SETREGS, tid, NULL, &registers);
 }
 
-/* The ids differ if the exec has changed them after all, as it does for a privileged tracer. */
 void tl_repeat_exec_for_privileges(uint32_t tid)
 {
     struct stat program;
-    auxiliary_values values = {0};
-    if (!grants_privileges(tid, &program))
-        return;
-    read_auxiliary_values(tid, values);
-    if (values[AT_EUID] == values[AT_UID] && values[AT_EGID] == values[AT_GID] &&
-        names_program(tid, values[AT_EXECFN], &program))
-        make_exec(tid, values[AT_EXECFN]);
+    uint64_t name = lacks_privileges(tid, &program) ? find_exec_name(tid) : 0;
+    if (name && names_program(tid, name, &program))
+        make_exec(tid, name);
 }
 
 #else

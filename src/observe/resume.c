@@ -336,13 +336,15 @@ static bool begin_call(struct tl_tracee *tracee)
     return set_registers(tracee, &call) == 0 && run_to_next_stop(tracee, TL_TRANSFER_ENTERING);
 }
 
-/* Adds what our message has sent to the length of the program's own. */
-static void lengthen_last_sent(const struct tl_tracee *tracee)
+/* Adds what our message has sent to the length of the program's own, which may itself lie in the
+ * red zone. */
+static void lengthen_last_sent(struct tl_tracee *tracee)
 {
     size_t offset = offsetof(struct mmsghdr, msg_len);
     unsigned length = 0, more = 0;
-    tl_task_read_memory(tracee->task.tid, last_sent_of(tracee) + offset, &length, sizeof length);
     tl_task_read_memory(tracee->task.tid, red_zone_of(tracee) + offset, &more, sizeof more);
+    restore_red_zone(tracee);
+    tl_task_read_memory(tracee->task.tid, last_sent_of(tracee) + offset, &length, sizeof length);
     length += more;
     write_memory(tracee, last_sent_of(tracee) + offset, &length, sizeof length);
 }

@@ -156,6 +156,8 @@ int tl_task_parse_status(const char *text, struct tl_task_status *out)
         .sleeps = status_value(text, "\nvoluntary_ctxt_switches:", 10),
         .ignored_signals = status_value(text, "\nSigIgn:", 16) |
                            (ignored_by_default & ~status_value(text, "\nSigCgt:", 16)),
+        .has_capabilities = status_value(text, "\nCapPrm:", 16) != 0,
+        .has_no_new_privileges = status_value(text, "\nNoNewPrivs:", 10) != 0,
     };
     const char *name = text + strlen("Name:\t");
     memcpy(out->name, name, TL_MIN(strcspn(name, "\n"), sizeof out->name - 1));

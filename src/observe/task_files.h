@@ -54,6 +54,8 @@ struct tl_task_status {
     uint32_t seccomp_filters; /* before Linux 5.9, at most 1 */
     uint64_t sleeps;          /* how often it gave up its processor of its own accord */
     uint64_t ignored_signals; /* bit N - 1 for each signal N that has no effect on it */
+    bool has_capabilities;
+    bool has_no_new_privileges; /* no exec gives it any */
 };
 
 /* A `descriptor_limit` of 0 keeps nothing, and then the task needs no closing. */

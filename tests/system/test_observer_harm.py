@@ -141,6 +141,20 @@ def test_a_program_gets_its_privileges_if_a_stop_falls_into_its_exec(start, mode
 
 
 @plain_build_only
+@pytest.mark.parametrize("user", [(), NOBODY], ids=["its owner", "no new privileges"])
+def test_an_exec_that_would_gain_nothing_is_not_repeated(start, user):
+    """A sandbox may refuse the second exec, which would end the program."""
+    need_root()
+    os.chmod(shutil.copy(OBSERVED, "raised"), 0o6755)
+    os.chmod(".", 0o755)
+    subject = start(*user, shutil.copy(OBSERVED, "."), "fragile_calls", "exec_in_sandbox")
+    subject.stdout.readline()
+    stopper = run(*user, shutil.copy(INTERRUPT_OFTEN, "."), subject.pid, "in_exec", 30, status=None)
+    assert_unharmed(subject)
+    assert stopper.returncode == 0, stopper.stderr
+
+
+@plain_build_only
 def test_threads_that_exec_and_end_while_they_are_stopped_hold_up_nobody(start):
     said = run(*POLLING, *RUN, OBSERVED, "exec_among_busy_threads", 25).stdout
     assert said == "done\n"

@@ -145,18 +145,20 @@ static ssize_t move_message(long call, int fd, unsigned char *block, long flags)
 }
 
 /* A sandbox allows only the calls that the program makes. */
-static void forbid_sendto_and_recvfrom(void)
+/* Root needs to give up nothing for a filter. */
+static void forbid_calls(unsigned first, unsigned second)
 {
     struct sock_filter steps[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_sendto, 1, 0),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_recvfrom, 0, 1),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, first, 1, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, second, 0, 1),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
     struct sock_fprog filter = {sizeof steps / sizeof *steps, steps};
-    CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
-    CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
+    CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0 ||
+          (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+           prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0));
 }
 
 static void in_sandbox(void)
@@ -164,7 +166,7 @@ static void in_sandbox(void)
     static unsigned char block[BLOCK_BYTES];
     int ends[2];
     CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
-    forbid_sendto_and_recvfrom();
+    forbid_calls(SYS_sendto, SYS_recvfrom);
     pid_t reader = fork();
     if (reader == 0) {
         prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
@@ -278,6 +280,22 @@ static void gain_privileges(void)
                     "gain_privileges", filler, filler, filler, filler, filler, filler, NULL) == 0);
 }
 
+/* Executes "raised" again and again, where a repetition of that by execve would be its end. */
+static void exec_in_sandbox(void)
+{
+    static char filler[100000];
+    memset(filler, 'x', sizeof filler - 1);
+    if (!operands[1]) {
+        forbid_calls(SYS_execve, SYS_execve);
+        say_started(0);
+    }
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+    const char *words[] = {"observed", "fragile_calls", "exec_in_sandbox", filler, filler, filler,
+                           NULL};
+    if (goes_on())
+        CHECK(syscall(SYS_execveat, AT_FDCWD, "raised", words, environ, 0) == 0);
+}
+
 /* Of two timers, the first has expired when the wait for both begins. */
 static void await_events(void)
 {
@@ -303,11 +321,19 @@ static void await_events(void)
 /* Its operand is one of these scenarios, which goes on until the file "enough" exists. */
 void fragile_calls(void)
 {
-    static const struct scenario scenarios[] = {
-        SCENARIO(time_out),        SCENARIO(generate),     SCENARIO(through_pipe),
-        SCENARIO(through_socket),  SCENARIO(in_sandbox),   SCENARIO(to_output),
-        SCENARIO(through_splice),  SCENARIO(in_batches),   SCENARIO(in_batches_on_stream),
-        SCENARIO(gain_privileges), SCENARIO(await_events), {0}};
+    static const struct scenario scenarios[] = {SCENARIO(time_out),
+                                                SCENARIO(generate),
+                                                SCENARIO(through_pipe),
+                                                SCENARIO(through_socket),
+                                                SCENARIO(in_sandbox),
+                                                SCENARIO(to_output),
+                                                SCENARIO(through_splice),
+                                                SCENARIO(in_batches),
+                                                SCENARIO(in_batches_on_stream),
+                                                SCENARIO(gain_privileges),
+                                                SCENARIO(exec_in_sandbox),
+                                                SCENARIO(await_events),
+                                                {0}};
     for (size_t i = 0; i < BLOCK_BYTES; i++)
         pattern[i] = (unsigned char)(i % 251);
     find_scenario(scenarios, operands[0])->run();
