@@ -88,6 +88,16 @@ static void serve_tracees(struct keeping *keeping)
     }
 }
 
+/* A SIGSTOP to the process group also stops the command's parent. Whoever resumes the command may
+ * not know of that one, which would then keep the command's end from us. */
+static void resume_parent(const struct keeping *keeping)
+{
+    siginfo_t event;
+    pid_t parent = keeping->memory->parent;
+    if (keeping->command && peek(P_PID, parent, WSTOPPED, &event) && event.si_code == CLD_STOPPED)
+        kill(parent, SIGCONT);
+}
+
 static void serve_children(struct keeping *keeping)
 {
     siginfo_t event;
@@ -131,6 +141,7 @@ static void keep(struct keeping *keeping, int child_signals)
                         sizeof(struct signalfd_siginfo));
             serve_tracees(keeping);
             serve_children(keeping);
+            resume_parent(keeping);
         }
         if (owner->revents && !serve_owner(keeping))
             owner->fd = -1;

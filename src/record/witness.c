@@ -54,6 +54,8 @@ void tl_witness_start(struct tl_witness *witness)
 bool tl_witness_got(struct tl_witness *witness, const siginfo_t *signal)
 {
     bool has_it;
+    if (witness->pid > 0) /* it may have been stopped with its group, and not resumed with us */
+        kill(witness->pid, SIGCONT);
     if (send(witness->socket, signal, sizeof *signal, MSG_NOSIGNAL) == sizeof *signal &&
         TEMP_FAILURE_RETRY(recv(witness->socket, &has_it, sizeof has_it, 0)) == sizeof has_it)
         return has_it;

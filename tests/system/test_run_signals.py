@@ -112,6 +112,17 @@ def test_a_command_in_a_group_of_its_own_can_be_suspended(start):
     assert count_after(runner) == 0
 
 
+def test_it_works_on_when_only_it_and_the_command_are_resumed_of_their_group(start):
+    runner = ready(start(*RUN, "sh", "-c", "echo ready; read _", start_new_session=True))
+    command = command_of(runner)
+    os.killpg(runner.pid, signal.SIGSTOP)
+    wait_until(lambda: state_of(runner.pid) == state_of(command) == "T")
+    for pid in (runner.pid, command):
+        os.kill(pid, signal.SIGCONT)
+    runner.terminate()
+    assert runner.wait(timeout=60) == -signal.SIGTERM
+
+
 @pytest.mark.parametrize("helper_of", [keeper_of, parent_of_command])
 @pytest.mark.parametrize("script, status", [("exit 7", 7), ("kill -TERM $$", -signal.SIGTERM)])
 def test_the_commands_status_survives_a_kill_of_a_helper(start, helper_of, script, status):
