@@ -285,6 +285,10 @@ int tl_collector_run(struct tl_collector *collector, struct tl_sink *sink,
     }
     if (result < 0 && sink)
         tl_sink_close(sink);
+    if (result == 0 && collector->with_children)
+        tl_record_note(collector->callbacks,
+                       "if a worker started meanwhile, its own events from before it was found "
+                       "are missing, and not counted as lost; 'tapline run' records those too");
     return result < 0 ? result : tl_engine_finish(engine, error);
 }
 

@@ -141,7 +141,7 @@ def test_present_and_future_workers_are_followed(start):
     wait_until(lambda: pids() == set(workers))
     tell(master, "orders 3")
     tell(stranger, "orders 3")
-    finish(client, how=signal.SIGINT)
+    assert "not counted as lost" in finish(client, how=signal.SIGINT)
     Path("rest").touch()
     for worker in workers:
         tell(master, f"reap {worker}")
