@@ -3,6 +3,7 @@
 import os
 import random
 import shutil
+import signal
 import tempfile
 import threading
 import time
@@ -168,8 +169,11 @@ def test_what_falls_between_a_copy_and_its_truncation_is_a_gap(start, recorder, 
     shutil.copy(TRACE, "copy")
     tell(service, f"orders {between}")
     wait_until(lambda: holds(TRACE, range(100 + between)))
+    service.send_signal(signal.SIGSTOP)  # or it could write between the next two steps
+    os.waitpid(service.pid, os.WUNTRACED)
     is_all_copied = os.path.getsize(TRACE) == os.path.getsize("copy")
     os.truncate(TRACE, 0)
+    service.send_signal(signal.SIGCONT)
     tell(service, "orders 10")
     end(service)
     if recorder == "collect":
