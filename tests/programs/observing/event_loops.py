@@ -105,11 +105,12 @@ def wait_on_one_at_a_time():
 
 
 def wait_among_thousands(output):
-    """Listing them is so costly that the observer may put it off, so this waits until it has."""
+    """Listing them is so costly that the observer may put it off, so this waits until it has.
+    All of the process's sockets count here, far ends too, so only one request may be open."""
     start_loopback()
     resource.setrlimit(resource.RLIMIT_NOFILE, (5000, 5000))
     members, upstream, loop = server(2200), listen(), select.epoll()
-    for member in [*members, unanswered(members[0])[1], unanswered(upstream)[0]]:
+    for member in [*members, unanswered(upstream)[0]]:
         loop.register(member, select.EPOLLIN)
     while f'"{address(upstream)}"' not in Path(output).read_text():
         loop.poll(0.5)
