@@ -6,6 +6,7 @@ import random
 import select
 import shutil
 import signal
+import struct
 import time
 from pathlib import Path
 
@@ -123,13 +124,20 @@ def test_a_transfer_that_blocks_beyond_the_end_is_still_completed(start):
 
 
 @plain_build_only
-@pytest.mark.parametrize("mode", [0o4755, 0o2755], ids=["set-user-ID", "set-group-ID"])
+@pytest.mark.parametrize("mode", [0o4755, 0o2755, 0o755], ids=["user", "group", "capability"])
 def test_a_program_gets_its_privileges_if_a_stop_falls_into_its_exec(start, mode):
     """The subject spends most of its time on the way into that exec."""
     need_root()
     if os.statvfs(".").f_flag & os.ST_NOSUID:
         pytest.skip("this file system ignores those bits")
     os.chmod(shutil.copy(OBSERVED, "raised"), mode)
+    if mode == 0o755:
+        version_2, may_change_owners = 0x2000000, 1
+        permitted = struct.pack("<II12x", version_2, may_change_owners)
+        try:
+            os.setxattr("raised", "security.capability", permitted)
+        except OSError:
+            pytest.skip("a file cannot be given capabilities here")
     os.chmod(".", 0o755)
     subject = start(*NOBODY, shutil.copy(OBSERVED, "."), "fragile_calls", "gain_privileges")
     subject.stdout.readline()

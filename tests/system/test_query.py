@@ -256,6 +256,8 @@ def test_rewriting_operators_changes_no_other_result():
         cells = [f"{random_expression(dice, 5)} AS c{number}" for number in range(200)]
         sql = f"SELECT {', '.join(cell.replace(' end', ' t.end') for cell in cells)} {table}"
         assert rows(sql) == judge.execute(sql).fetchall()
+        exact, *_ = rows(sql.replace("SELECT", f"SELECT '{2**64 - 1}' - {2**63 - 2} - 2,", 1))[0]
+        assert exact == 2**63 - 1  # so the statement was rewritten
 
 
 def test_percentiles_take_the_nearest_rank():

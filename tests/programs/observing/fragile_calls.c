@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <linux/aio_abi.h>
+#include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <signal.h>
@@ -260,8 +261,16 @@ static void in_batches_on_stream(void)
     transfer(true, send_in_batches);
 }
 
-/* Takes turns with a copy of itself, "raised", which must get another user or group. The kernel
- * copies the long arguments before it decides on that. */
+static bool is_privileged(void)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+    CHECK(syscall(SYS_capget, &header, sets) == 0);
+    return sets[0].permitted || geteuid() != getuid() || getegid() != getgid();
+}
+
+/* Takes turns with a copy of itself, "raised", which must get another user or group, or a
+ * capability. The kernel copies the long arguments before it decides on that. */
 static void gain_privileges(void)
 {
     static char filler[100000];
@@ -270,7 +279,7 @@ static void gain_privileges(void)
     bool is_raised = turn && strcmp(turn, "raised") == 0;
     if (!turn)
         say_started(0);
-    CHECK(is_raised == (geteuid() != getuid() || getegid() != getgid()));
+    CHECK(is_raised == is_privileged());
     CHECK(!turn || strcmp(operands[1], filler) == 0);
     CHECK(setregid(getgid(), getgid()) == 0 && setreuid(getuid(), getuid()) == 0);
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
