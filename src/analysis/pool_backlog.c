@@ -5,10 +5,6 @@
 
 #define LONG_WAIT_SECONDS 0.25
 
-enum {
-    LEAST_QUEUED = 4 /* a quiet pool does so little that a few items would seem a long wait */
-};
-
 void tl_pool_backlog_free(struct tl_pool_backlog *backlog)
 {
     TL_VECTOR_FREE(&backlog->by_process);
@@ -17,7 +13,7 @@ void tl_pool_backlog_free(struct tl_pool_backlog *backlog)
 static void take_length(struct tl_pool_backlog *backlog, struct tl_pool_queue *queue,
                         uint64_t length, uint64_t time_ns)
 {
-    if (length < LEAST_QUEUED ||
+    if (length < TL_POOL_LEAST_QUEUED ||
         (queue->has_rate && (double)length < LONG_WAIT_SECONDS * queue->done_per_second)) {
         queue->slow_since_ns = queue->slow_length = 0;
         return;

@@ -295,6 +295,7 @@ void tl_target_aim(struct tl_target *target, const struct tl_attachable *process
     bool is_dotnet = process->sockets[TL_TRACER_DOTNET] && !process->sockets[TL_TRACER_TAPLINE];
     *target = (struct tl_target){.kind = is_dotnet ? TL_TRACER_DOTNET : TL_TRACER_TAPLINE};
     target->pid = process->pid;
+    target->found_ns = tl_clock_read(CLOCK_BOOTTIME);
     target->has_own_paths = true;
     snprintf(target->name, sizeof target->name, "%s", process->name);
     for (int kind = 0; kind < TL_TRACER_KINDS; kind++)
@@ -305,7 +306,7 @@ void tl_target_aim(struct tl_target *target, const struct tl_attachable *process
 static int find(const char *text, bool includes_silent, struct tl_target *target,
                 struct tapline_error *error)
 {
-    *target = (struct tl_target){0};
+    *target = (struct tl_target){.found_ns = tl_clock_read(CLOCK_BOOTTIME)};
     struct stat status;
     uint64_t pid;
     bool is_pid = tl_text_to_unsigned(text, 10, &pid) && pid <= UINT32_MAX;

@@ -13,6 +13,7 @@ struct tl_target {
     uint32_t pid; /* 0 if it is outside our namespace */
     char name[NAME_MAX + 1];
     int patience_seconds; /* for each answer, or 0 for the usual */
+    uint64_t found_ns;    /* on CLOCK_BOOTTIME; the sessions that we start are younger */
     bool has_own_paths;   /* the process chose its sockets' paths, so they are not trusted */
 
     /* A .NET process that has loaded Tapline has both, and `kind` may be set to either. */

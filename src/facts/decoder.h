@@ -43,7 +43,7 @@ struct tl_decoder {
 extern const struct tl_decoder tl_decoder_allocations, tl_decoder_blocks, tl_decoder_heap_walks,
     tl_decoder_resident, tl_decoder_compilations, tl_decoder_counters, tl_decoder_exceptions,
     tl_decoder_gc, tl_decoder_logs, tl_decoder_perf, tl_decoder_pool, tl_decoder_process_info,
-    tl_decoder_samples, tl_decoder_universal, tl_decoder_waits;
+    tl_decoder_request_notes, tl_decoder_samples, tl_decoder_universal, tl_decoder_waits;
 
 /* Call this before each event of a thread that `is_waking`, with the state of tl_decoder_waits.
  * `is_own` says that the thread itself fired the event. */

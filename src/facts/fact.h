@@ -7,6 +7,7 @@
 #define TL_FACTS_FACT_H
 
 #include "facts/span_meaning.h"
+#include "model/diagnostic_source.h"
 #include "model/observed.h"
 
 #include <tapline/event.h>
@@ -52,6 +53,8 @@ enum tl_fact_kind {
     TL_FACT_COUNTER,         /* counter */
     TL_FACT_LOG,             /* log: the logger */
     TL_FACT_READY,           /* a server has begun to listen */
+    TL_FACT_EARLIER_CLIENTS, /* earlier: it replaces the last of its process */
+    TL_FACT_DISPLACEMENT,    /* routes, calls and queries may be missing from shortly before */
     TL_FACT_KINDS
 };
 
@@ -252,6 +255,7 @@ struct tl_fact {
         struct tl_compilation compilation;
         struct tl_pool_adjustment adjustment;
         const struct tl_counter_reading *counter;
+        struct tl_earlier_clients earlier;
     };
 };
 

@@ -16,7 +16,8 @@ static const struct tl_decoder *const decoders[] = {
     &tl_decoder_gc,           &tl_decoder_allocations,  &tl_decoder_exceptions,
     &tl_decoder_pool,         &tl_decoder_compilations, &tl_decoder_counters,
     &tl_decoder_perf,         &tl_decoder_universal,    &tl_decoder_heap_walks,
-    &tl_decoder_blocks,       &tl_decoder_resident,     &tl_decoder_logs};
+    &tl_decoder_blocks,       &tl_decoder_resident,     &tl_decoder_logs,
+    &tl_decoder_request_notes};
 
 struct taker {
     void (*take)(void *state, const struct tl_decoding *decoding);

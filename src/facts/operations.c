@@ -25,6 +25,7 @@ enum property {
     DISPLAY_NAME,
     STATUS,
     ROUTE,
+    PROTOCOL,
     METHOD,
     AUTHORITY,
     COMMAND_ID,
@@ -40,6 +41,7 @@ static const char *const keys[PROPERTIES] = {[ID] = "Id",
                                              [DISPLAY_NAME] = "DisplayName",
                                              [STATUS] = "StatusCode",
                                              [ROUTE] = "Route",
+                                             [PROTOCOL] = "Protocol",
                                              [METHOD] = "Method",
                                              [AUTHORITY] = "Authority",
                                              [COMMAND_ID] = "CommandId",
@@ -66,6 +68,16 @@ static bool next_text(struct tapline_walk *walk, struct tapline_item *item)
         if (item->kind == TAPLINE_ITEM_TEXT16 || item->kind == TAPLINE_ITEM_TEXT)
             return true;
     return false;
+}
+
+void tl_event_first_text(const struct tapline_event *event, char *text, size_t capacity)
+{
+    struct tapline_walk walk;
+    struct tapline_item item;
+    text[0] = '\0';
+    tapline_walk_start(&walk, event);
+    if (next_text(&walk, &item))
+        tapline_item_text(&item, text, capacity);
 }
 
 /* Each text takes at least a byte of the payload, and three times as many at most as UTF-8. */
@@ -228,6 +240,7 @@ static void read_diagnostic(const char *const *values, const char *carrier, stru
         out->meaning.protocol = TL_SPAN_HTTP;
         out->meaning.is_idle = out->meaning.status == HTTP_SWITCHING_PROTOCOLS;
         out->route_values = values[ROUTE];
+        out->is_multiplexed = !tl_text_has_prefix(values[PROTOCOL], "HTTP/1");
     } else if (values[CALL_ID][0]) {
         out->key = key_of(values[CALL_ID]);
         out->step = is_start ? TL_OPERATION_BEGIN : TL_OPERATION_END;
@@ -249,7 +262,9 @@ bool tl_operation_read(struct tl_operation_reader *reader, const struct tapline_
     if (!read_properties(&reader->texts, event, values))
         return false;
     if (strcmp(event->schema->provider, TL_REQUESTS_PROVIDER) == 0) {
-        out->step = TL_OPERATION_ANSWER_REQUEST;
+        out->step = event->schema->id == TL_NOTE_ANSWERING    ? TL_OPERATION_ANSWER_REQUEST
+                    : event->schema->id == TL_NOTE_UNANSWERED ? TL_OPERATION_DELAY_REQUEST
+                                                              : TL_OPERATION_ECHO;
     } else if (strcmp(event->schema->provider, TL_NPGSQL_TEXT) == 0) {
         bool is_start = tl_text_ends_with(event->schema->name, "Start");
         out->step = is_start ? TL_OPERATION_STATEMENT : TL_OPERATION_ECHO;

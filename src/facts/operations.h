@@ -27,6 +27,7 @@ enum tl_operation_step {
 
     /* These are about the request that the event belongs to. */
     TL_OPERATION_IDENTIFY_REQUEST,
+    TL_OPERATION_DELAY_REQUEST, /* its client is waiting */
     TL_OPERATION_ANSWER_REQUEST,
     TL_OPERATION_END_REQUEST
 };
@@ -37,6 +38,7 @@ struct tl_operation {
     struct tl_span_meaning meaning;
     const char *name;         /* or "" */
     const char *route_values; /* for tl_route_put() */
+    bool is_multiplexed;      /* a request that ends came over HTTP/2 or later */
 };
 
 /* Zeroed, it is ready. An operation's texts last until the next is read. */
@@ -49,6 +51,9 @@ struct tl_operation_reader {
 void tl_operation_reader_free(struct tl_operation_reader *reader);
 
 bool tl_operations_come_from(const struct tapline_schema *schema);
+
+/* Stores the event's first text, cut to fit, or "". */
+void tl_event_first_text(const struct tapline_event *event, char *text, size_t capacity);
 
 /* False if memory ran out. */
 bool tl_operation_read(struct tl_operation_reader *reader, const struct tapline_event *event,

@@ -48,10 +48,11 @@ struct tl_span_meaning {
     struct tl_trace_ids ids;
     enum tl_span_role role;
     enum tl_span_protocol protocol;
-    uint16_t status;  /* of HTTP, or 0 */
-    bool is_idle;     /* it waits for work, or lasts as long as a connection */
-    bool is_stream;   /* a request that went on after it had begun its response */
-    const char *path; /* of a request that never ended, as in "GET /orders/7"; otherwise NULL */
+    uint16_t status;    /* of HTTP, or 0 */
+    bool is_idle;       /* it waits for work, or lasts as long as a connection */
+    bool is_stream;     /* a request that went on when no client waited for its response to begin */
+    bool is_unanswered; /* one whose client was seen waiting for that; neither need be known */
+    const char *path;   /* of a request that never ended, as in "GET /orders/7"; otherwise NULL */
 };
 
 #endif

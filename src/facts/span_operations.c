@@ -4,6 +4,11 @@ enum {
     MOST_DEPTH_IN_REQUEST = 32 /* of spans that are still open when it is answered */
 };
 
+enum protocol_bit {
+    HTTP_1 = 1,
+    MULTIPLEXED = 2
+};
+
 struct tl_querying_thread {
     uint32_t statement;              /* the kind of its next query from Npgsql, plus one; or 0 */
     struct tl_span_ref mapped_query; /* that its driver has yet to announce */
@@ -13,6 +18,7 @@ void tl_span_operations_free(struct tl_span_operations *all)
 {
     tl_operation_reader_free(&all->reader);
     TL_VECTOR_FREE(&all->threads);
+    TL_VECTOR_FREE(&all->protocols);
 }
 
 static struct tl_span_slot *find_request(const struct tl_span_operations *all,
@@ -31,19 +37,37 @@ static struct tl_span_slot *find_request(const struct tl_span_operations *all,
     return NULL;
 }
 
+static void note_protocol(struct tl_span_operations *all, uint32_t process, bool is_multiplexed)
+{
+    if (TL_VECTOR_EXTEND_TO(&all->protocols, process))
+        all->protocols.items[process] |= is_multiplexed ? MULTIPLEXED : HTTP_1;
+    else
+        all->tracker->facts->failed = true;
+}
+
+bool tl_span_operations_can_tell_streams(const struct tl_span_operations *all, uint32_t process)
+{
+    return process < all->protocols.count && all->protocols.items[process] == HTTP_1;
+}
+
 static void take_news_of_request(struct tl_span_operations *all, const struct tapline_event *event,
                                  uint32_t thread, const struct tl_operation *news)
 {
+    if (news->step == TL_OPERATION_END_REQUEST)
+        note_protocol(all, event->process_index, news->is_multiplexed);
     struct tl_span_slot *slot = find_request(all, event, news->key);
     if (!slot)
         return;
-    bool is_stream = slot->span.meaning.is_stream || news->step == TL_OPERATION_ANSWER_REQUEST;
-    if (news->step != TL_OPERATION_ANSWER_REQUEST)
-        slot->span.meaning = news->meaning;
-    slot->span.meaning.role = TL_SPAN_SERVER;
-    slot->span.meaning.is_stream = is_stream;
-    if (news->step == TL_OPERATION_ANSWER_REQUEST)
+    struct tl_span_meaning *meaning = &slot->span.meaning;
+    if (news->step == TL_OPERATION_ANSWER_REQUEST || news->step == TL_OPERATION_DELAY_REQUEST) {
+        meaning->is_stream = news->step == TL_OPERATION_ANSWER_REQUEST;
+        meaning->is_unanswered = !meaning->is_stream;
         return;
+    }
+    bool is_stream = meaning->is_stream && !news->is_multiplexed;
+    *meaning = news->meaning;
+    meaning->role = TL_SPAN_SERVER;
+    meaning->is_stream = is_stream;
     if (news->step == TL_OPERATION_IDENTIFY_REQUEST) {
         tl_span_set_key(all->tracker, slot, news->key);
         return;
@@ -134,6 +158,7 @@ bool tl_span_operations_take(struct tl_span_operations *all, const struct taplin
         end_operation(all, event, thread, &operation);
         break;
     case TL_OPERATION_IDENTIFY_REQUEST:
+    case TL_OPERATION_DELAY_REQUEST:
     case TL_OPERATION_ANSWER_REQUEST:
     case TL_OPERATION_END_REQUEST:
         take_news_of_request(all, event, thread, &operation);

@@ -67,6 +67,8 @@ static void finish_span(struct tl_spans *spans, struct tl_span_slot *slot, bool 
     const char *path =
         slot->is_request ? tl_operation_name_request(&spans->operations.reader, start, NULL) : NULL;
     slot->span.meaning.path = path ? tl_facts_printf(facts, "%s", path) : NULL;
+    slot->span.meaning.is_stream &=
+        tl_span_operations_can_tell_streams(&spans->operations, start->process_index);
     tl_span_abandon(&spans->tracker, slot,
                     tl_facts_seen_until(facts, start->process_index, start->time_ns),
                     is_doubtful ? TL_SPAN_UNPAIRED : TL_SPAN_UNFINISHED);

@@ -1,6 +1,7 @@
 #include "observe/connections.h"
 
 #include "base/table.h"
+#include "format/ipc/address.h"
 #include "observe/socket_diag.h"
 
 #include <dirent.h>
@@ -36,6 +37,24 @@ static void list_own_sockets(struct query *query)
     }
     if (folder)
         closedir(folder);
+}
+
+/* Only a listener has any flags. */
+static bool has_unix_listener(const struct query *query)
+{
+    char line[256], flags[16], inode[24], path[TL_IPC_PATH_BYTES];
+    snprintf(line, sizeof line, "/proc/%u/net/unix", query->connections->pid);
+    FILE *file = fopen(line, "re");
+    bool is_found = false;
+    while (file && !is_found && fgets(line, sizeof line, file))
+        is_found =
+            sscanf(line, "%*s %*s %*s %15s %*s %*s %23s %107[^\n]", flags, inode, path) == 3 &&
+            strtoul(flags, NULL, 16) &&
+            tl_table_get(&query->own_sockets, strtoull(inode, NULL, 10)) &&
+            !tl_ipc_name_parse(basename(path), &(struct tl_ipc_name){0});
+    if (file)
+        fclose(file);
+    return is_found;
 }
 
 /* The times are ages. Within one tick they do not tell who spoke last. It was the server if the
@@ -94,6 +113,7 @@ int tl_connections_read(struct tl_connections *connections)
     if (!connections->ports.count) {
         list_own_sockets(&query);
         result = list_sockets(&query, TL_TCP_LISTEN);
+        connections->has_unix_listener = connections->ports.count && has_unix_listener(&query);
         tl_table_free(&query.own_sockets);
     }
     if (result == 0 && connections->ports.count)

@@ -18,6 +18,7 @@ struct tl_connection {
 struct tl_connections {
     uint32_t pid;
     TL_VECTOR(uint16_t) ports; /* on which the process listens, in network byte order */
+    bool has_unix_listener;    /* besides a tracer's, so some requests may not come over TCP */
     TL_VECTOR(struct tl_connection) all;
 };
 

@@ -1,14 +1,13 @@
 #include "record/library_session.h"
 
 #include "attach/target.h"
-#include "base/clock.h"
 #include "base/error.h"
-#include "facts/counter_events.h"
 #include "model/diagnostic_source.h"
+#include "model/runtime.h"
 #include "record/mappers.h"
+#include "record/queue_watch.h"
 #include "record/session_feed.h"
-
-#include <inttypes.h>
+#include "record/subscriptions.h"
 
 enum {
     FIRST_WITH_RUNTIME_METER =
@@ -18,11 +17,12 @@ enum {
 /* A subscription to a request's or a call's own Start would have the library make an Activity, and
  * so send a traceparent header, where it did not. These older events make none, and give the ids of
  * the one that is there anyway. */
-#define INCOMING "Microsoft.AspNetCore/Microsoft.AspNetCore.Hosting."
+#define INCOMING TL_ASPNET_LISTENER "/" TL_ASPNET_HOSTING "."
 #define OUTGOING "HttpHandlerDiagnosticListener/System.Net.Http."
 #define IDS "*Activity.Id;*Activity.ParentSpanId"
-#define ANSWER \
-    IDS ";httpContext.Response.StatusCode;Route=httpContext.Request.RouteValues.*Enumerate"
+#define ANSWER                          \
+    IDS ";httpContext.Request.Protocol" \
+        ";httpContext.Response.StatusCode;Route=httpContext.Request.RouteValues.*Enumerate"
 
 #define ENTITY_FRAMEWORK \
     "Microsoft.EntityFrameworkCore/Microsoft.EntityFrameworkCore.Database.Command.Command"
@@ -58,9 +58,12 @@ static const struct {
 
 static void list_subscriptions(unsigned needs, struct tl_bytes *text)
 {
-    if (!(needs & (TL_NEEDS_REQUESTS | TL_NEEDS_SQL | TL_NEEDS_ACTIVITIES)))
+    needs &= TL_NEEDS_REQUESTS | TL_NEEDS_SQL | TL_NEEDS_MAPPER | TL_NEEDS_ACTIVITIES;
+    if (!needs)
         return;
-    tl_bytes_text(text, TL_DIAGNOSTIC_SOURCE ":0x2:4:FilterAndPayloadSpecs=\"");
+    tl_bytes_printf(
+        text, TL_DIAGNOSTIC_SOURCE ":0x3:4:FilterAndPayloadSpecs=\"" TL_OWN_SUBSCRIPTION "%x\n",
+        needs);
     for (size_t i = 0; i < TL_COUNT_OF(subscriptions); i++)
         if (subscriptions[i].need & needs)
             tl_bytes_printf(text, "%s\n", subscriptions[i].line);
@@ -82,14 +85,13 @@ static void list_providers(unsigned needs, bool is_launched, struct tl_bytes *te
         tl_bytes_text(text, TL_NPGSQL_TEXT TL_PLAIN_EVENTS ",");
     if (needs & TL_NEEDS_LOGS)
         tl_bytes_text(text, TL_DOTNET_LOGGING ":0x4:5:FilterSpecs=UseAppFilters,");
-    if (needs & TL_NEEDS_POOL_QUEUE)
-        tl_bytes_printf(text,
-                        TL_METRICS_PROVIDER ":0x2:4:SessionId=" TL_METRICS_SESSION
-                                            ";ClientId=tapline-%" PRIx64
-                                            ";RefreshInterval=1;MaxTimeSeries=1000;MaxHistograms=10"
-                                            ";Metrics=\"System.Runtime\\" TL_POOL_QUEUE_INSTRUMENT
-                                            ",System.Runtime\\" TL_POOL_DONE_INSTRUMENT "\",",
-                        tl_clock_now());
+    if (needs & TL_NEEDS_POOL_QUEUE) {
+        tl_bytes_printf(text, TL_METRICS_PROVIDER ":%#x:4:", TL_QUEUE_KEYWORDS);
+        tl_queue_put_arguments(text);
+        tl_bytes_text(text, ",");
+    } else if (needs & TL_NEEDS_POOL_WATCH) {
+        tl_bytes_text(text, TL_DOTNET_RUNTIME ":0x10000:4,");
+    }
     text->size -= text->size > 0;
 }
 
@@ -106,7 +108,8 @@ static int choose(const struct tl_request *request, unsigned needs, bool is_laun
         const struct tl_rule *rule = tl_selection_rule(&all, i);
         struct tapline_filter filter = rule->filter;
         filter.keywords = tl_rule_keywords(rule, &(struct tl_provider_names){0}, NULL);
-        if (!tl_request_names(request, filter.provider))
+        if (!tl_request_names(request, filter.provider) ||
+            strcmp(filter.provider, TL_DOTNET_RUNTIME) == 0) /* those events are only watched */
             result = tl_selection_add(chosen, &filter, error);
     }
     tl_selection_free(&all);
@@ -124,10 +127,12 @@ int tl_library_session_open(const struct tl_request *request, const struct tl_ta
         .stacks = request->stacks ? request->stacks : TAPLINE_SWITCH_OFF};
     struct tl_session_feed_options options = {target, &collect, &selection,
                                               .purpose = TL_SESSION_FOR_LIBRARIES,
-                                              .omits_requests = is_launched};
+                                              .is_launched = is_launched};
     unsigned needs = tl_request_needs_of_dotnet(request);
-    if (needs & TL_NEEDS_POOL_QUEUE && tl_target_dotnet_version(target) < FIRST_WITH_RUNTIME_METER)
-        needs &= ~(unsigned)TL_NEEDS_POOL_QUEUE;
+    const unsigned meter_needs = TL_NEEDS_POOL_QUEUE | TL_NEEDS_POOL_WATCH;
+    if (needs & meter_needs && (tl_request_names(request, TL_METRICS_PROVIDER) ||
+                                tl_target_dotnet_version(target) < FIRST_WITH_RUNTIME_METER))
+        needs &= ~meter_needs;
     if (needs & TL_NEEDS_SQL && !tl_maps_only_to_npgsql(target->pid))
         needs |= TL_NEEDS_MAPPER;
     int result = choose(request, needs, is_launched, &selection, error);

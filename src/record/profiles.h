@@ -26,7 +26,8 @@ enum tl_profile_need {
     TL_NEEDS_ACTIVITIES = 64,
     TL_NEEDS_LOGS = 128,
     TL_NEEDS_POOL_QUEUE = 256,
-    TL_NEEDS_MAPPER = 512, /* Entity Framework's own events; it depends on the process */
+    TL_NEEDS_MAPPER = 512,      /* Entity Framework's own events; it depends on the process */
+    TL_NEEDS_POOL_WATCH = 1024, /* the queue's length, only while work seems to wait */
 
     TL_NEEDS_ACTIVITY_IDS = TL_NEEDS_REQUESTS | TL_NEEDS_SQL,
     TL_NEEDS_OUTSIDE = TL_NEEDS_CPU | TL_NEEDS_WAITS

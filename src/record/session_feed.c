@@ -3,7 +3,6 @@
 #include "attach/remote.h"
 #include "base/clock.h"
 #include "base/error.h"
-#include "model/diagnostic_source.h"
 #include "model/runtime.h"
 #include "reader/leftover.h"
 #include "record/library_events.h"
@@ -28,7 +27,6 @@ struct session_feed {
     tl_session_end_handler *on_end;
     void *context;
     enum tl_session_purpose purpose;
-    bool omits_requests;
     uint32_t buffer_mb;
     struct tl_library_events library;
 
@@ -161,16 +159,14 @@ static bool sift(struct session_feed *feed, const struct tapline_event *event)
 {
     if (feed->remote.state == TL_REMOTE_RUNNING)
         tl_library_events_watch(&feed->library, event, feed->trace.base.input.shift_ns);
-    return tl_library_event_is_wanted(event) &&
-           (!feed->omits_requests || strcmp(event->schema->provider, TL_ASPNET_HOSTING) != 0);
+    return tl_library_event_is_wanted(&feed->library, event);
 }
 
 static int next_of_libraries(struct tl_feed *base, const struct tapline_event **event,
                              struct tapline_error *error)
 {
     struct session_feed *feed = feed_of(base);
-    struct tl_streams *streams = &feed->library.streams;
-    if ((*event = tl_streams_next(streams, base->input.shift_ns)))
+    if ((*event = tl_library_events_next(&feed->library, false, base->input.shift_ns)))
         return TAPLINE_READ_EVENT;
     int result;
     do
@@ -178,8 +174,8 @@ static int next_of_libraries(struct tl_feed *base, const struct tapline_event **
     while (result == TAPLINE_READ_EVENT && !sift(feed, *event));
     if (result == -EAGAIN && feed->remote.state == TL_REMOTE_RUNNING) {
         tl_library_events_catch_up(&feed->library);
-        return (*event = tl_streams_next(streams, base->input.shift_ns)) ? TAPLINE_READ_EVENT
-                                                                         : result;
+        *event = tl_library_events_next(&feed->library, true, base->input.shift_ns);
+        return *event ? TAPLINE_READ_EVENT : result;
     }
     if (result == TAPLINE_READ_EVENT && !(*event = tl_redact(&feed->library.redactor, *event)))
         return tl_fail_memory(error);
@@ -208,7 +204,7 @@ static int next(struct tl_feed *base, const struct tapline_event **event,
 static void stop(struct tl_feed *base, bool gives_up)
 {
     if (feed_of(base)->remote.state == TL_REMOTE_RUNNING) {
-        tl_streams_look(&feed_of(base)->library.streams, true);
+        tl_library_events_stop(&feed_of(base)->library);
         if (feed_of(base)->target.kind == TL_TRACER_DOTNET)
             base->input.processes.stopped_ns = tl_clock_now();
     }
@@ -243,7 +239,8 @@ static int start(struct session_feed *feed, const struct tl_session_feed_options
         return tl_remote_start(&feed->remote, target, options->collect, options->selection, error);
     struct tl_selection rest = {0};
     tl_remote_adopt(&feed->remote, target, -1);
-    int result = tl_library_events_open(&feed->library, target, options->selection, &rest, error);
+    int result = tl_library_events_open(&feed->library, target, options->selection,
+                                        options->is_launched, &rest, error);
     if (result == 0)
         result = tl_remote_start(&feed->remote, target, options->collect, &rest, error);
     tl_selection_free(&rest);
@@ -260,7 +257,6 @@ int tl_session_feed_open(const struct tl_session_feed_options *options, struct t
     feed->on_end = options->on_end;
     feed->context = options->context;
     feed->purpose = options->purpose;
-    feed->omits_requests = options->omits_requests;
     feed->buffer_mb = options->collect->buffer_mb;
     tl_selection_format(options->selection, &feed->selection);
     bool has_rundown = feed->target.kind == TL_TRACER_DOTNET && feed->purpose == TL_SESSION_MAIN;

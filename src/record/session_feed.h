@@ -30,7 +30,7 @@ struct tl_session_feed_options {
     tl_session_end_handler *on_end; /* or NULL; called once all its events have been taken */
     void *context;
     enum tl_session_purpose purpose;
-    bool omits_requests; /* only watches those of ASP.NET Core, since another feed has them */
+    bool is_launched; /* as struct tl_library_events has it */
 };
 
 /* Starts the session, and fails as tl_remote_start() does. Only the context must last. */

@@ -90,12 +90,19 @@ static void finish_start(struct tl_side_session *session)
         tl_side_session_end(session);
 }
 
+ssize_t tl_side_session_read(struct tl_side_session *session, void *buffer, size_t size)
+{
+    finish_start(session);
+    if (!tl_side_session_runs(session))
+        return session->is_starting ? -EAGAIN : 0;
+    return tl_remote_read_now(&session->connection->remote, buffer, size, NULL);
+}
+
 void tl_side_session_drain(struct tl_side_session *session)
 {
     char dropped[4096];
-    finish_start(session);
-    for (unsigned reads = 0; reads < MOST_READS && tl_side_session_runs(session); reads++)
-        if (tl_remote_read_now(&session->connection->remote, dropped, sizeof dropped, NULL) <= 0)
+    for (unsigned reads = 0; reads < MOST_READS; reads++)
+        if (tl_side_session_read(session, dropped, sizeof dropped) <= 0)
             break;
 }
 

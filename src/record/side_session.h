@@ -1,4 +1,4 @@
-/* A session in a .NET process that is started only for its effect there. Its events are dropped. */
+/* A session in a .NET process that is no feed. Most are started only for their effect there. */
 #ifndef TL_RECORD_SIDE_SESSION_H
 #define TL_RECORD_SIDE_SESSION_H
 
@@ -23,6 +23,10 @@ static inline bool tl_side_session_runs(const struct tl_side_session *session)
 {
     return session->connection && !session->is_starting;
 }
+
+/* As tl_remote_read_now(), for an owner that wants the events after all. It takes the place of the
+ * next function. */
+ssize_t tl_side_session_read(struct tl_side_session *session, void *buffer, size_t size);
 
 /* Call it often: a runtime cannot exit while a session's socket is full. */
 void tl_side_session_drain(struct tl_side_session *session);

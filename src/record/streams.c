@@ -1,8 +1,5 @@
 #include "record/streams.h"
 
-#include "model/diagnostic_source.h"
-#include "record/join.h"
-
 #include <stdlib.h>
 
 /* A request has had two looks before a report can call it hanging. */
@@ -15,16 +12,14 @@
 
 #define MOST_SKEW_NS (50 * TL_MILLISECOND) /* by which a connection's times are early */
 
+#define LEAST_EARLIER_NS TL_SECOND /* that a client from before the session must have waited */
+#define COUNT_INTERVAL_NS (5 * TL_SECOND)
+
 enum {
     REST_PER_LOOK = 50 /* times as long as the look took, which grows with the machine's sockets */
 };
 
 typedef TL_VECTOR(struct tl_open_request *) request_list;
-
-static const struct tapline_schema answering_schema = {.provider = TL_REQUESTS_PROVIDER,
-                                                       .name = TL_ANSWERING_EVENT,
-                                                       .id = 1,
-                                                       .level = TAPLINE_LEVEL_INFO};
 
 static struct tl_open_request *request_of(uint64_t value)
 {
@@ -37,7 +32,6 @@ void tl_streams_free(struct tl_streams *streams)
         if (streams->open.slots[i].used)
             free(request_of(streams->open.slots[i].value));
     tl_table_free(&streams->open);
-    TL_VECTOR_FREE(&streams->answering);
     tl_connections_free(&streams->connections);
 }
 
@@ -51,9 +45,8 @@ static void forget(struct tl_streams *streams, const struct tapline_guid *activi
     }
 }
 
-/* The events are given to the process's first thread, which serves no requests. */
 void tl_streams_take(struct tl_streams *streams, const struct tapline_event *event,
-                     int64_t shift_ns)
+                     uint64_t time_ns)
 {
     if (!event->activity || !streams->connections.pid)
         return;
@@ -61,8 +54,6 @@ void tl_streams_take(struct tl_streams *streams, const struct tapline_event *eve
         forget(streams, event->activity);
     if (strcmp(event->schema->name, "RequestStart") != 0)
         return;
-    streams->event.process_index = event->process_index;
-    streams->event.tid = streams->event.pid = event->pid;
     struct tl_open_request *request = malloc(sizeof *request);
     uint64_t key = tl_hash(event->activity, sizeof *event->activity);
     uint64_t *value = request ? tl_table_put(&streams->open, key) : NULL;
@@ -70,9 +61,23 @@ void tl_streams_take(struct tl_streams *streams, const struct tapline_event *eve
         free(request);
         return;
     }
-    *request =
-        (struct tl_open_request){*event->activity, .start_ns = event->time_ns + (uint64_t)shift_ns};
+    *request = (struct tl_open_request){*event->activity, .start_ns = time_ns};
     *value = (uintptr_t)request;
+}
+
+void tl_streams_seek_earlier(struct tl_streams *streams, uint64_t began_ns)
+{
+    if (streams->began_ns || !streams->connections.pid)
+        return;
+    streams->began_ns = began_ns;
+    streams->next_count_ns = began_ns + LEAST_EARLIER_NS;
+}
+
+static void note(struct tl_streams *streams, enum tl_request_note_kind kind,
+                 const struct tl_open_request *request)
+{
+    TL_VECTOR_PUSH(&streams->notes->waiting,
+                   (struct tl_request_note){kind, .activity = request->activity});
 }
 
 static int compare_starts(const void *left, const void *right)
@@ -99,9 +104,9 @@ static bool could_carry(const struct tl_connection *connection,
 
 /* Each unanswered connection that has no request yet gets the first that started after its data
  * came, or else the last one before. Both lists are in order of time. */
-static void match(const struct tl_connections *connections, const request_list *requests,
-                  const struct tl_table *taken)
+static void match(struct tl_streams *streams, const request_list *requests, struct tl_table *taken)
 {
+    const struct tl_connections *connections = &streams->connections;
     size_t next = 0;
     for (size_t i = 0; i < connections->all.count; i++) {
         const struct tl_connection *connection = &connections->all.items[i];
@@ -111,23 +116,27 @@ static void match(const struct tl_connections *connections, const request_list *
                (requests->items[next]->connection ||
                 requests->items[next]->start_ns < connection->received_ns))
             next++;
-        if (next < requests->count && could_carry(connection, requests->items[next]))
-            requests->items[next]->connection = connection->inode;
-        else if (next && could_carry(connection, requests->items[next - 1]))
-            requests->items[next - 1]->connection = connection->inode;
+        bool is_next = next < requests->count && could_carry(connection, requests->items[next]);
+        if (!is_next && !(next && could_carry(connection, requests->items[next - 1])))
+            continue;
+        struct tl_open_request *request = requests->items[is_next ? next : next - 1];
+        request->connection = connection->inode;
+        tl_table_put(taken, connection->inode);
+        note(streams, TL_NOTE_UNANSWERED, request);
     }
 }
 
 /* Any request is being answered just before it ends, so the event waits for the next look. */
 static void announce(struct tl_streams *streams)
 {
+    size_t first = streams->notes->waiting.count;
     for (size_t i = 0; i < streams->open.capacity; i++) {
         const struct tl_open_request *request = request_of(streams->open.slots[i].value);
         if (streams->open.slots[i].used && request->is_answering)
-            TL_VECTOR_PUSH(&streams->answering, request->activity);
+            note(streams, TL_NOTE_ANSWERING, request);
     }
-    for (size_t i = 0; i < streams->answering.count; i++)
-        forget(streams, &streams->answering.items[i]);
+    for (size_t i = first; i < streams->notes->waiting.count; i++)
+        forget(streams, &streams->notes->waiting.items[i].activity);
 }
 
 static void conclude(struct tl_streams *streams, struct tl_open_request *request, bool is_answering)
@@ -137,34 +146,66 @@ static void conclude(struct tl_streams *streams, struct tl_open_request *request
         forget(streams, &request->activity);
 }
 
-/* A request whose client has hung up, or that came by another way than TCP, stays unanswered. */
-static void judge(struct tl_streams *streams, const request_list *requests)
+/* A request without a connection is being answered only if it must have come over TCP, the server
+ * has sent something since, and no client is left over whose request may have stood in a queue. */
+static void judge(struct tl_streams *streams, const request_list *requests,
+                  const struct tl_table *taken)
 {
     const struct tl_connections *connections = &streams->connections;
     struct tl_table sent = {0}; /* when, by inode */
     uint64_t last_sent_ns = 0;
+    uint64_t left_over_ns = TL_NEVER;
     for (size_t i = 0; i < connections->all.count; i++) {
         const struct tl_connection *connection = &connections->all.items[i];
         uint64_t *sent_ns = tl_table_put(&sent, connection->inode);
         if (sent_ns)
             *sent_ns = connection->sent_ns;
         last_sent_ns = TL_MAX(last_sent_ns, connection->sent_ns);
+        if (connection->is_unanswered && connection->received_ns >= streams->began_ns &&
+            !tl_table_get(taken, connection->inode))
+            left_over_ns = TL_MIN(left_over_ns, connection->received_ns);
     }
     for (size_t i = 0; i < requests->count; i++) {
         struct tl_open_request *request = requests->items[i];
         const uint64_t *sent_ns = tl_table_get(&sent, request->connection);
         if (!request->connection)
-            conclude(streams, request, last_sent_ns + MOST_SKEW_NS >= request->start_ns);
+            conclude(streams, request,
+                     !connections->has_unix_listener && left_over_ns > request->start_ns &&
+                         last_sent_ns + MOST_SKEW_NS >= request->start_ns);
         else if (!sent_ns || *sent_ns > request->start_ns + MOST_UPLOAD_NS)
             conclude(streams, request, sent_ns);
     }
     tl_table_free(&sent);
 }
 
+static void count_earlier(struct tl_streams *streams, const struct tl_table *taken, uint64_t now_ns)
+{
+    struct tl_earlier_clients earlier = {0};
+    for (size_t i = 0; i < streams->connections.all.count; i++) {
+        const struct tl_connection *connection = &streams->connections.all.items[i];
+        if (!connection->is_unanswered || connection->received_ns >= streams->began_ns ||
+            connection->received_ns + LEAST_EARLIER_NS > now_ns ||
+            tl_table_get(taken, connection->inode))
+            continue;
+        uint64_t wait_ns = now_ns - connection->received_ns;
+        earlier.count++;
+        earlier.longest_ns = TL_MAX(earlier.longest_ns, wait_ns);
+        if (!connection->sent_ns)
+            earlier.longest_first_ns = TL_MAX(earlier.longest_first_ns, wait_ns);
+    }
+    if (earlier.count || streams->has_earlier)
+        TL_VECTOR_PUSH(&streams->notes->waiting,
+                       (struct tl_request_note){TL_NOTE_EARLIER, .earlier = earlier});
+    streams->has_earlier = earlier.count;
+    streams->next_count_ns = earlier.count ? now_ns + COUNT_INTERVAL_NS : TL_NEVER;
+}
+
 void tl_streams_look(struct tl_streams *streams, bool is_last)
 {
     uint64_t now_ns = tl_clock_now();
-    if (!streams->open.count || (now_ns < streams->next_look_ns && !is_last))
+    bool counts = streams->began_ns && streams->next_count_ns != TL_NEVER &&
+                  (now_ns >= streams->next_count_ns || is_last);
+    if ((!streams->open.count && !counts) || (now_ns < streams->next_look_ns && !is_last))
         return;
     announce(streams);
     request_list due = {0};
@@ -176,31 +217,20 @@ void tl_streams_look(struct tl_streams *streams, bool is_last)
         TL_VECTOR_PUSH(&due, request);
         tl_table_put(&taken, request->connection);
     }
-    if (due.count) {
+    if (due.count || counts) {
         if (tl_connections_read(&streams->connections) < 0)
             streams->connections.all.count = 0;
         TL_VECTOR_SORT(&due, compare_starts);
         TL_VECTOR_SORT(&streams->connections.all, compare_receipts);
-        match(&streams->connections, &due, &taken);
-        judge(streams, &due);
+        match(streams, &due, &taken);
+        judge(streams, &due, &taken);
     }
+    if (counts)
+        count_earlier(streams, &taken, now_ns);
     if (is_last)
         announce(streams);
     TL_VECTOR_FREE(&due);
     tl_table_free(&taken);
     uint64_t rest_ns = (tl_clock_now() - now_ns) * REST_PER_LOOK;
     streams->next_look_ns = now_ns + TL_MAX(LOOK_INTERVAL_NS, rest_ns);
-}
-
-/* Should the request have ended meanwhile, the event comes after its Stop and so means nothing. */
-const struct tapline_event *tl_streams_next(struct tl_streams *streams, int64_t shift_ns)
-{
-    if (!streams->answering.count)
-        return NULL;
-    streams->activity = streams->answering.items[--streams->answering.count];
-    streams->event.schema = &answering_schema;
-    streams->event.schema_index = TL_UNNUMBERED_SCHEMA;
-    streams->event.activity = &streams->activity;
-    streams->event.time_ns = tl_clock_now() - (uint64_t)shift_ns;
-    return &streams->event;
 }

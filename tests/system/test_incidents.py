@@ -6,8 +6,10 @@ import os
 import re
 import signal
 import socket
+import struct
 import subprocess
 import tempfile
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -16,6 +18,7 @@ from pathlib import Path
 import pytest
 
 import dotnet
+import tds
 from attaching import finish, start_collect
 from harness import NOBODY, TAPLINE, TRACE, dump, environment, events_named, plain_build_only, run
 from harness import stats, tapline, wait_until
@@ -169,7 +172,7 @@ def test_a_healthy_service_raises_nothing_and_is_listed_by_route(start, service)
     assert min(each["age_ms"] for each in spans["unfinished"] if each["kind"] == "server") > 1000
     overview = tapline("report", TRACE).stdout
     assert "had been streaming" in overview
-    assert "Accept" not in overview
+    assert "Accept" not in overview and "missing" not in overview
     assert re.findall("--profile ([a-z,]+)", overview) == ["alloc"]
 
 
@@ -214,6 +217,7 @@ def test_each_version_names_routes_calls_and_queries_and_notices_nothing(start, 
         for number in range(3):
             assert service.get(f"/orders/{number}") == "no activity; Host"
         wait_for("RequestStop", 6)
+    assert not events_named("Displaced")
     spans = report("spans", "--top", 100, TRACE)
     orders = [each for each in spans["slowest"] if each["span"] == "GET /orders/{id}"]
     assert [each["status"] for each in orders] == [200] * 3
@@ -292,6 +296,86 @@ def test_a_hanging_request_leads_a_slow_one_and_older_streams(start, service):
     assert '"incident":"hanging request"' in Path("page.html").read_text()
 
 
+def test_requests_that_hung_before_the_recording_are_counted(start, database):
+    service = Service(start(*dotnet.service("shop", database)))
+    others = [socket.create_connection(service.host.split(":")), *service.open_streams()]
+    reused = service.send("/empty")
+    assert reused.recv(4096).startswith(b"HTTP/1.1 200")
+    service.get("/pid")
+    time.sleep(0.05)  # the kernel tells only in ticks who spoke last
+    began = time.monotonic()
+    reused.sendall(b"GET /hang/1 HTTP/1.1\r\nHost: shop\r\n\r\n")
+    time.sleep(0.05)
+    with recorded(start, service):
+        wait_for("Earlier", 1)
+        least_ms = (time.monotonic() - began) * 1000
+    assert not events_named("Displaced")  # though sessions of the recorder's own have ended
+    spans = report(TRACE)["spans"]
+    assert spans["earlier_clients"] == 1 and "hanging request" not in incidents()
+    assert least_ms - 20 < spans["earlier_wait_ms"] < (time.monotonic() - began) * 1000 + 20
+    assert spans["findings"][0].startswith("1 client had had no answer since before")
+
+    with service.send("/hang/2"):
+        with recorded(start, service):
+            wait_for("Earlier", 1)
+    assert leading("hanging request", "spans")[0].startswith("2 clients had had no answer")
+    for connection in reused, *others:
+        connection.close()
+
+
+def assert_is_in_doubt(request):
+    findings = report("spans", TRACE)["findings"]
+    (index,) = (i for i, each in enumerate(findings) if each.startswith(f"{request} came at"))
+    assert "either hangs or streams" in findings[index + 1]
+    assert "hanging request" not in incidents() and "had been streaming" not in str(findings)
+
+
+def test_a_request_over_a_unix_socket_is_not_guessed_at(start, database):
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder, socket.socket(socket.AF_UNIX) as client:
+        urls = {"Tcp": "http://127.0.0.1:0", "Unix": f"http://unix:{folder}/shop"}
+        settings = {f"Kestrel__Endpoints__{name}__Url": url for name, url in urls.items()}
+        service = Service(start(*dotnet.service("shop", database), env=settings))
+        client.connect(f"{folder}/shop")
+        with recorded(start, service):
+            client.sendall(b"GET /hang/7 HTTP/1.1\r\nHost: shop\r\n\r\n")
+            wait_for("RequestStart", 1)
+            with service.send("/empty") as neighbour:
+                neighbour.recv(4096)
+                time.sleep(1.2)
+    assert_is_in_doubt("GET /hang/7")
+
+
+def test_a_request_that_shares_its_connection_is_not_guessed_at(start, database):
+    def frame(kind, flags, stream, payload=b""):
+        return struct.pack(">IBI", len(payload) << 8 | kind, flags, stream) + payload
+
+    def get(stream, path):
+        """Headers that end the stream: GET, http, the path and the host."""
+        return frame(1, 5, stream, bytes([0x82, 0x86, 4, len(path)]) + path + b"\x01\x04shop")
+
+    settings = {"Kestrel__EndpointDefaults__Protocols": "Http2"}
+    service = Service(start(*dotnet.service("shop", database), env=settings))
+    with socket.create_connection(service.host.split(":")) as client, recorded(start, service):
+        client.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + frame(4, 0, 0) + get(1, b"/hang/7"))
+        wait_for("RequestStart", 1)
+        client.sendall(get(3, b"/wait?ms=300"))
+        wait_for("Answering", 1)
+        wait_for("RequestStop", 1)
+        time.sleep(1)
+    assert_is_in_doubt("GET /hang/7")
+
+
+def test_queries_through_both_sql_clients_are_timed(start, service):
+    with tds.server(0.05) as port, recorded(start, service):
+        assert service.get(f"/sqlserver?port={port}") == str(6 * 42)
+        service.get("/checkout?ms=0")
+    request = row(report("spans", "--top", 100, TRACE)["slowest"], span="GET /sqlserver")
+    for client in "New", "Old":
+        query = row(request["children"], span=f"SELECT [{client}] FROM T WHERE A = ? AND B = @b")
+        assert query["count"] == 3 and 150 <= query["total_ms"] < request["duration_ms"] - 150
+    assert_holds_no_secret()
+
+
 def test_requests_that_are_under_way_at_either_end_do_not_hang(start, service):
     start(*dotnet.service("load", f"http://{service.host}/orders/1", 10**9, 4))
     with recorded(start, service):
@@ -314,13 +398,21 @@ def test_failures_lead(start, service):
     assert leading("failing requests", "spans")[0].startswith("5 of 10 requests failed: GET /fail")
 
 
-def crowd_the_workers(service):
-    def keep_asking(until):
-        while time.monotonic() < until:
+@contextmanager
+def crowded_workers(service):
+    def keep_asking():
+        while not enough.is_set():
             service.get("/sleep?ms=200")
 
+    enough = threading.Event()
     with ThreadPoolExecutor(32) as clients:
-        list(clients.map(keep_asking, [time.monotonic() + 3] * 32))
+        asking = [clients.submit(keep_asking) for _ in range(32)]
+        try:
+            yield
+        finally:
+            enough.set()
+    for client in asking:
+        client.result()
 
 
 def assert_sleep_held_the_workers(pool):
@@ -329,21 +421,41 @@ def assert_sleep_held_the_workers(pool):
 
 
 def test_sleeping_workers_are_no_all_clear(start, service):
-    with recorded(start, service):
-        crowd_the_workers(service)
+    with recorded(start, service), crowded_workers(service):
+        wait_for("", 3, "queue.length")
     findings = leading("starved thread pool", "threadpool")
     assert any("of the workers' busy time went to" in finding for finding in findings)
-    assert "'tapline report threadpool -p'" in " ".join(tapline("report", TRACE).stdout.split())
+    assert "stood in the queue" in findings[0]
     pool = report("threadpool", TRACE)
-    assert pool["max_queued"] is None
+    assert 4 <= pool["max_queued"] <= 100
     assert_sleep_held_the_workers(pool)
     assert "Shop.HoldWorker" not in {each["site"] for each in report("waits", TRACE)["idle"]}
+
+
+def test_the_defaults_leave_the_meters_to_a_tool_with_another_interval(start, service):
+    def readings():
+        return Path("counters.json").read_text().count("queue.length")
+
+    Path("counters.json").touch()
+    with recorded(start, service):
+        options = ["--refresh-interval", "0.2s", "--counters", "System.Runtime"]
+        with open("counters.json", "w") as output:
+            other = start(TAPLINE, "counters", "-p", service.pid, *options, stdout=output)
+        wait_until(readings)
+        with crowded_workers(service):
+            wait_until(lambda: readings() > 12)
+    before = readings()
+    wait_until(lambda: readings() > before + 2)
+    other.send_signal(signal.SIGINT)
+    assert "interval" not in other.communicate()[1]
+    assert all("thread_pool" in str(each) for each in events_named("") if "Value" in each["event"])
 
 
 def test_one_command_gives_the_queues_length_and_what_held_the_workers(start, service):
     client = start(TAPLINE, "report", "threadpool", "--json", "-p", service.pid)
     assert "watching" in client.stderr.readline()
-    crowd_the_workers(service)
+    with crowded_workers(service):
+        time.sleep(3)
     client.send_signal(signal.SIGINT)
     pool = json.loads(client.communicate(timeout=60)[0])
     assert 4 <= pool["max_queued"] <= 100
@@ -413,14 +525,19 @@ def test_another_tools_subscriptions_leave_no_secret_and_no_lasting_gap(start, d
     service.get("/checkout?ms=0")
     everything = "FilterAndPayloadSpecs=HttpHandlerDiagnosticListener"
     options = ["--providers", f"Microsoft-Diagnostics-DiagnosticSource:0x2:4:{everything}"]
-    for path in "/files/a", "/customers/ann/orders/1":
+    asked = []
+
+    def is_routed(path, value):
+        asked.append(service.get(path))
+        time.sleep(0.1)
+        return any(value in str(each) for each in events_named("Event"))
+
+    for path, value in ("/files/a", "[rest, a]"), ("/customers/ann/orders/1", "[name, ann]"):
         other = start_collect(start, service, *options, "--force", "-o", "other.nettrace")
         service.get("/checkout?ms=0")
         finish(other)
         assert "hush-header".encode("utf-16-le") in Path("other.nettrace").read_bytes()
-        for _ in range(20):
-            service.get(path)
-            time.sleep(0.1)
+        wait_until(lambda: is_routed(path, value))
     finish(recorder, signal.SIGTERM)
 
     assert_holds_no_secret()
@@ -429,4 +546,34 @@ def test_another_tools_subscriptions_leave_no_secret_and_no_lasting_gap(start, d
         spans, span="GET /customers/{name}/orders/{id}"
     )
     requests = [each for each in spans if re.match("GET |POST /|.*Hosting/Request", each["span"])]
-    assert sum(each["count"] for each in requests) == 46 + (command == "run")
+    assert sum(each["count"] for each in requests) == 6 + len(asked) + (command == "run")
+    assert "may be missing" in str(report(TRACE)["spans"]["findings"])
+
+
+@pytest.mark.parametrize("other_is_first", [False, True])
+def test_queries_come_back_without_requests_once_another_tool_has_left(
+    start, database, other_is_first
+):
+    def start_other():
+        specs = "FilterAndPayloadSpecs=HttpHandlerDiagnosticListener"
+        provider = f"Microsoft-Diagnostics-DiagnosticSource:0x2:4:{specs}"
+        return start_collect(start, service, "--providers", provider, "-o", "other.nettrace")
+
+    def queries():
+        return sum("CommandBefore" in str(each) for each in events_named("Event"))
+
+    service = Service(start(*dotnet.service("shop", database)))
+    with tds.server(0) as port:
+        service.get(f"/poll?port={port}")
+        other = start_other() if other_is_first else None
+        time.sleep(0.02)  # a thread's age is known only to a tick
+        with recorded(start, service):
+            wait_until(queries)
+            if not other:
+                other = start_other()
+                wait_for("Displaced", 1)
+            finish(other)
+            wait_for("Displaced", 1)
+            before = queries()
+            wait_until(lambda: queries() > before + 12)
+    assert "may be missing" in report(TRACE)["spans"]["findings"][-1]

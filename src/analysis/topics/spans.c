@@ -10,6 +10,7 @@
 #include "analysis/spans/ledger.h"
 #include "analysis/spans/startup.h"
 #include "analysis/spans/statuses.h"
+#include "analysis/spans/unseen.h"
 #include "facts/activity_path.h"
 #include "facts/route.h"
 
@@ -32,6 +33,7 @@ struct spans {
     struct tl_breakdown breakdown;
     struct tl_statuses statuses;
     struct tl_startup startup;
+    struct tl_unseen unseen;
     bool has_flowing_ids; /* .NET's activity ids, which follow work between threads, are on */
     uint64_t unfinished_count;
     uint64_t unfinished_work; /* those of them that are not idle */
@@ -122,6 +124,8 @@ static TL_NOINLINE void take_other(struct spans *spans, const struct tl_fact *fa
         spans->ledger.settler.analysis = spans->groups.analysis = spans->analysis;
     if (fact->kind == TL_FACT_STRAY_STOP)
         count_stray(spans, fact);
+    if (TL_BIT(fact->kind) & TL_UNSEEN_FACTS)
+        tl_unseen_take(&spans->unseen, spans->analysis, fact);
     if (TL_BIT(fact->kind) & TL_STARTUP_FACTS)
         tl_startup_take(&spans->startup, spans->analysis, fact);
     if (TL_BIT(fact->kind) & TL_LEDGER_FACTS)
@@ -279,13 +283,29 @@ static void say_slow(struct spans *spans, const struct ranked *slow, struct tl_r
     explain(spans, span, result);
 }
 
-static void say_hanging(struct spans *spans, struct tl_kept_span *span, struct tl_result *result)
+static void say_open_request(struct spans *spans, struct tl_kept_span *span, bool hangs,
+                             struct tl_result *result)
 {
     tl_result_say(result, "{} came at {}, and was still open after {}, when the trace ended.",
                   TL_VALUES(tl_words(span->meaning.path ? span->meaning.path : span->name),
                             tl_analysis_moment(spans->analysis, span->period.from_ns),
                             tl_duration(duration_of(span))));
+    if (!hangs)
+        tl_result_say(result,
+                      "It either hangs or streams its response; the trace cannot tell which.", NULL,
+                      0);
     explain(spans, span, result);
+}
+
+/* The request may be NULL. One that is known to hang comes before those that the trace lacks. */
+static void say_open(struct spans *spans, struct tl_kept_span *request, bool hangs,
+                     struct tl_result *result)
+{
+    if (hangs)
+        say_open_request(spans, request, true, result);
+    tl_unseen_say_earlier(&spans->unseen, result);
+    if (request && !hangs)
+        say_open_request(spans, request, false, result);
 }
 
 /* Whatever is under way when a recording stops is unfinished, so one is explained only if it had
@@ -295,9 +315,11 @@ static void say_unfinished(struct spans *spans, struct tl_result *result)
     const struct ranked *first = spans->unfinished.items;
     struct tl_kept_span *span = first->span;
     if (is_open_stream(span)) {
-        tl_result_say(result, "{} span{} never ended. {} had been streaming for {}.",
-                      TL_VALUES(tl_count(spans->unfinished_work), tl_plural(spans->unfinished_work),
-                                tl_words(span->meaning.path), tl_duration(duration_of(span))));
+        tl_result_say(
+            result,
+            "{} span{} never ended. {} had been streaming for {}, unless its client had left.",
+            TL_VALUES(tl_count(spans->unfinished_work), tl_plural(spans->unfinished_work),
+                      tl_words(span->meaning.path), tl_duration(duration_of(span))));
         return;
     }
     tl_result_say(
@@ -371,17 +393,25 @@ static bool has_streaming_path(const struct spans *spans, const struct tl_kept_s
     return false;
 }
 
-static struct tl_kept_span *find_hanging(const struct spans *spans)
+/* Returns the first request that hangs, or else the first that would if it were known to be no
+ * stream, or NULL. Only a request of ASP.NET Core, which has a path, can be a stream. */
+static struct tl_kept_span *find_open_too_long(const struct spans *spans, bool *hangs)
 {
+    struct tl_kept_span *doubtful = NULL;
     for (size_t i = 0; i < spans->unfinished.count; i++) {
         struct tl_kept_span *span = spans->unfinished.items[i].span;
         if (!tl_is_request(span) || !tl_span_is_overdue(span))
             continue;
-        bool streams = has_streaming_path(spans, span) && !awaits_overdue_call(spans, span);
-        if (tl_request_is_slow(duration_of(span), streams, norm_of_path(spans, span->meaning.path)))
+        bool streams = has_streaming_path(spans, span);
+        bool may_stream = (streams || (span->meaning.path && !span->meaning.is_unanswered)) &&
+                          !awaits_overdue_call(spans, span);
+        struct tl_norm usual = norm_of_path(spans, span->meaning.path);
+        if ((*hangs = tl_request_is_slow(duration_of(span), may_stream, usual)))
             return span;
+        if (!doubtful && !streams && tl_request_is_slow(duration_of(span), false, usual))
+            doubtful = span;
     }
-    return NULL;
+    return doubtful;
 }
 
 static bool is_slow(const struct ranked *ranked)
@@ -411,33 +441,40 @@ static const struct ranked *find_slow(const struct spans *spans, enum tl_inciden
     return first;
 }
 
-/* The gravest incident comes first. Without one, the counts do. The slowest span is left out beside
- * an incident that it has no part in. */
+/* The gravest incident comes first. Without one, whatever may be hanging does, and then the counts.
+ * The slowest span is left out beside an incident that it has no part in. */
 static void say(struct spans *spans, struct tl_result *result, uint64_t paired)
 {
     const struct ranked *slow = find_slow(spans, &result->incident);
     bool is_slow_incident = result->incident;
-    struct tl_kept_span *hanging = find_hanging(spans);
+    bool hangs = false;
+    struct tl_kept_span *open = find_open_too_long(spans, &hangs);
     bool is_failing = tl_statuses_are_incident(&spans->statuses);
-    if (hanging || is_failing)
-        result->incident = hanging ? TL_INCIDENT_HANGING_REQUEST : TL_INCIDENT_FAILING_REQUESTS;
+    if (hangs || tl_unseen_hangs(&spans->unseen))
+        result->incident = TL_INCIDENT_HANGING_REQUEST;
+    else if (is_failing)
+        result->incident = TL_INCIDENT_FAILING_REQUESTS;
+    bool open_leads = !result->incident || result->incident == TL_INCIDENT_HANGING_REQUEST;
+    if (open_leads)
+        say_open(spans, open, hangs, result);
     if (!result->incident)
         say_counts(spans, result, paired);
-    if (hanging)
-        say_hanging(spans, hanging, result);
     if (is_failing)
         tl_statuses_say(&spans->statuses, result);
     if (slow && (is_slow_incident || !result->incident))
         say_slow(spans, slow, result);
     if (!is_failing)
         tl_statuses_say(&spans->statuses, result);
+    if (!open_leads)
+        say_open(spans, open, hangs, result);
     if (result->incident)
         say_counts(spans, result, paired);
-    if (hanging && spans->unfinished_work > 1)
+    if (open && spans->unfinished_work > 1)
         tl_result_say(result, "In all, {} spans never ended.",
                       TL_VALUES(tl_count(spans->unfinished_work)));
-    if (!hanging && spans->unfinished.count && !spans->unfinished.items[0].span->meaning.is_idle)
+    if (!open && spans->unfinished.count && !spans->unfinished.items[0].span->meaning.is_idle)
         say_unfinished(spans, result);
+    tl_unseen_say_displaced(&spans->unseen, spans->analysis, result);
 }
 
 static void list(struct spans *spans, struct tl_result *result)
@@ -468,8 +505,9 @@ static void finish(void *state, struct tl_result *result)
     tl_row_add(&result->figures,
                TL_CELLS({"spans", NULL, tl_count(paired)}, {"unpaired", NULL, tl_count(unpaired)},
                         {"unfinished_spans", NULL, tl_count(spans->unfinished_count)}));
+    bool has_unseen = tl_unseen_finish(&spans->unseen, result);
     list(spans, result);
-    result->is_present = paired || unpaired || spans->unfinished_count;
+    result->is_present = paired || unpaired || spans->unfinished_count || has_unseen;
     if (result->is_present)
         say(spans, result, paired);
     tl_startup_finish(&spans->startup, spans->analysis, result);
@@ -488,14 +526,15 @@ static void free_state(void *state)
     tl_span_ledger_free(&spans->ledger);
     tl_breakdown_free(&spans->breakdown);
     tl_statuses_free(&spans->statuses);
+    tl_unseen_free(&spans->unseen);
     tl_startup_free(&spans->startup);
 }
 
 const struct tl_topic tl_topic_spans = {
     .name = "spans",
     .subject = "Start and Stop events",
-    .listens_to = TL_LEDGER_FACTS | TL_BIT(TL_FACT_BEGINNING) | TL_BIT(TL_FACT_READY) |
-                  TL_BIT(TL_FACT_STRAY_STOP),
+    .listens_to = TL_LEDGER_FACTS | TL_UNSEEN_FACTS | TL_BIT(TL_FACT_BEGINNING) |
+                  TL_BIT(TL_FACT_READY) | TL_BIT(TL_FACT_STRAY_STOP),
     .timeline = TL_BIT(TL_FACT_SPAN),
     .state_size = sizeof(struct spans),
     .take = take,

@@ -216,11 +216,15 @@ static void say_distress(const struct threadpool *pool, struct tl_result *result
     const struct period *whole = &pool->whole;
     const struct tl_pool_backlog *backlog = &pool->backlog;
     struct tl_period saturated = pool->saturation.period;
+    struct tl_period queued = backlog->period;
+    if (saturated.to_ns) /* the queue may have been read only once work was waiting */
+        queued = (struct tl_period){TL_MIN(queued.from_ns, saturated.from_ns),
+                                    TL_MAX(queued.to_ns, saturated.to_ns)};
     if (backlog->longest)
         tl_result_say(result,
                       "Work was kept waiting from {} to {}: up to {} items stood in the queue.",
-                      TL_VALUES(tl_analysis_moment(pool->analysis, backlog->period.from_ns),
-                                tl_analysis_moment(pool->analysis, backlog->period.to_ns),
+                      TL_VALUES(tl_analysis_moment(pool->analysis, queued.from_ns),
+                                tl_analysis_moment(pool->analysis, queued.to_ns),
                                 tl_count(backlog->longest)));
     else if (saturated.to_ns)
         tl_result_say(result,
@@ -263,8 +267,9 @@ static void say(const struct threadpool *pool, struct tl_result *result)
                                      "{} ({}) of the workers' busy time went to {}{}{}.");
     if (!whole->has_queue)
         tl_result_say(result,
-                      has_backlog ? "The trace lacks the queue's length, which the profile 'queue' "
-                                    "and 'tapline report threadpool -p' give from .NET 9 on."
+                      has_backlog ? "The trace lacks the queue's length. Reading that takes a few "
+                                    "seconds, .NET 9 or later, and meters that no other tool "
+                                    "reads at another interval."
                                   : "The trace lacks the queue's length, so work may have waited "
                                     "unseen.",
                       NULL, 0);

@@ -48,7 +48,7 @@ static class Shop
         MapHealthyRoutes(app);
         MapStreams(app);
         MapIncidents(app);
-        app.Lifetime.ApplicationStarted.Register(() => Console.WriteLine(app.Urls.Single()));
+        app.Lifetime.ApplicationStarted.Register(() => Console.WriteLine(app.Urls.First(url => !url.Contains("unix:"))));
         app.Run();
     }
 
@@ -122,6 +122,9 @@ static class Shop
         app.MapGet("/sleep", (int ms) => HoldWorker(ms));
         app.MapGet("/deadlock", Deadlock);
         app.MapGet("/sqlclients", UseSqlClients);
+        app.MapGet("/sqlserver", (int port) => AskSqlServer(port));
+        // From then on it asks all the time, outside any request.
+        app.MapGet("/poll", (int port) => new Thread(() => Poll(port)) { IsBackground = true }.UnsafeStart());
     }
 
     static async Task<double> Time(Func<Task> work)
@@ -155,6 +158,40 @@ static class Shop
             both.SignalAndWait();
             lock (second) { }
         }
+    }
+
+    static void Poll(int port)
+    {
+        for (; ; Thread.Sleep(50))
+        {
+            AskSqlServer(port).Wait();
+        }
+    }
+
+    /// <summary>Asks through each client, with and without awaiting, and returns the answers' sum.</summary>
+    static async Task<int> AskSqlServer(int port)
+    {
+        string server = $"Server=tcp:127.0.0.1,{port};User ID=shop;Password=hush;Encrypt=false";
+#pragma warning disable CS0618
+        (string, DbConnection)[] clients = [
+            ("New", new Microsoft.Data.SqlClient.SqlConnection(server)),
+            ("Old", new System.Data.SqlClient.SqlConnection(server))];
+#pragma warning restore CS0618
+        int sum = 0;
+        foreach (var (name, connection) in clients)
+        {
+            using var owned = connection;
+            await connection.OpenAsync();
+            using var command = connection.CreateCommand();
+            command.CommandText = $"SELECT [{name}] FROM T WHERE A = N'hush' AND B = @b";
+            var parameter = command.CreateParameter();
+            (parameter.ParameterName, parameter.Value) = ("@b", "hush-parameter");
+            command.Parameters.Add(parameter);
+            sum += (int)command.ExecuteScalar()! + (int)(await command.ExecuteScalarAsync())!;
+            using var reader = await command.ExecuteReaderAsync();
+            sum += await reader.ReadAsync() ? reader.GetInt32(0) : 0;
+        }
+        return sum;
     }
 
     // There is no SQL Server to ask, but both clients announce a command before they find that out.
