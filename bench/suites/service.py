@@ -15,6 +15,11 @@ from bench.harness import Bench, Figures, Word, execute, note, wait_until
 
 ALONE, COLLECTED = "not recorded", "tapline collect"
 CLIENTS = 8
+
+# The least that tells a query's text: two plain events, with no request, no stack and no observer.
+TEXT_ONLY = "only the queries' text"
+TEXT_OPTIONS = ["--providers", "Npgsql.Sql:0xF00000000000:4", "--stacks", "off"]
+
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 # The path, what it is, how many requests make a round, and the most that recording may add.
@@ -65,9 +70,12 @@ def measure(load: list[Word], count: int, pids: dict[str, int]) -> Figures:
     return {figure: (cpu_us(pid) - before[figure]) / count for figure, pid in pids.items()}
 
 
-def measure_collected(bench: Bench, load: list[Word], count: int, pid: int) -> Figures:
+def measure_collected(
+    bench: Bench, load: list[Word], count: int, pid: int, *options: str
+) -> Figures:
     trace = bench.folder / "service.nettrace"
-    with running(bench.build / "bin" / "tapline", "collect", "-p", pid, "-o", trace) as client:
+    tapline = bench.build / "bin" / "tapline"
+    with running(tapline, "collect", "-p", pid, "-o", trace, *options) as client:
         time.sleep(1)
         figures = measure(load, count, {"service_us": pid, "tapline_us": client.pid})
     trace.unlink()
@@ -82,6 +90,8 @@ def compare(bench: Bench, assembly: Path, url: str, pid: int) -> None:
             ALONE: partial(measure, load, count, {"service_us": pid}),
             COLLECTED: partial(measure_collected, bench, load, count, pid),
         }
+        if path != "/empty":
+            subjects[TEXT_ONLY] = partial(measure_collected, bench, load, count, pid, *TEXT_OPTIONS)
         results = bench.compare(f"CPU time of {what}, from {CLIENTS} clients", subjects)
         results.show({"service_us": "us in the service", "tapline_us": "us in tapline"})
         ratio = results.ratio("service_us", COLLECTED, ALONE)
