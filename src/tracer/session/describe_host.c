@@ -42,8 +42,9 @@ static size_t count_lanes(const struct tl_buffer *buffer, size_t words)
     return count;
 }
 
-void tl_describe_threads(struct tl_buffer *buffer, bool is_thorough)
+void tl_describe_threads(struct tl_buffer *buffer, enum tl_naming naming)
 {
+    bool is_thorough = naming == TL_NAME_ALL_THREADS;
     size_t words = tl_buffer_backed_lanes(buffer) / 64;
     size_t stride = is_thorough ? 1 : 1 + count_lanes(buffer, words) / READINGS_PER_CALL;
     uint64_t now_ns = tl_clock_now();
@@ -54,9 +55,10 @@ void tl_describe_threads(struct tl_buffer *buffer, bool is_thorough)
             bit, atomic_load_explicit(&buffer->header->lanes_taken[word], memory_order_relaxed)) {
             struct tl_lane *lane = tl_buffer_lane(buffer, word * 64 + bit);
             uint32_t state = atomic_load_explicit(&lane->state, memory_order_acquire);
+            bool is_due = naming != TL_NAME_NEW_THREADS && (word * 64 + bit) % stride == turn;
             /* A session that is finishing has ended the lanes of threads that are still alive. */
             if (state == TL_LANE_FREE || (state == TL_LANE_ENDED && !is_thorough) ||
-                (lane->name[0] && (word * 64 + bit) % stride != turn))
+                (lane->name[0] && !is_due))
                 continue;
             if (!has_checked && !does_proc_use_our_ids())
                 return;

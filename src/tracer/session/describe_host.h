@@ -8,8 +8,13 @@
 /* Call before any other thread can reach the buffer. */
 void tl_describe_process(struct tl_buffer *buffer);
 
-/* Reads the names of the threads that are new. A thread can be renamed at any time, so it also
- * reads those of a few others, or with `is_thorough` of all. */
-void tl_describe_threads(struct tl_buffer *buffer, bool is_thorough);
+/* Whose names to read. A thread can be renamed at any time. */
+enum tl_naming {
+    TL_NAME_NEW_THREADS,
+    TL_NAME_A_FEW_AGAIN, /* as well */
+    TL_NAME_ALL_THREADS
+};
+
+void tl_describe_threads(struct tl_buffer *buffer, enum tl_naming naming);
 
 #endif

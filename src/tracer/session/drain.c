@@ -17,6 +17,7 @@
 enum {
     PASS_INTERVAL_MS = 50,
     UNHURRIED_PASS_INTERVAL_MS = 150,
+    RENAMING_INTERVAL_MS = 40,
     SHRINK_INTERVAL_MS = 2000,
     LEAST_SHRUNK_BYTES = 1024 * 1024,
     MOST_ATTEMPTS = 5, /* in one pass, to write to a file that is being truncated again and again */
@@ -146,6 +147,19 @@ static int open_all(struct tl_drain *drain)
     return 0;
 }
 
+/* A busy session has thousands of passes a second, and need not look for renamings in each. */
+static void describe_threads(struct tl_drain *drain)
+{
+    uint64_t now_ns = tl_clock_now();
+    enum tl_naming naming = finish_asked_ns(drain) ? TL_NAME_ALL_THREADS : TL_NAME_NEW_THREADS;
+    if (naming == TL_NAME_NEW_THREADS &&
+        now_ns - drain->renamed_ns >= RENAMING_INTERVAL_MS * TL_MILLISECOND) {
+        naming = TL_NAME_A_FEW_AGAIN;
+        drain->renamed_ns = now_ns;
+    }
+    tl_describe_threads(&drain->recorder->buffer, naming);
+}
+
 /* Enters in the buffer what others could not: the losses of threads and of children. Returns
  * whether a thread has found no room since the last call. */
 static bool prepare_pass(struct tl_drain *drain)
@@ -155,7 +169,7 @@ static bool prepare_pass(struct tl_drain *drain)
     if (missing)
         atomic_fetch_or(&drain->recorder->buffer.header->missing, missing);
     if (!drain->is_listener)
-        tl_describe_threads(&drain->recorder->buffer, finish_asked_ns(drain) != 0);
+        describe_threads(drain);
     tl_drain_files_note_losses(drain);
     tl_drain_files_tidy_for_children(drain);
     return tl_recorder_reclaim(drain->recorder);

@@ -14,7 +14,7 @@ uint64_t tl_drain_add_anchor(struct tl_drain *drain)
 
 void tl_drain_fill_copy(struct tl_drain *drain, struct tl_flight_copy *copy)
 {
-    tl_describe_threads(&drain->recorder->buffer, true);
+    tl_describe_threads(&drain->recorder->buffer, TL_NAME_ALL_THREADS);
     copy->horizon_ns = tl_drain_add_anchor(drain);
     copy->reserve = drain->sink.reserve;
     copy->result = tl_flight_copy_buffer(&drain->recorder->buffer, &copy->buffer);

@@ -142,8 +142,9 @@ struct tl_drain {
     struct tl_drain_triggers triggers;
     struct tl_heap oldest; /* a flight recorder's scratch */
     uint64_t anchored_ns;
-    uint64_t shrunk_ns; /* when the buffer was last cut down to its use, */
-    size_t peak_bytes;  /* and how much of it has been in use since */
+    uint64_t renamed_ns; /* when known threads last had their names read again */
+    uint64_t shrunk_ns;  /* when the buffer was last cut down to its use, */
+    size_t peak_bytes;   /* and how much of it has been in use since */
     struct tapline_session_totals totals;
 };
 
