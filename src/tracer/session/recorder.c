@@ -18,10 +18,11 @@ enum {
     WAKE_BYTES = 512 * 1024, /* handed out between two wake-ups of the drain */
 
     /* A wake-up costs the firing thread up to 10 us in a virtual machine. So where the buffer can
-     * spare the room, the drain wakes by the clock, when that much should have been handed out.
+     * spare the room, the drain wakes by the clock, when POLL_BYTES should have been handed out.
      * Threads then wake it only if they have become much busier. */
+    POLL_BYTES = 2 * WAKE_BYTES,
     POLL_LEAST_INTERVAL_NS = 400 * 1000,
-    POLL_WAKE_BYTES = 8 * WAKE_BYTES,
+    POLL_WAKE_BYTES = 4 * POLL_BYTES,
     POLL_LEAST_BUFFER_BYTES = 64 * 1024 * 1024,
 
     /* A stall is measured in slices of waiting rather than by the clock, so that a pause of the
@@ -96,7 +97,7 @@ void tl_recorder_wake_drain(struct tl_recorder *recorder)
         tl_futex_wake(&recorder->doorbell, 1);
 }
 
-/* How long WAKE_BYTES take at the rate since the last call. The result at most doubles from call to
+/* How long POLL_BYTES take at the rate since the last call. The result at most doubles from call to
  * call, so that a pause between two bursts does not end the polling. */
 static uint64_t next_poll_interval(struct tl_recorder *recorder, uint64_t now_ns)
 {
@@ -104,7 +105,7 @@ static uint64_t next_poll_interval(struct tl_recorder *recorder, uint64_t now_ns
         atomic_load_explicit(&recorder->buffer.header->handed_out_bytes, memory_order_relaxed);
     uint64_t bytes = handed_out - atomic_exchange(&recorder->slept_at_bytes, handed_out);
     uint64_t elapsed_ns = TL_MIN(now_ns - recorder->slept_ns, TL_SECOND);
-    uint64_t interval_ns = bytes ? elapsed_ns * WAKE_BYTES / bytes : TL_SECOND;
+    uint64_t interval_ns = bytes ? elapsed_ns * POLL_BYTES / bytes : TL_SECOND;
     interval_ns = TL_MIN(interval_ns, TL_MIN(2 * recorder->poll_interval_ns, TL_SECOND));
     recorder->slept_ns = now_ns;
     return recorder->poll_interval_ns = TL_MAX(interval_ns, POLL_LEAST_INTERVAL_NS);
