@@ -16,6 +16,15 @@ void tl_facts_listen(struct tl_facts *facts, uint64_t kinds, tl_fact_handler *ta
             !TL_VECTOR_PUSH(&facts->listeners[kind], (struct tl_fact_listener){take, context});
 }
 
+void tl_facts_emit_to_each(const struct tl_facts *facts, const struct tl_fact *fact)
+{
+    const enum tl_fact_kind kind = fact->kind;
+    for (size_t i = 0; i < facts->listeners[kind].count; i++) {
+        const struct tl_fact_listener *listener = &facts->listeners[kind].items[i];
+        listener->take(listener->context, fact);
+    }
+}
+
 void tl_facts_free(struct tl_facts *facts)
 {
     for (size_t kind = 0; kind < TL_FACT_KINDS; kind++)

@@ -17,6 +17,7 @@ struct tl_traced_thread {
     const struct tl_fact *wait;
     bool is_waking; /* that `end_ns` is an estimate of the wait's very end */
 
+    uint64_t seen_ns;  /* of its latest event or loss */
     uint64_t fired_ns; /* when it last fired an event itself */
 };
 
@@ -62,13 +63,17 @@ static inline bool tl_facts_want(const struct tl_facts *facts, enum tl_fact_kind
     return facts->wanted >> kind & 1;
 }
 
+void tl_facts_emit_to_each(const struct tl_facts *facts, const struct tl_fact *fact);
+
+/* Most kinds have one listener or none, and a loop would cost the caller its registers. */
 static inline void tl_facts_emit(const struct tl_facts *facts, const struct tl_fact *fact)
 {
-    const enum tl_fact_kind kind = fact->kind;
-    for (size_t i = 0; i < facts->listeners[kind].count; i++) {
-        const struct tl_fact_listener *listener = &facts->listeners[kind].items[i];
-        listener->take(listener->context, fact);
-    }
+    const size_t count = facts->listeners[fact->kind].count;
+    const struct tl_fact_listener *first = facts->listeners[fact->kind].items;
+    if (TL_LIKELY(count == 1))
+        first->take(first->context, fact);
+    else if (count)
+        tl_facts_emit_to_each(facts, fact);
 }
 
 static inline const struct tl_process *tl_facts_process(const struct tl_facts *facts,

@@ -54,13 +54,12 @@ struct tl_fact_reading {
     struct tl_spans *spans;              /* the same */
     void *waits;                         /* the state of tl_decoder_waits */
     TL_VECTOR(struct route) routes;      /* by schema index */
-    TL_VECTOR(uint64_t) seen_ns;         /* by thread: the time of its latest event */
 
     /* The latest event's thread. */
     uint32_t thread;
     uint32_t process; /* TL_NO_PROCESS before the first */
     uint64_t tid;
-    uint64_t *thread_seen_ns;
+    struct tl_traced_thread *traced;   /* it moves only when a new thread is numbered */
     const struct tl_coverage *covered; /* of that process */
 };
 
@@ -147,28 +146,33 @@ static TL_NOINLINE bool switch_thread(struct tl_fact_reading *reading,
                                       const struct tapline_event *event)
 {
     struct tl_facts *facts = reading->facts;
-    if (!tl_facts_number_thread(facts, event->process_index, event->tid, &reading->thread) ||
-        !TL_VECTOR_EXTEND_TO(&reading->seen_ns, reading->thread))
+    if (!tl_facts_number_thread(facts, event->process_index, event->tid, &reading->thread))
         return false;
     reading->process = event->process_index;
     reading->tid = event->tid;
-    reading->thread_seen_ns = &reading->seen_ns.items[reading->thread];
+    reading->traced = tl_facts_thread(facts, reading->thread);
     reading->covered = &tl_facts_process(facts, event->process_index)->covered;
     return true;
 }
 
-/* Sets reading->thread to the event's. False if memory ran out. */
-static bool enter_thread(struct tl_fact_reading *reading, const struct tapline_event *event)
+static bool is_on_same_thread(const struct tl_fact_reading *reading,
+                              const struct tapline_event *event)
 {
-    if ((reading->tid != event->tid || reading->process != event->process_index) &&
-        !switch_thread(reading, event))
-        return false;
+    return reading->tid == event->tid && reading->process == event->process_index;
+}
+
+static bool may_follow_gap(const struct tl_fact_reading *reading)
+{
     const struct tl_coverage *covered = reading->covered;
-    uint64_t seen_ns = *reading->thread_seen_ns;
-    if (covered->periods.count && TL_UNLIKELY(seen_ns <= TL_VECTOR_LAST(&covered->periods).to_ns))
-        look_for_gap(reading, (struct tl_period){seen_ns, event->time_ns});
-    *reading->thread_seen_ns = event->time_ns;
-    return true;
+    return covered->periods.count &&
+           TL_UNLIKELY(reading->traced->seen_ns <= TL_VECTOR_LAST(&covered->periods).to_ns);
+}
+
+static void note_time(struct tl_fact_reading *reading, uint64_t time_ns)
+{
+    reading->traced->seen_ns = time_ns;
+    if (TL_LIKELY(time_ns > reading->facts->now_ns))
+        reading->facts->now_ns = time_ns;
 }
 
 static void emit_event(const struct tl_fact_reading *reading, enum tl_fact_kind kind,
@@ -212,25 +216,13 @@ static TL_NOINLINE bool decode(struct tl_fact_reading *reading, const struct tap
     return true;
 }
 
-/* A thread that fires an event is not waiting, which bounds the waits whose ends are estimates. */
-static void note_life(struct tl_fact_reading *reading, uint64_t time_ns, bool is_own)
+/* Takes an event whose route and thread are known, and whose time has been noted. */
+static bool follow_route(struct tl_fact_reading *reading, const struct tapline_event *event,
+                         struct route *route)
 {
-    struct tl_traced_thread *thread = tl_facts_thread(reading->facts, reading->thread);
-    if (TL_UNLIKELY(thread->is_waking))
-        tl_waits_wake(reading->waits, reading->facts, reading->thread, time_ns, is_own);
-    if (is_own)
-        thread->fired_ns = time_ns;
-}
-
-static bool take_event(struct tl_fact_reading *reading, const struct tapline_event *event)
-{
-    if (!TL_VECTOR_EXTEND_TO(&reading->routes, event->schema_index))
-        return false;
-    struct route *route = &reading->routes.items[event->schema_index];
-    if (TL_UNLIKELY(!route->counted.schema))
-        find_route(reading, event->schema, route);
-    note_life(reading, event->time_ns, route->shows_activity);
     route->counted.count++;
+    if (route->shows_activity)
+        reading->traced->fired_ns = event->time_ns;
     route->counted.payload_bytes += event->payload_size;
     if (route->short_cut == STARTS_SPAN)
         tl_span_take_start(&reading->spans->tracker, event, reading->thread, &route->span);
@@ -243,16 +235,48 @@ static bool take_event(struct tl_fact_reading *reading, const struct tapline_eve
     return true;
 }
 
+/* Does all that an event needs before follow_route(), and returns its route or NULL. A thread that
+ * fires an event is not waiting, which bounds the waits whose ends are estimates. */
+static struct route *prepare_route(struct tl_fact_reading *reading,
+                                   const struct tapline_event *event)
+{
+    if (!TL_VECTOR_EXTEND_TO(&reading->routes, event->schema_index))
+        return NULL;
+    struct route *route = &reading->routes.items[event->schema_index];
+    if (TL_UNLIKELY(!route->counted.schema))
+        find_route(reading, event->schema, route);
+    if (TL_UNLIKELY(reading->traced->is_waking))
+        tl_waits_wake(reading->waits, reading->facts, reading->thread, event->time_ns,
+                      route->shows_activity);
+    return route;
+}
+
+/* Takes any event or loss. False if memory ran out. */
 static bool take(struct tl_fact_reading *reading, const struct tapline_event *event, int read)
 {
-    if (!enter_thread(reading, event))
+    if (!is_on_same_thread(reading, event) && !switch_thread(reading, event))
         return false;
-    reading->facts->now_ns = TL_MAX(reading->facts->now_ns, event->time_ns);
-    if (read == TAPLINE_READ_EVENT)
-        return take_event(reading, event);
+    if (may_follow_gap(reading))
+        look_for_gap(reading, (struct tl_period){reading->traced->seen_ns, event->time_ns});
+    note_time(reading, event->time_ns);
+    if (read == TAPLINE_READ_EVENT) {
+        struct route *route = prepare_route(reading, event);
+        return route && follow_route(reading, event, route);
+    }
     emit_event(reading, TL_FACT_LOSS, event, TL_EVENT_BOOKKEEPING);
     interrupt(reading, reading->thread, event->time_ns);
     return true;
+}
+
+/* Returns the event's route if it has a short cut, and take() would find nothing else to do. */
+static struct route *usual_route(const struct tl_fact_reading *reading,
+                                 const struct tapline_event *event)
+{
+    if (!is_on_same_thread(reading, event) || event->schema_index >= reading->routes.count ||
+        reading->traced->is_waking || may_follow_gap(reading) || reading->facts->failed)
+        return NULL;
+    struct route *route = &reading->routes.items[event->schema_index];
+    return route->short_cut == NO_SHORT_CUT ? NULL : route;
 }
 
 static TL_NOINLINE bool start(struct tl_fact_reading *reading)
@@ -295,7 +319,6 @@ static TL_NOINLINE void free_reading(struct tl_fact_reading *reading)
     for (size_t i = 0; i < reading->routes.count; i++)
         TL_VECTOR_FREE(&reading->routes.items[i].takers);
     TL_VECTOR_FREE(&reading->routes);
-    TL_VECTOR_FREE(&reading->seen_ns);
 }
 
 struct tl_fact_reading *tl_facts_begin(struct tl_facts *facts, struct tl_source *source)
@@ -313,20 +336,34 @@ struct tl_fact_reading *tl_facts_begin(struct tl_facts *facts, struct tl_source 
     return reading;
 }
 
-int tl_facts_step(struct tl_fact_reading *reading, struct tapline_error *error)
+/* `read` is what the source returned. */
+static TL_NOINLINE TL_FLATTEN int take_read(struct tl_fact_reading *reading, int read,
+                                            const struct tapline_event *event,
+                                            struct tapline_error *error)
 {
     struct tl_facts *facts = reading->facts;
-    const struct tapline_event *event;
-    int read = reading->source->next(reading->source, &event, error);
     if (TL_UNLIKELY(!reading->has_begun)) {
         reading->has_begun = true;
-        tl_facts_emit(facts, &(struct tl_fact){.kind = TL_FACT_BEGINNING});
+        tl_facts_emit_to_each(facts, &(struct tl_fact){.kind = TL_FACT_BEGINNING});
     }
     if (read > 0 && !facts->failed && take(reading, event, read))
         return read;
     facts->failed |= read > 0;
     finish(reading);
     return facts->failed || facts->stacks.failed ? tl_fail_memory(error) : read;
+}
+
+int tl_facts_step(struct tl_fact_reading *reading, struct tapline_error *error)
+{
+    const struct tapline_event *yielded = NULL;
+    int read = reading->source->next(reading->source, &yielded, error);
+    const struct tapline_event *event = yielded;
+    struct route *route = read == TAPLINE_READ_EVENT ? usual_route(reading, event) : NULL;
+    if (TL_UNLIKELY(!route))
+        return take_read(reading, read, event, error);
+    note_time(reading, event->time_ns);
+    follow_route(reading, event, route); /* a short cut cannot fail */
+    return read;
 }
 
 enum tl_event_role tl_facts_role_of(struct tl_fact_reading *reading,

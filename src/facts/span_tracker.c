@@ -307,7 +307,7 @@ struct tl_span_slot *tl_span_begin(struct tl_span_tracker *tracker,
     span->was_suspended = span->is_interleaved = false;
     slot->resumed = tl_span_ref_to(current ? &current->span : NULL);
     slot->key_hash = 0;
-    slot->is_request = false;
+    slot->is_request = beginning->is_request;
     slot->has_activity = has_activity && tl_slot_index_add(&tracker->by_activity, number, own.hash);
     if (TL_UNLIKELY(slot->has_activity != has_activity))
         tracker->facts->failed = true;
@@ -317,7 +317,7 @@ struct tl_span_slot *tl_span_begin(struct tl_span_tracker *tracker,
         tl_span_set_key(tracker, slot, beginning->key);
     tracker->payload_bytes += slot->payload.size;
     enter_nesting(tracker, span);
-    emit_span(tracker, TL_FACT_SPAN_START, span, event->time_ns, (struct tl_span_ending){0});
+    emit_span(tracker, TL_FACT_SPAN_START, span, span->start.time_ns, (struct tl_span_ending){0});
     tl_span_table_enter_new(&tracker->table, thread, slot, parent);
     return slot;
 }
@@ -327,11 +327,11 @@ TL_FLATTEN void tl_span_take_start(struct tl_span_tracker *tracker,
                                    const struct tl_span_route *route)
 {
     struct tl_span_beginning beginning = {
-        route->kind, .meaning = {.role = route->is_request ? TL_SPAN_SERVER : TL_SPAN_INTERNAL,
-                                 .is_idle = route->is_idle}};
-    struct tl_span_slot *slot = tl_span_begin(tracker, event, thread, &beginning);
-    if (slot)
-        slot->is_request = route->is_request;
+        route->kind,
+        .meaning = {.role = route->is_request ? TL_SPAN_SERVER : TL_SPAN_INTERNAL,
+                    .is_idle = route->is_idle},
+        .is_request = route->is_request};
+    tl_span_begin(tracker, event, thread, &beginning);
 }
 
 static TL_NOINLINE void emit_stray(const struct tl_span_tracker *tracker,

@@ -33,6 +33,7 @@ struct tl_span_beginning {
     struct tl_span_meaning meaning;
     uint64_t key;          /* by which its end will find it, or 0 for its activity or thread */
     bool borrows_activity; /* the event has its parent's */
+    bool is_request;       /* of ASP.NET Core */
 };
 
 void tl_span_tracker_free(struct tl_span_tracker *tracker);
