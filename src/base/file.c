@@ -17,6 +17,12 @@ ssize_t tl_file_read_text(const char *path, char *text, size_t capacity)
     return length;
 }
 
+static int make_folder(const char *path, mode_t mode)
+{
+    return mkdir(path, mode) < 0 && errno != EEXIST ? -errno : 0;
+}
+
+/* The file's own folder is tried first, since usually at most that is missing. */
 int tl_file_make_parents(const char *path, mode_t mode)
 {
     char part[PATH_MAX];
@@ -24,11 +30,18 @@ int tl_file_make_parents(const char *path, mode_t mode)
     if (length >= sizeof part)
         return -ENAMETOOLONG;
     memcpy(part, path, length + 1);
-    for (char *slash = part; *slash && (slash = strchr(slash + 1, '/'));) {
+    char *last = strrchr(part, '/');
+    if (!last || last == part)
+        return 0;
+    *last = '\0';
+    int result = make_folder(part, mode);
+    if (result != -ENOENT)
+        return result;
+    for (char *slash = part; (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
-        if (mkdir(part, mode) < 0 && errno != EEXIST)
-            return -errno;
+        if ((result = make_folder(part, mode)) < 0)
+            return result;
         *slash = '/';
     }
-    return 0;
+    return make_folder(part, mode);
 }
