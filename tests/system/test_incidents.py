@@ -425,7 +425,7 @@ def test_sleeping_workers_are_no_all_clear(start, service):
         wait_for("", 3, "queue.length")
     findings = leading("starved thread pool", "threadpool")
     assert any("of the workers' busy time went to" in finding for finding in findings)
-    assert "stood in the queue" in findings[0]
+    assert any(re.search(r"up to \d+ items", finding) for finding in findings)
     pool = report("threadpool", TRACE)
     assert 4 <= pool["max_queued"] <= 100
     assert_sleep_held_the_workers(pool)
