@@ -280,9 +280,9 @@ enum tl_command_state tl_keeper_command_state(const struct tl_keeper *keeper)
         return TL_COMMAND_ENDED;
     struct tl_task task = tl_task_of((uint32_t)keeper->command, (uint32_t)keeper->command, 0);
     struct tl_task_stat stat;
-    bool is_suspended =
-        status == W_STOPCODE(SIGTSTP) && tl_task_read_stat(&task, &stat) == 0 && stat.state == 'T';
-    return is_suspended ? TL_COMMAND_SUSPENDED : TL_COMMAND_GOES_ON;
+    if (!WIFSTOPPED(status) || tl_task_read_stat(&task, &stat) < 0 || stat.state != 'T')
+        return TL_COMMAND_GOES_ON;
+    return WSTOPSIG(status) == SIGTSTP ? TL_COMMAND_SUSPENDED : TL_COMMAND_STOPPED;
 }
 
 /* Returns false if the keeper stays. Answers that nobody wants any more may come first. */

@@ -32,6 +32,7 @@ struct tl_keeper {
 enum tl_command_state {
     TL_COMMAND_GOES_ON,
     TL_COMMAND_SUSPENDED, /* by SIGTSTP */
+    TL_COMMAND_STOPPED,   /* by another signal */
     TL_COMMAND_ENDED      /* it stays a zombie, so that its CPU time can still be read */
 };
 
@@ -39,7 +40,7 @@ enum tl_command_state {
  * signals blocked, and it must not return. Returns 0 or a negative errno value. */
 int tl_keeper_start(struct tl_keeper *keeper, void (*become_command)(void *context), void *context);
 
-/* We get SIGCHLD when the command has ended or has been suspended. Thread-safe. */
+/* We get SIGCHLD when the command has ended or has stopped. Thread-safe. */
 enum tl_command_state tl_keeper_command_state(const struct tl_keeper *keeper);
 
 /* Ends the keeper, or leaves it to end once the calls that it has broken off are complete. Returns

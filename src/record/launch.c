@@ -55,25 +55,43 @@ static void die_of(int number)
     raise(number);
 }
 
-static bool is_in_foreground(void)
+/* A shell that we run takes the terminal for a process group of its own, of which the shell that
+ * runs us knows nothing. So we stop in its place, and pass on the terminal and the resumption. If
+ * that group still has the terminal afterwards, our stop was discarded and nobody has resumed us.
+ */
+static void stop_in_place_of(pid_t group, int terminal)
 {
-    int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    bool is_ours = terminal >= 0 && tcgetpgrp(terminal) == getpgrp();
-    if (terminal >= 0)
-        close(terminal);
-    return is_ours;
+    raise(SIGTSTP);
+    pid_t foreground = tcgetpgrp(terminal);
+    if (foreground == getpgrp())
+        tcsetpgrp(terminal, group);
+    if (foreground != group)
+        kill(-group, SIGCONT);
 }
 
 /* An editor that reads Ctrl-Z itself may stop only its own process, while the shell waits for ours.
- */
+ * A SIGSTOP within our group is left alone, since its sender would resume only the command. */
+static void follow_stop(pid_t command, enum tl_command_state state)
+{
+    int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (terminal < 0)
+        return;
+    pid_t foreground = tcgetpgrp(terminal);
+    if (foreground == getpgrp() && state == TL_COMMAND_SUSPENDED)
+        kill(getpid(), SIGTSTP);
+    else if (foreground == command)
+        stop_in_place_of(command, terminal);
+    close(terminal);
+}
+
 static void look_at_command(struct tl_launch *launch)
 {
     enum tl_command_state state = tl_keeper_command_state(&launch->keeper);
     if (state == TL_COMMAND_ENDED) {
         atomic_store(&launch->ended_ns, tl_clock_now());
         eventfd_write(launch->end_descriptor, 1);
-    } else if (state == TL_COMMAND_SUSPENDED && is_in_foreground()) {
-        kill(getpid(), SIGTSTP);
+    } else if (state != TL_COMMAND_GOES_ON) {
+        follow_stop(launch->pid, state);
     }
 }
 

@@ -102,6 +102,15 @@ def test_a_command_that_suspends_only_itself_gives_the_terminal_back(shell):
     assert bash.stdout.readline() == "typed\n"
 
 
+@plain_build_only
+def test_a_shell_that_suspends_itself_gives_the_terminal_back_and_gets_it_again(shell):
+    bash, press = shell
+    press(words(*RUN, "env WHO=inner bash --norc --noediting -i; echo back") + "\nsuspend\n")
+    assert bash.stdout.readline() == "back\n"
+    press("fg >/dev/null; echo $?\necho $WHO; exit 7\n")
+    assert [bash.stdout.readline() for _ in range(2)] == ["inner\n", "7\n"]
+
+
 def test_a_command_in_a_group_of_its_own_can_be_suspended(start):
     """The kernel discards SIGTSTP for a group that has no parent in its session."""
     runner = ready(start(*RUN, BYSTANDER, "count_signals", "own-group", start_new_session=True))
