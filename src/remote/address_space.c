@@ -32,6 +32,7 @@ struct tl_address_space {
     uint64_t jvm_address; /* of libjvm.so's code, or 0 */
     struct tl_hotspot *jvm;
 
+    bool is_past;
     bool follows_maps;
     unsigned slowdown;
     uint64_t read_ns;
@@ -52,6 +53,7 @@ struct tl_address_space *tl_address_space_open(struct tl_images *images, pid_t p
         *space = (struct tl_address_space){.images = images,
                                            .subject = {.pid = pid, .task = pid},
                                            .memory = {read_memory},
+                                           .is_past = !pid,
                                            .slowdown = 1};
     return space;
 }
@@ -322,6 +324,11 @@ struct tl_hotspot *tl_address_space_jvm(struct tl_address_space *space)
             (struct tl_hotspot_exports){address_of_variable(library, "gHotSpotVMStructs"),
                                         address_of_variable(library, "gHotSpotVMTypes")});
     return library ? space->jvm : NULL;
+}
+
+bool tl_address_space_is_past(const struct tl_address_space *space)
+{
+    return space->is_past;
 }
 
 uint64_t tl_address_space_frame(struct tl_address_space *space, const struct tl_code_region *region,

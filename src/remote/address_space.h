@@ -71,6 +71,9 @@ uint64_t tl_address_space_frame(struct tl_address_space *space, const struct tl_
 /* Returns the process's JVM, or NULL if it has none. It lasts until the process calls exec. */
 struct tl_hotspot *tl_address_space_jvm(struct tl_address_space *space);
 
+/* Was it opened for a process of the past? One that has ended since then does not count. */
+bool tl_address_space_is_past(const struct tl_address_space *space);
+
 struct tl_subject *tl_address_space_subject(struct tl_address_space *space);
 
 #endif

@@ -16,6 +16,12 @@ enum interpreter_slot {
 /* A stub that keeps a frame pointer saves at most all registers below it. */
 #define MOST_STUB_FRAME_BYTES 1024
 
+/* A method's local variables lie between its interpreted frame and its caller's. */
+#define MOST_LOCALS_BYTES 4096
+
+/* The words that the call stub saves below its frame pointer. */
+#define CALL_STUB_SLOTS 12
+
 static bool read_slot(const struct tl_hotspot_frame *frame, enum interpreter_slot slot,
                       uint64_t *word)
 {
@@ -133,4 +139,53 @@ int tl_hotspot_frame_step(const struct tl_hotspot_frame *frame, struct tl_regist
         return result;
     uint8_t kind = tl_hotspot_code_at(frame->jvm, caller->values[TL_REGISTER_PC] - 1).kind;
     return kind == TL_HOTSPOT_UNKNOWN || kind == TL_HOTSPOT_FOREIGN ? -EINVAL : 0;
+}
+
+/* Without the JVM's memory, only its shape tells that a frame is an interpreted one. */
+static bool read_interpreted_shape(const struct tl_hotspot_frame *frame, uint64_t *callers_sp,
+                                   uint64_t *sp_at_call)
+{
+    uint64_t fp = frame->registers->values[TL_REGISTER_FP];
+    return read_slot(frame, CALLERS_SP, callers_sp) && read_slot(frame, SP_AT_CALL, sp_at_call) &&
+           *callers_sp - (fp + 2 * sizeof fp) < MOST_LOCALS_BYTES &&
+           (!*sp_at_call || (*sp_at_call >= frame->registers->values[TL_REGISTER_SP] &&
+                             *sp_at_call <= fp - FIXED_SLOTS * sizeof fp));
+}
+
+/* Is the present frame the one that made a call with this stack pointer? An interpreted callee has
+ * told us that pointer, and an adapter leaves the return address where the call put it. */
+static bool has_called_at(const struct tl_hotspot_frame *frame, uint64_t sp_at_call)
+{
+    uint64_t pushed;
+    return sp_at_call == frame->registers->values[TL_REGISTER_SP] ||
+           (frame->stack->read(frame->stack, sp_at_call - sizeof pushed, &pushed) &&
+            pushed == frame->registers->values[TL_REGISTER_PC]);
+}
+
+/* The call stub's frame ends with the method's arguments, and its own caller passed their count. */
+static bool is_call_stub(const struct tl_hotspot_frame *frame)
+{
+    uint64_t fp = frame->registers->values[TL_REGISTER_FP], count;
+    return frame->stack->read(frame->stack, fp + 2 * sizeof fp, &count) &&
+           has_called_at(frame, fp - (CALL_STUB_SLOTS + (uint32_t)count) * sizeof fp);
+}
+
+/* Where compiled code has neither kept nor overwritten the frame pointer, that is an outer frame's.
+ * Only the interpreter and the call stub leave one behind, and both show where they made a call. */
+int tl_hotspot_frame_step_blindly(const struct tl_hotspot_frame *frame,
+                                  struct tl_address_space *space, struct tl_registers *caller)
+{
+    *caller = *frame->registers;
+    int result = tl_step_by_frame_pointer(caller, frame->stack);
+    if (result < 0)
+        return result;
+    const struct tl_code_region *region =
+        tl_address_space_region(space, caller->values[TL_REGISTER_PC] - 1);
+    if (!region || region->image)
+        return region && is_call_stub(frame) ? 0 : -EINVAL;
+    uint64_t callers_sp, sp_at_call;
+    if (!read_interpreted_shape(frame, &callers_sp, &sp_at_call))
+        return 0;
+    tl_registers_set(caller, TL_REGISTER_SP, callers_sp);
+    return !sp_at_call || has_called_at(frame, sp_at_call) ? 0 : -EINVAL;
 }

@@ -7,7 +7,7 @@
 #ifndef TL_REMOTE_HOTSPOT_FRAMES_H
 #define TL_REMOTE_HOTSPOT_FRAMES_H
 
-#include "remote/hotspot_code.h"
+#include "remote/address_space.h"
 #include "unwind/step.h"
 
 struct tl_hotspot_frame {
@@ -24,5 +24,10 @@ uint64_t tl_hotspot_frame_name(const struct tl_hotspot_frame *frame);
 
 /* Gives the caller's registers, or fails as unwind/step.h says. */
 int tl_hotspot_frame_step(const struct tl_hotspot_frame *frame, struct tl_registers *caller);
+
+/* The same for a process of the past, whose memory cannot be read. It follows the frame pointer,
+ * which compiled code keeps under -XX:+PreserveFramePointer, unless that is an outer frame's. */
+int tl_hotspot_frame_step_blindly(const struct tl_hotspot_frame *frame,
+                                  struct tl_address_space *space, struct tl_registers *caller);
 
 #endif

@@ -286,7 +286,10 @@ static bool pass_jvm_frame(struct walk *walk)
                                      tl_hotspot_code_at(jvm, frame_address(walk))};
     struct tl_registers caller;
     add_frame(walk, tl_hotspot_frame_name(&frame));
-    return tl_hotspot_frame_step(&frame, &caller) == 0 && move_to(walk, &caller, false) == 0;
+    int result = tl_address_space_is_past(walk->space)
+                     ? tl_hotspot_frame_step_blindly(&frame, walk->space, &caller)
+                     : tl_hotspot_frame_step(&frame, &caller);
+    return result == 0 && move_to(walk, &caller, false) == 0;
 }
 
 static bool uses_frame_pointer(const struct tl_unwind_rule *rule)
