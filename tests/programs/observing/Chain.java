@@ -1,7 +1,9 @@
+import java.io.File;
 import java.util.concurrent.locks.ReentrantLock;
 
-/** Calls down one chain of methods, first to work and then to wait. Its test keeps them from being
- * inlined, and `interpreted` from being compiled. */
+/** Calls down one chain of methods, to work until there is a file "worked", and then to wait until
+ * there is a file "waited". Its test keeps them from being inlined, and `interpreted` from being
+ * compiled. */
 public class Chain {
     interface Step {
         long take(long value);
@@ -14,14 +16,16 @@ public class Chain {
 
     public static void main(String[] arguments) throws Exception {
         long sum = 0;
-        for (int i = 0; i < 400; i++) {
+        for (int i = 0; i < 400 || !new File("worked").exists(); i++) {
             sum += outer(i);
         }
         Thread holder = new Thread(lock::lock);
         holder.start();
         holder.join();
         waits = true;
-        outer(sum);
+        while (!new File("waited").exists()) {
+            outer(sum);
+        }
     }
 
     static long outer(long value) throws Exception {
