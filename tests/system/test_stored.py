@@ -4,7 +4,8 @@ stored/ has one archive for each version of the formats, and those are never mad
 the trace of `every_type types` with its dump, and what `host end_abruptly kill 22000` left when it
 ran with stacks and a 1 MB buffer. From version 2, each also has a file of many processes, and what
 `stats --processes` said of that and of the crash; and a crash among scopes, whose records share
-their ids, with its dump and a compressed copy.
+their ids, with its dump and a compressed copy; and `observed short_waits` as seen from outside, with
+its dump and the CPU time that `report cpu` found in a part of it.
 """
 
 import json
@@ -15,6 +16,7 @@ import pytest
 
 from harness import dump, json_lines, processes, stats, tapline
 from hosting import numbers, pairs
+from reporting import report
 
 ARCHIVES = sorted((Path(__file__).parent / "stored").glob("*.tar.xz"))
 
@@ -49,3 +51,9 @@ def test_stored_processes_stay_what_they_were():
         expected = json.loads(path.read_text())["processes"]
         found = processes(path.with_suffix(".nettrace"))
         assert [{key: new[key] for key in old} for old, new in zip(expected, found)] == expected
+
+
+def test_stored_samples_keep_their_stretches():
+    for path in Path().glob("*.cpu"):
+        part = report("cpu", "--from", "200ms", "--to", "400ms", path.with_suffix(".nettrace"))
+        assert part["running_ms"] == pytest.approx(float(path.read_text()), abs=0.01)
