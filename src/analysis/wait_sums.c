@@ -9,6 +9,7 @@ void tl_wait_sums_free(void *state)
     tl_tally_free(&sums->numbered);
     tl_stack_profile_free(&sums->blocked);
     tl_stack_profile_free(&sums->idle);
+    tl_tally_free(&sums->background);
     tl_breakdown_free(&sums->breakdown);
     tl_tally_free(&sums->unfinished);
     tl_intern_free(&sums->targets);
@@ -61,6 +62,15 @@ static void add_to_target(struct tl_wait_sums *sums, const struct tl_sum *sum, u
         *heaviest = (uint32_t)(sum - sums->numbered.sums.items);
 }
 
+static void add_to_background(struct tl_wait_sums *sums, const struct tl_sum *sum)
+{
+    const struct tl_wait_key *cause = sum->key.subject;
+    if (cause->object && tl_text_has_prefix(cause->object, TL_BACKGROUND_PREFIX))
+        tl_analysis_tally(sums->analysis, &sums->background,
+                          (struct tl_key){.label = cause->object + strlen(TL_BACKGROUND_PREFIX)},
+                          sum->amount);
+}
+
 static void sort_into_kind(struct tl_wait_sums *sums, const struct tl_sum *sum)
 {
     struct tl_analysis *analysis = sums->analysis;
@@ -75,8 +85,10 @@ static void sort_into_kind(struct tl_wait_sums *sums, const struct tl_sum *sum)
     }
     tl_stack_profile_add_sum(kind == TL_WAIT_IDLE ? &sums->idle : &sums->blocked, analysis,
                              &sums->numbered, sum, label, stack);
-    if (kind == TL_WAIT_IDLE)
+    if (kind == TL_WAIT_IDLE) {
+        add_to_background(sums, sum);
         return;
+    }
     struct tl_key thread = {.label = sums->is_by_kind ? label : NULL, .thread = sum->key.thread};
     tl_analysis_tally(analysis, &sums->breakdown.threads, thread, sum->amount);
     sums->summed_ns += cause->is_summed ? sum->amount.weight : 0;
@@ -93,6 +105,7 @@ static void sort_into_kinds(struct tl_wait_sums *sums)
         sort_into_kind(sums, sum);
     tl_stack_profile_finish(&sums->blocked, sums->analysis, TL_VALUE_DURATION);
     tl_stack_profile_finish(&sums->idle, sums->analysis, TL_VALUE_DURATION);
+    tl_analysis_sort(sums->analysis, &sums->background);
     tl_analysis_sort(sums->analysis, &sums->unfinished);
     tl_analysis_sort(sums->analysis, &sums->by_target);
 }
@@ -280,9 +293,24 @@ static void say_target(const struct tl_wait_sums *sums, struct tl_result *result
     }
 }
 
+/* Nothing shows whether this is healthy, so it is neither counted as waiting nor kept silent. */
+static void say_background(const struct tl_wait_sums *sums, struct tl_result *result)
+{
+    enum {
+        LEAST_SHARE_DIVISOR = 10 /* of the time covered */
+    };
+    const struct tl_sum *peer = tl_tally_first(&sums->background);
+    if (peer && peer->amount.weight > sums->analysis->covered_ns / LEAST_SHARE_DIVISOR)
+        tl_result_say(result,
+                      "For {} of the idle time, a server had asked {} while no client was waiting, "
+                      "as in a long poll or a background job.",
+                      TL_VALUES(tl_duration(peer->amount.weight), tl_words(peer->key.label)));
+}
+
 void tl_wait_sums_say_rest(const struct tl_wait_sums *sums, struct tl_result *result)
 {
     say_target(sums, result);
+    say_background(sums, result);
     const struct tl_amount *unfinished = &sums->unfinished.total;
     if (unfinished->count)
         tl_result_say(result, "{} wait{} had not ended when the trace did, after up to {}.",

@@ -46,6 +46,7 @@ struct tl_wait_sums {
     /* Once it is finished. Idle waits are in `idle` alone. */
     struct tl_stack_profile blocked;
     struct tl_stack_profile idle;
+    struct tl_tally background; /* the idle waits that name a peer, by its name */
     struct tl_breakdown breakdown;
     struct tl_tally unfinished; /* by cause, the stack's number and thread */
     struct tl_intern targets;

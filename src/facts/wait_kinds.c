@@ -21,7 +21,8 @@ static enum tl_wait_purpose purpose_of(const struct tl_wait_fact *wait)
     bool is_in_loop =
         tl_text_matches("*poll*", wait->call) || tl_text_matches("*select*", wait->call);
     if (is_in_loop && wait->kind == TL_WAIT_SOCKET && wait->object) {
-        if (tl_text_matches(TL_LISTENER_PREFIX "*", wait->object))
+        if (tl_text_matches(TL_LISTENER_PREFIX "*", wait->object) ||
+            tl_text_matches(TL_BACKGROUND_PREFIX "*", wait->object))
             return TL_PURPOSE_WORK;
         if (tl_text_matches(TL_OWED_ANSWER_PREFIX "*", wait->object))
             return TL_PURPOSE_CLIENT;

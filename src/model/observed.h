@@ -64,6 +64,7 @@ enum tl_wait_flags {
 #define TL_LISTENER_PREFIX "listening on "
 #define TL_CLIENT_PREFIX "client "                         /* the connection was accepted */
 #define TL_OWED_ANSWER_PREFIX "the answer to a client of " /* and then the server's own address */
+#define TL_BACKGROUND_PREFIX "new work or " /* and then a peer that holds up no client */
 
 /* A wait's payload starts with this. Two strings follow: Object, which is the lock's symbol, the
  * file or the peer, and Call, which is the system call. Either is empty if it is not known. */

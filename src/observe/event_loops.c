@@ -2,18 +2,22 @@
 
 #include <stdio.h>
 
-/* Other sockets than TCP's are looked up one by one. Of more than these, the first stand for all.
- */
+/* Sockets other than TCP's are looked up one by one, so this many stand for all. */
 #define MOST_NAMED_SOCKETS 16
 
 /* The kernel gives times in ticks, so two that are this close may be in either order. */
 #define TICK_NS (10 * TL_MILLISECOND)
+
+/* A loop that asks no peer is mostly idle in its brief sleeps, so they get fewer looks. */
+#define SLOWDOWN_WITHOUT_PEERS 4
 
 /* What the names of a loop's sockets tell. Those without an address are left out, such as the pair
  * by which a loop wakes itself. */
 struct names {
     size_t count;
     bool has_tcp_connection;
+    bool has_peer;
+    bool serves_without_tcp; /* so no counters tell whether a client is waiting */
     struct tl_peer first;
     struct tl_peer listener; /* the first, if its inode is not 0 */
 };
@@ -24,6 +28,7 @@ struct traffic {
     bool is_server;
     const struct tl_tcp_entry *client; /* to which an answer is most surely due */
     uint64_t first_asked_ns;           /* by any client to which one may be due */
+    uint64_t quiet_since_ns;           /* the client that has been silent for longest */
 };
 
 static bool find_names(struct tl_peers *peers, const struct tl_inspected *thread,
@@ -42,6 +47,8 @@ static bool find_names(struct tl_peers *peers, const struct tl_inspected *thread
         if (peer->role == TL_SOCKET_LISTENER && !names->listener.inode)
             names->listener = *peer;
         names->has_tcp_connection |= peer->is_tcp && peer->role != TL_SOCKET_LISTENER;
+        names->has_peer |= peer->role == TL_SOCKET_OUTGOING;
+        names->serves_without_tcp |= !peer->is_tcp && peer->role != TL_SOCKET_OUTGOING;
     }
     return true;
 }
@@ -56,7 +63,7 @@ static bool outranks(const struct tl_tcp_entry *entry, const struct tl_tcp_entry
 
 static struct traffic survey(const struct tl_tcp_table *table, const struct tl_loop *loop)
 {
-    struct traffic traffic = {.first_asked_ns = TL_NEVER};
+    struct traffic traffic = {.first_asked_ns = TL_NEVER, .quiet_since_ns = TL_NEVER};
     for (size_t i = 0; i < loop->sockets.count; i++) {
         const struct tl_tcp_entry *entry = tl_tcp_table_find(table, loop->sockets.items[i].inode);
         if (!entry || entry->role == TL_SOCKET_OUTGOING)
@@ -64,6 +71,8 @@ static struct traffic survey(const struct tl_tcp_table *table, const struct tl_l
         traffic.is_server = true;
         if (entry->role == TL_SOCKET_LISTENER && !traffic.listener)
             traffic.listener = entry;
+        if (entry->exchange.requests)
+            traffic.quiet_since_ns = TL_MIN(traffic.quiet_since_ns, entry->exchange.asked_ns);
         if (entry->exchange.due != TL_DUE_NOT)
             traffic.first_asked_ns = TL_MIN(traffic.first_asked_ns, entry->exchange.asked_ns);
         if (outranks(entry, traffic.client))
@@ -96,11 +105,21 @@ static void name_owed_answer(struct tl_tcp_entry client, char object[TL_OBJECT_B
              tl_peer_of_tcp_entry(&client).name + strlen(TL_LISTENER_PREFIX));
 }
 
+/* A long poll looks like a slow peer, but keeps no client waiting. Any client that has been silent
+ * since the peer was asked may be waiting, even if it has had the start of its answer. */
+static bool is_in_background(const struct tl_tcp_entry *upstream, const struct names *names,
+                             const struct traffic *traffic)
+{
+    return traffic->listener && !names->serves_without_tcp && !upstream->exchange.is_held_up &&
+           traffic->quiet_since_ns > upstream->exchange.asked_ns + TICK_NS;
+}
+
 /* A request that has come in and one that has gone out since confirm each other. Alone, either
  * must be sure, since an idle server's connections may well end with an acknowledgement. A client
  * has no work to wait for but its peers'. */
 static void name_due_answer(const struct tl_tcp_table *table, const struct tl_loop *loop,
-                            const struct traffic *traffic, char object[TL_OBJECT_BYTES])
+                            const struct names *names, const struct traffic *traffic,
+                            char object[TL_OBJECT_BYTES])
 {
     const struct tl_tcp_entry *upstream =
         find_upstream(table, loop, traffic->first_asked_ns, TL_DUE_PERHAPS);
@@ -112,7 +131,9 @@ static void name_due_answer(const struct tl_tcp_table *table, const struct tl_lo
         upstream =
             find_upstream(table, loop, 0, traffic->is_server ? TL_DUE_SURELY : TL_DUE_LIKELY);
     if (upstream)
-        snprintf(object, TL_OBJECT_BYTES, "%s", tl_peer_of_tcp_entry(upstream).name);
+        snprintf(object, TL_OBJECT_BYTES, "%s%s",
+                 is_in_background(upstream, names, traffic) ? TL_BACKGROUND_PREFIX : "",
+                 tl_peer_of_tcp_entry(upstream).name);
 }
 
 /* A thread with one connection waits for that, whoever spoke last. Only in epoll may a client's
@@ -125,6 +146,14 @@ static bool is_told_by_names(const struct tl_loop *loop, const struct names *nam
            (names->count == 1 && (names->first.role == TL_SOCKET_OUTGOING || !loop->is_epoll));
 }
 
+static const struct tl_tcp_table *read_table(struct tl_peers *peers, struct tl_inspected thread,
+                                             const struct tl_loop *loop, const struct names *names)
+{
+    if (thread.is_brief && !names->has_peer && loop->sockets.count <= MOST_NAMED_SOCKETS)
+        thread.slowdown = TL_MAX(thread.slowdown, 1) * SLOWDOWN_WITHOUT_PEERS;
+    return tl_peers_tcp_table(peers, &thread);
+}
+
 bool tl_loop_name_wait(struct tl_peers *peers, const struct tl_inspected *thread,
                        const struct tl_loop *loop, char object[TL_OBJECT_BYTES])
 {
@@ -133,12 +162,12 @@ bool tl_loop_name_wait(struct tl_peers *peers, const struct tl_inspected *thread
     if (!find_names(peers, thread, loop, &names))
         return false;
     if (!is_told_by_names(loop, &names)) {
-        const struct tl_tcp_table *table = tl_peers_tcp_table(peers, thread);
+        const struct tl_tcp_table *table = read_table(peers, *thread, loop, &names);
         if (!table)
             return false;
         struct traffic traffic = survey(table, loop);
         traffic.is_server |= names.listener.inode != 0;
-        name_due_answer(table, loop, &traffic, object);
+        name_due_answer(table, loop, &names, &traffic, object);
         if (traffic.listener && !names.listener.inode)
             names.listener = tl_peer_of_tcp_entry(traffic.listener);
     }

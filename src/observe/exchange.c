@@ -64,12 +64,15 @@ struct tl_exchange tl_exchange_update(struct tl_exchange before, bool is_accepte
     struct tl_exchange now = {.requests = asking.segments,
                               .answers = answering.segments,
                               .asked_ns = now_ns - TL_MIN(now_ns, asking.age_ms * TL_MILLISECOND)};
-    bool has_asked_again = before.due != TL_DUE_NOT && now.requests != before.requests &&
+    bool has_asked_again = before.due == TL_DUE_SURELY && !before.is_held_up &&
+                           now.requests != before.requests &&
                            now.asked_ns > before.asked_ns + LATEST_ACK_MS * TL_MILLISECOND;
-    now.is_one_way = now.answers == before.answers && (before.is_one_way || has_asked_again);
+    now.is_one_way = before.is_one_way || (has_asked_again && now.answers == before.answers);
+    now.is_held_up =
+        info->tcpi_state == TL_TCP_SYN_SENT || (!is_accepted && info->tcpi_notsent_bytes);
     uint32_t prompt_ms = PROMPT_MS + (is_accepted ? info->tcpi_rtt / 500 : 0);
 
-    if (info->tcpi_state == TL_TCP_SYN_SENT || (!is_accepted && info->tcpi_notsent_bytes))
+    if (now.is_held_up)
         now.due = TL_DUE_SURELY;
     else if (!now.requests || !can_be_answered(is_accepted, info->tcpi_state))
         now.due = TL_DUE_NOT;
@@ -78,8 +81,8 @@ struct tl_exchange tl_exchange_update(struct tl_exchange before, bool is_accepte
     else if (answering.age_ms == asking.age_ms)
         now.due = (uint8_t)judge_tie(&before, &now, is_accepted, info);
     else if (answering.age_ms > asking.age_ms)
-        now.due = now.is_one_way                                 ? TL_DUE_PERHAPS
-                  : answering.age_ms - asking.age_ms > prompt_ms ? TL_DUE_SURELY
-                                                                 : TL_DUE_LIKELY;
+        now.due = answering.age_ms - asking.age_ms > prompt_ms ? TL_DUE_SURELY : TL_DUE_LIKELY;
+    if (now.is_one_way && !now.is_held_up)
+        now.due = TL_MIN(now.due, TL_DUE_PERHAPS);
     return now;
 }

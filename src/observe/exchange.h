@@ -13,8 +13,8 @@
 enum tl_answer_due {
     TL_DUE_NOT,
 
-    /* Both ends spoke within one tick, after an answer had been due. Or the asking end has spoken
-     * again without an answer, as it does in a pipeline, but also for a heartbeat. */
+    /* Both ends spoke within one tick, after an answer had been due. Or the asking end is known
+     * to speak again without an answer, as it does in a pipeline, but also for a heartbeat. */
     TL_DUE_PERHAPS,
 
     /* The asking end spoke last, but right after the other. That is the next of several requests,
@@ -28,7 +28,8 @@ enum tl_answer_due {
 /* Zeroed, it is a connection that has not been seen before. */
 struct tl_exchange {
     uint8_t due;       /* enum tl_answer_due */
-    bool is_one_way;   /* the asking end has spoken twice since the last answer */
+    bool is_held_up;   /* we wait to connect or to send */
+    bool is_one_way;   /* the asking end has at some time spoken twice without an answer */
     uint32_t requests; /* counted in segments of data, as is the next */
     uint32_t answers;
     uint64_t asked_ns; /* when the asking end last spoke */

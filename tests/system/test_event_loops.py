@@ -73,7 +73,7 @@ def loops(*words):
 )
 def test_a_wait_on_many_sockets_is_named_by_the_one_on_which_an_answer_is_due(method, call):
     seen = observe(method, *loops(call))
-    assert len(seen.truth) == 5
+    assert len(seen.truth) == 6
     for name, slept_ms in seen.truth.items():
         assert seen.waited_ms(kind="socket", object=name) == seen.near(slept_ms), name
 
@@ -137,8 +137,10 @@ def test_a_proxy_waits_for_its_slow_upstream_and_is_idle_between_requests(start,
         recorder.send_signal(signal.SIGTERM)
         recorder.communicate(timeout=60)
 
-    rows = [row for row in report("waits", TRACE)["by_object"] if row["kind"] == "socket"]
+    waits = report("waits", "--top", "all", TRACE)
+    rows = [row for row in waits["by_object"] if row["kind"] == "socket"]
     assert rows[0]["object"] == f"127.0.0.1:{upstream_port}"
-    # On a busy machine, the proxy is queued for some of the upstream's time.
-    assert rows[0]["wait_ms"] > 0.7 * 1000 * sum(delays_s)
+    # On a busy machine, the proxy is queued for some of the upstream's time, or not caught asleep.
+    missed = [row["wait_ms"] for row in waits["by_kind"] if row["kind"] in ("queued", "unknown")]
+    assert rows[0]["wait_ms"] + sum(missed) > 0.8 * 1000 * sum(delays_s)
     assert sum(row["wait_ms"] for row in rows) < 1.2 * 1000 * request_s

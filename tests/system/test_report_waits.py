@@ -98,6 +98,14 @@ def test_a_thread_that_polls_for_others_waits_for_peers_but_not_for_them(poller,
     assert columns(waits["by_stack"] + waits["idle"], "kind") == [(found,)]
 
 
+def test_a_peer_that_holds_up_no_client_is_named_but_counts_as_idle():
+    on = "new work or 10.0.0.7:6379"
+    trace = Watched().waited(0, 500, "socket", ["Serve"], call="epoll_wait", on=on).save()
+    waits = report("waits", trace)
+    assert (waits["total_wait_ms"], waits["idle_wait_ms"]) == (0, 500)
+    assert "had asked 10.0.0.7:6379 while no client" in " ".join(waits["findings"])
+
+
 def test_a_thread_within_a_span_is_never_idle():
     script = Watched().order(0, 102).waited(1, 101, "socket", ["Serve"], call="epoll_wait")
     assert columns(report("waits", script.save())["by_kind"], "kind") == [("socket",)]

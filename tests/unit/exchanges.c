@@ -74,3 +74,20 @@ TEST(a_log_or_a_heartbeat_expects_no_answer)
     struct tcp_info beats[] = {counters(5, 8, 3, 900), counters(6, 8, 3, 1900)};
     assert_int_equal(due_after(beats, 2), TL_DUE_PERHAPS);
 }
+
+TEST(a_request_is_no_heartbeat_for_following_a_slow_connect_or_an_acknowledgement)
+{
+    struct tcp_info connected[] = {counters(0, 900, 0, 900), counters(1, 8, 0, 8)};
+    connected[0].tcpi_state = TL_TCP_SYN_SENT;
+    assert_int_equal(due_after(connected, 2), TL_DUE_SURELY);
+    struct tcp_info acknowledged[] = {counters(9, 896, 9, 900), counters(10, 8, 9, 1900)};
+    assert_int_equal(due_after(acknowledged, 2), TL_DUE_SURELY);
+}
+
+/* A Redis replica reports each second, and its master pings it every ten. */
+TEST(a_heartbeat_stays_one_after_the_other_end_has_spoken)
+{
+    struct tcp_info beats[] = {counters(5, 8, 3, 900), counters(6, 8, 3, 1900),
+                               counters(7, 8, 4, 500)};
+    assert_int_equal(due_after(beats, 3), TL_DUE_PERHAPS);
+}

@@ -125,6 +125,9 @@ def main():
     members = server()
     wait_on("the answer to a client of " + address(members[0]), *members, unanswered(members[0])[1])
 
+    members, polled = server(0), listen()
+    wait_on("new work or " + address(polled), *members, unanswered(polled)[0])
+
     upstream = listen()
     pool = [used(upstream) for _ in range(5)]
     time.sleep(0.02)  # for the kernel's clock to tick
