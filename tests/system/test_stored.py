@@ -4,8 +4,8 @@ stored/ has one archive for each version of the formats, and those are never mad
 the trace of `every_type types` with its dump, and what `host end_abruptly kill 22000` left when it
 ran with stacks and a 1 MB buffer. From version 2, each also has a file of many processes, and what
 `stats --processes` said of that and of the crash; and a crash among scopes, whose records share
-their ids, with its dump and a compressed copy; and `observed short_waits` as seen from outside, with
-its dump and the CPU time that `report cpu` found in a part of it.
+their ids, with its dump and a compressed copy; and `observed short_waits` as seen from outside,
+with its dump and the CPU time that `report cpu` found in a part of it.
 """
 
 import json
