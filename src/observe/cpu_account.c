@@ -92,14 +92,14 @@ void tl_cpu_account_hold(struct tl_cpu_account *account, uint64_t time_ns, struc
 void tl_cpu_account_release(struct tl_cpu_account *account, uint64_t cpu_ns)
 {
     size_t count = account->held.count;
-    struct tl_period part = {.to_ns = account->owed.from_ns};
+    struct tl_period part = {.to_ns = TL_MAX(account->owed.from_ns, account->released_ns)};
     for (size_t i = 0; i < count && cpu_ns >= count; i++) {
         const struct tl_held_sample *sample = &account->held.items[i];
         uint64_t left_ns = TL_MAX(TL_VECTOR_LAST(&account->held).time_ns, part.to_ns) - part.to_ns;
         part = (struct tl_period){part.to_ns,
                                   TL_MIN(part.to_ns + left_ns / (count - i), sample->time_ns)};
         send(account, sample->time_ns, cpu_ns / count, part, sample->place);
-        account->settled_ns = part.to_ns;
+        account->settled_ns = account->released_ns = part.to_ns;
     }
     drop_held(account);
 }

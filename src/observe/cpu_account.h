@@ -24,6 +24,7 @@ struct tl_cpu_account {
     struct tl_place *place;    /* of the latest sample */
     struct tl_period owed;     /* the stretch in which the time that is owed was used */
     uint64_t settled_ns;       /* where the samples for that stretch end, once there are any */
+    uint64_t released_ns;      /* where the stretch of the last held sample ended */
     TL_VECTOR(struct tl_held_sample) held;
 };
 

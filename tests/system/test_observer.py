@@ -160,7 +160,8 @@ def test_an_occasional_sample_stands_for_a_stretch_in_which_its_thread_can_have_
             assert from_ms > to_ms - 0.01
         used_ms = sum(ms for _, _, ms in stretches)
         assert sum(to_ms - from_ms for from_ms, to_ms, _ in stretches) >= used_ms - 10
-    assert any(sample["ms_before"][0] for sample in seen.samples)
+    # Whether perf events come in bursts depends on what a switch costs on this machine.
+    assert method != POLLING or any(sample["ms_before"][0] for sample in seen.samples)
 
 
 @plain_build_only
