@@ -118,8 +118,11 @@ static void take_socket(void *context, const struct tl_tcp_socket *socket,
         bool is_accepted = known ? known->role == TL_SOCKET_ACCEPTED
                                  : tl_tcp_table_listens(table, socket->own.port);
         entry.role = is_accepted ? TL_SOCKET_ACCEPTED : TL_SOCKET_OUTGOING;
+        /* The kernel took these ages at some time since the reading began. A client's request must
+         * never seem later than the one to a peer that it led to, however long that took. */
+        uint64_t taken_ns = is_accepted ? table->read_ns : tl_clock_now();
         entry.exchange = tl_exchange_update(known ? known->exchange : entry.exchange, is_accepted,
-                                            info, tl_clock_now());
+                                            info, taken_ns);
     }
     struct tl_tcp_entries *entries = &table->entries;
     uint64_t *index = TL_VECTOR_RESERVE(&entries->all, 1)
