@@ -25,6 +25,13 @@ static bool have_we_spoken_last(const struct tcp_info *info)
             info->tcpi_last_data_recv - info->tcpi_last_ack_recv <= LATEST_ACK_MS);
 }
 
+/* For when all our data has been acknowledged. If no bare acknowledgement has come since the last
+ * look, the peer's own data did that, and so came after ours. */
+static bool has_peer_spoken_last(const struct tl_exchange *before, const struct tl_exchange *now)
+{
+    return before->requests && now->bare_acks == before->bare_acks;
+}
+
 /* Both ends spoke within one tick. Mostly that was a quick answer. But if an answer was due before,
  * it has come, and the next request has followed at once. */
 static enum tl_answer_due judge_tie(const struct tl_exchange *before, const struct tl_exchange *now,
@@ -34,6 +41,8 @@ static enum tl_answer_due judge_tie(const struct tl_exchange *before, const stru
         return is_accepted ? TL_DUE_NOT : TL_DUE_LIKELY;
     if (now->requests == before->requests)
         return now->answers == before->answers ? before->due : TL_DUE_NOT;
+    if (is_accepted && has_peer_spoken_last(before, now))
+        return TL_DUE_LIKELY;
     if (before->due == TL_DUE_NOT)
         return TL_DUE_NOT;
     bool has_kept_step = now->answers - before->answers <= now->requests - before->requests;
@@ -63,6 +72,7 @@ struct tl_exchange tl_exchange_update(struct tl_exchange before, bool is_accepte
     struct direction asking = is_accepted ? theirs : ours, answering = is_accepted ? ours : theirs;
     struct tl_exchange now = {.requests = asking.segments,
                               .answers = answering.segments,
+                              .bare_acks = info->tcpi_segs_in - info->tcpi_data_segs_in,
                               .asked_ns = now_ns - TL_MIN(now_ns, asking.age_ms * TL_MILLISECOND)};
     bool has_asked_again = before.due == TL_DUE_SURELY && !before.is_held_up &&
                            now.requests != before.requests &&

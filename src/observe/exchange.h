@@ -32,7 +32,8 @@ struct tl_exchange {
     bool is_one_way;   /* the asking end has at some time spoken twice without an answer */
     uint32_t requests; /* counted in segments of data, as is the next */
     uint32_t answers;
-    uint64_t asked_ns; /* when the asking end last spoke */
+    uint32_t bare_acks; /* the segments that came in without data */
+    uint64_t asked_ns;  /* when the asking end last spoke */
 };
 
 /* Returns what `before` has become, given the counters that the kernel had at `now_ns`. */

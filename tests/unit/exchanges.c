@@ -66,6 +66,20 @@ TEST(slow_requests_that_follow_each_other_at_once_stay_due_until_the_last_is_ans
     assert_int_equal(due_after(looks, 5), TL_DUE_NOT);
 }
 
+/* The first query came right after the login, so nothing showed that it was due. */
+TEST(a_client_whose_data_acknowledged_our_answer_has_asked_again)
+{
+    struct tcp_info first = counters(2, 8, 3, 8), next = counters(3, 8, 4, 8);
+    first.tcpi_segs_in = 3 + 2;
+    struct tl_exchange before =
+        tl_exchange_update((struct tl_exchange){0}, true, &first, 1000 * TL_SECOND);
+    assert_int_equal(before.due, TL_DUE_NOT);
+    next.tcpi_segs_in = 4 + 2;
+    assert_int_equal(tl_exchange_update(before, true, &next, 1001 * TL_SECOND).due, TL_DUE_LIKELY);
+    next.tcpi_segs_in = 4 + 3;
+    assert_int_equal(tl_exchange_update(before, true, &next, 1001 * TL_SECOND).due, TL_DUE_NOT);
+}
+
 TEST(a_log_or_a_heartbeat_expects_no_answer)
 {
     assert_int_equal(due_at_first_look(false, counters(50, 8, 0, 900)), TL_DUE_NOT);
