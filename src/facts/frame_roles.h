@@ -28,7 +28,13 @@ enum tl_frame_role {
     TL_ROLE_RUNS_GOROUTINES = 1 << 11,
 
     /* It waits on the sockets of a whole runtime, and other threads do the work that arrives. */
-    TL_ROLE_POLLS_FOR_OTHERS = 1 << 12
+    TL_ROLE_POLLS_FOR_OTHERS = 1 << 12,
+
+    /* A pool's thread has it only between two tasks, whichever queue it then waits in. */
+    TL_ROLE_FETCHES_WORK = 1 << 13,
+
+    /* It waits without a timeout for a queue's next item, which may be work or a resource. */
+    TL_ROLE_TAKES_FROM_QUEUE = 1 << 14
 };
 
 /* Slow: ask once for each function. */

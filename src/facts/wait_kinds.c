@@ -68,6 +68,14 @@ static bool is_in_worker_loop(const struct tl_stack *stack)
                stack->depth;
 }
 
+/* A thread's outermost function takes work from a queue. One further in may be borrowing from a
+ * pool, which holds the work up. */
+static bool is_consumer(const struct tl_stack *stack)
+{
+    return stack->inner_roles & TL_ROLE_TAKES_FROM_QUEUE &&
+           tl_stack_next_own(stack, stack->own_level + 1) >= stack->depth;
+}
+
 static bool is_idle(struct tl_wait_evidence evidence, const struct tl_stack *stack)
 {
     if (!can_be_idle(evidence.kind) || evidence.is_in_span || stack->all_roles & TL_ROLE_POOL_WORK)
@@ -79,8 +87,8 @@ static bool is_idle(struct tl_wait_evidence evidence, const struct tl_stack *sta
     if (evidence.purpose == TL_PURPOSE_CLIENT)
         return stack->inner_roles & TL_ROLE_IDLES || polls_for_others;
     return evidence.purpose == TL_PURPOSE_WORK || stack->inner_roles & TL_ROLE_IDLES ||
-           is_wholly_platforms(stack) ||
-           (evidence.kind == TL_WAIT_CONDITION && is_in_worker_loop(stack));
+           stack->all_roles & TL_ROLE_FETCHES_WORK || is_wholly_platforms(stack) ||
+           (evidence.kind == TL_WAIT_CONDITION && (is_in_worker_loop(stack) || is_consumer(stack)));
 }
 
 uint8_t tl_wait_classify(struct tl_wait_evidence evidence, const struct tl_stack *stack)

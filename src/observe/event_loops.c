@@ -1,9 +1,14 @@
 #include "observe/event_loops.h"
 
+#include "observe/futexes.h"
+
 #include <stdio.h>
 
 /* Sockets other than TCP's are looked up one by one, so this many stand for all. */
 #define MOST_NAMED_SOCKETS 16
+
+/* How far from the system call the native method of a Java selector can be. */
+#define SELECTOR_DEPTH 3
 
 /* The kernel gives times in ticks, so two that are this close may be in either order. */
 #define TICK_NS (10 * TL_MILLISECOND)
@@ -136,14 +141,24 @@ static void name_due_answer(const struct tl_tcp_table *table, const struct tl_lo
                  tl_peer_of_tcp_entry(upstream).name);
 }
 
+/* Java's clients each have a selector, in which their pool of connections rests between requests.
+ */
+static bool has_one_socket(const struct tl_inspected *thread, const struct tl_loop *loop,
+                           const struct names *names)
+{
+    return names->count == 1 && loop->sockets.count <= MOST_NAMED_SOCKETS &&
+           !(names->first.is_tcp && names->first.role == TL_SOCKET_OUTGOING &&
+             tl_stack_has_function(thread, "Java_sun_nio_ch_EPoll", SELECTOR_DEPTH));
+}
+
 /* A thread with one connection waits for that, whoever spoke last. Only in epoll may a client's
  * connection be all that an idle server has. */
-static bool is_told_by_names(const struct tl_loop *loop, const struct names *names)
+static bool is_told_by_names(const struct tl_loop *loop, const struct names *names, bool is_alone)
 {
     if (loop->sockets.count > MOST_NAMED_SOCKETS)
         return false;
     return !names->has_tcp_connection ||
-           (names->count == 1 && (names->first.role == TL_SOCKET_OUTGOING || !loop->is_epoll));
+           (is_alone && (names->first.role == TL_SOCKET_OUTGOING || !loop->is_epoll));
 }
 
 static const struct tl_tcp_table *read_table(struct tl_peers *peers, struct tl_inspected thread,
@@ -161,7 +176,8 @@ bool tl_loop_name_wait(struct tl_peers *peers, const struct tl_inspected *thread
     object[0] = '\0';
     if (!find_names(peers, thread, loop, &names))
         return false;
-    if (!is_told_by_names(loop, &names)) {
+    bool is_alone = has_one_socket(thread, loop, &names);
+    if (!is_told_by_names(loop, &names, is_alone)) {
         const struct tl_tcp_table *table = read_table(peers, *thread, loop, &names);
         if (!table)
             return false;
@@ -171,7 +187,6 @@ bool tl_loop_name_wait(struct tl_peers *peers, const struct tl_inspected *thread
         if (traffic.listener && !names.listener.inode)
             names.listener = tl_peer_of_tcp_entry(traffic.listener);
     }
-    bool is_alone = names.count == 1 && loop->sockets.count <= MOST_NAMED_SOCKETS;
     if (!object[0])
         snprintf(object, TL_OBJECT_BYTES, "%s", is_alone ? names.first.name : names.listener.name);
     return true;

@@ -177,6 +177,9 @@ void tl_futex_describe(const struct tl_inspected *thread, const uint64_t *argume
         return;
     }
     out->kind = is_lock(thread, arguments) ? TL_WAIT_LOCK : TL_WAIT_CONDITION;
+    /* HotSpot parks each waiter for a monitor on a futex of its own, which is not the lock's. */
+    if (tl_stack_has_function(thread, "PlatformEvent4park", NAMED_DEPTH))
+        return;
     out->address = arguments[0];
     if (out->kind == TL_WAIT_LOCK)
         find_holder(thread, arguments, out);
