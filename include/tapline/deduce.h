@@ -10,8 +10,8 @@
 
 /* GCC follows an error with each macro that led to it, unless that is from a system header. So the
  * headers with such macros call themselves that, wherever they are installed. Tapline's own build
- * and tests opt out, to get their warnings. */
-#if !defined(__clang__) && !defined(TAPLINE_WARN_IN_HEADERS)
+ * and tests opt out, to get their warnings. A header that is compiled by itself may not say so. */
+#if !defined(__clang__) && !defined(TAPLINE_WARN_IN_HEADERS) && __INCLUDE_LEVEL__
 #define TAPLINE_SHORT_ERRORS_
 #pragma GCC system_header
 #endif

@@ -11,7 +11,7 @@
 
 #include "site.h"
 
-#ifdef TAPLINE_SHORT_ERRORS_
+#if defined(TAPLINE_SHORT_ERRORS_) && __INCLUDE_LEVEL__
 #pragma GCC system_header
 #endif
 

@@ -9,7 +9,7 @@
 
 #include "deduce.h"
 
-#ifdef TAPLINE_SHORT_ERRORS_
+#if defined(TAPLINE_SHORT_ERRORS_) && __INCLUDE_LEVEL__
 #pragma GCC system_header
 #endif
 

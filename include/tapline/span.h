@@ -12,7 +12,7 @@
 
 #include <errno.h>
 
-#ifdef TAPLINE_SHORT_ERRORS_
+#if defined(TAPLINE_SHORT_ERRORS_) && __INCLUDE_LEVEL__
 #pragma GCC system_header
 #endif
 

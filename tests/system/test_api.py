@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import COMPILERS, INCLUDE, PROGRAMS, RECORD, STRICT, TRACE, compile_program, dump
-from harness import events_named, need_tool, plain_build_only, program, run, tapline
+from harness import ROOT, events_named, need_tool, plain_build_only, program, run, tapline
 from reporting import report
 
 SOURCES = PROGRAMS / "macros"
@@ -124,6 +124,12 @@ def test_a_wrong_type_takes_few_lines_to_report(compiler, use):
         said = run(compiler, *flags, status=1).stderr
         assert len(re.findall("error: ", said)) == 1 and len(said.splitlines()) <= 10, said
         assert re.search("wrong.c:3:.*Tapline cannot record", said) and "where" in said
+
+
+@plain_build_only
+def test_the_macros_headers_can_be_precompiled():
+    headers = [ROOT / f"include/tapline/{name}.h" for name in ("deduce", "site", "macros", "span")]
+    run("gcc", "-std=c11", "-Werror", "-fsyntax-only", INCLUDE, "-xc-header", *headers)
 
 
 @plain_build_only
