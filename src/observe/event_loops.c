@@ -141,8 +141,8 @@ static void name_due_answer(const struct tl_tcp_table *table, const struct tl_lo
                  tl_peer_of_tcp_entry(upstream).name);
 }
 
-/* Java's clients each have a selector, in which their pool of connections rests between requests.
- */
+/* Does the loop's only socket say what it waits for? A connection in a Java selector does not,
+ * since each client library has a selector in which its pool rests between requests. */
 static bool has_one_socket(const struct tl_inspected *thread, const struct tl_loop *loop,
                            const struct names *names)
 {
