@@ -5,6 +5,10 @@ if(TAPLINE_SANITIZE)
     return() # a program without the sanitizer could not load them
 endif()
 
+# These need GNU ld, whichever linker the rest is built with. Gold refuses their options, and lld
+# leaves read-only what writable_symbols.ld places, so that a hooked program would crash at once.
+add_link_options(-fuse-ld=bfd)
+
 # Makes the hooks' library, NAME-glibc, and its stand-in, NAME.
 function(tl_add_preload name)
     cmake_parse_arguments(PARSE_ARGV 1 preload "" "" "SOURCES;EVENTS")
