@@ -15,6 +15,9 @@
 /* The messages about one set may come in several batches, and ours looks foreign until its last. */
 #define OWN_SET_PATIENCE_NS (2 * TL_SECOND)
 
+/* A session's thread ends before its rundown, and the set is dropped only after that. */
+#define MOST_RUNDOWN_NS (10 * TL_SECOND)
+
 /* No event of the provider has it. */
 #define UNUSED_KEYWORD UINT64_C(0x40000000)
 
@@ -47,6 +50,20 @@ static bool watch_sessions(struct tl_subscriptions *subscriptions, uint64_t from
     }
     TL_VECTOR_FREE(&threads);
     return subscriptions->watched.count > count;
+}
+
+/* A new thread has its creator's name at first, so one that changes its name was no session's. */
+static void find_ended_sessions(struct tl_subscriptions *subscriptions, uint64_t now_ns)
+{
+    tl_task_ids *watched = &subscriptions->watched;
+    for (size_t i = watched->count; i--;) {
+        int result =
+            read_session_thread(subscriptions->target->pid, watched->items[i], &(uint64_t){0});
+        if (result == -ESRCH)
+            subscriptions->ended_ns = now_ns;
+        if (result == -ESRCH || result == 0)
+            watched->items[i] = watched->items[--watched->count];
+    }
 }
 
 static unsigned long needs_in(const char *text)
@@ -91,6 +108,7 @@ static void renew(struct tl_subscriptions *subscriptions)
                                &tl_selection_rule(&subscriptions->selection, 0)->filter);
     subscriptions->patience_ns *= 2;
     subscriptions->awaits_own = true;
+    find_ended_sessions(subscriptions, 0);
     subscriptions->ended_ns = 0;
 }
 
@@ -152,34 +170,37 @@ void tl_subscriptions_take(struct tl_subscriptions *subscriptions,
     }
 }
 
-/* A set that is not ours belongs to a session whose thread started just after it was made. If
- * there is none, that session has ended already. Older sessions are no longer watched, or two
- * recorders would answer each other's renewals for ever. */
-static void judge_new_set(struct tl_subscriptions *subscriptions, uint64_t now_ns)
+/* A set that is not ours belongs to a session whose thread starts soon after it was made. */
+static bool watch_owner_of_set(struct tl_subscriptions *subscriptions)
 {
     uint64_t set_ns = subscriptions->set_ns + (tl_clock_read(CLOCK_BOOTTIME) - tl_clock_now());
+    return watch_sessions(subscriptions, set_ns, TL_NEVER);
+}
+
+/* If another's set has no session, that has ended already or has yet to start. Older sessions are
+ * no longer watched, or two recorders would answer each other's renewals for ever. */
+static void judge_new_set(struct tl_subscriptions *subscriptions, uint64_t now_ns)
+{
     if (subscriptions->is_displaced)
         note_displacement(subscriptions);
-    if (!subscriptions->is_own)
+    if (!subscriptions->is_own) {
         subscriptions->watched.count = 0;
-    if (!subscriptions->is_own && !watch_sessions(subscriptions, set_ns, TL_NEVER))
-        subscriptions->ended_ns = now_ns;
+        subscriptions->ended_ns = watch_owner_of_set(subscriptions) ? 0 : now_ns;
+    }
     subscriptions->changed_ns = 0;
     subscriptions->is_own = subscriptions->awaits_own = false;
 }
 
-/* A new thread has its creator's name at first, so one that changes its name was no session's. */
-static void find_ended_sessions(struct tl_subscriptions *subscriptions, uint64_t now_ns)
+/* After a session has ended, the first silence is taken for a drop, unless events have gone on for
+ * so long that the set must have outlived it. */
+static void judge_ended_session(struct tl_subscriptions *subscriptions, uint64_t now_ns)
 {
-    tl_task_ids *watched = &subscriptions->watched;
-    for (size_t i = watched->count; i--;) {
-        int result =
-            read_session_thread(subscriptions->target->pid, watched->items[i], &(uint64_t){0});
-        if (result == -ESRCH)
-            subscriptions->ended_ns = now_ns;
-        if (result == -ESRCH || result == 0)
-            watched->items[i] = watched->items[--watched->count];
-    }
+    bool has_owner = subscriptions->is_displaced && !subscriptions->watched.count &&
+                     watch_owner_of_set(subscriptions);
+    if (has_owner || subscriptions->heard_ns > subscriptions->ended_ns + MOST_RUNDOWN_NS)
+        subscriptions->ended_ns = 0;
+    else if (now_ns > subscriptions->heard_ns + 2 * LEAST_PATIENCE_NS)
+        renew(subscriptions);
 }
 
 void tl_subscriptions_check(struct tl_subscriptions *subscriptions)
@@ -192,11 +213,10 @@ void tl_subscriptions_check(struct tl_subscriptions *subscriptions)
             subscriptions->changed_ns + (may_be_partial ? OWN_SET_PATIENCE_NS : LEAST_PATIENCE_NS))
         return;
     subscriptions->next_check_ns = now_ns + LEAST_PATIENCE_NS;
-    if (subscriptions->ended_ns > subscriptions->heard_ns && !subscriptions->changed_ns)
-        renew(subscriptions);
-    subscriptions->ended_ns = 0;
     if (subscriptions->changed_ns)
         judge_new_set(subscriptions, now_ns);
+    else if (subscriptions->ended_ns)
+        judge_ended_session(subscriptions, now_ns);
     find_ended_sessions(subscriptions, now_ns);
 }
 

@@ -3,7 +3,7 @@
  * A .NET process has one set of them. Any session that uses the provider replaces the set when it
  * starts, and drops it when it ends. The provider's messages tell of each new set, which is ours if
  * it has the line TL_OWN_SUBSCRIPTION. Nothing tells of a drop, so there are two signs: a request
- * stops without the event that tells its route, or another session ends and no event follows.
+ * stops without the event that tells its route, or another session ends and events soon cease.
  *
  * The set is put back by a further session that has the same arguments and no events. Another
  * tool's set is left in place while that tool's session lasts. */
@@ -37,7 +37,7 @@ struct tl_subscriptions {
 
     /* A session is known by the thread that sends its events. */
     tl_task_ids watched; /* those whose end may drop the set */
-    uint64_t ended_ns;   /* when one was found to have ended, until that has been judged; or 0 */
+    uint64_t ended_ns;   /* when one was found to have ended, while the set is in doubt; or 0 */
     uint64_t next_check_ns;
 };
 
