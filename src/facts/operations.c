@@ -26,6 +26,7 @@ enum property {
     STATUS,
     ROUTE,
     PROTOCOL,
+    IS_HTTPS,
     METHOD,
     AUTHORITY,
     COMMAND_ID,
@@ -42,6 +43,7 @@ static const char *const keys[PROPERTIES] = {[ID] = "Id",
                                              [STATUS] = "StatusCode",
                                              [ROUTE] = "Route",
                                              [PROTOCOL] = "Protocol",
+                                             [IS_HTTPS] = "IsHttps",
                                              [METHOD] = "Method",
                                              [AUTHORITY] = "Authority",
                                              [COMMAND_ID] = "CommandId",
@@ -241,6 +243,7 @@ static void read_diagnostic(const char *const *values, const char *carrier, stru
         out->meaning.is_idle = out->meaning.status == HTTP_SWITCHING_PROTOCOLS;
         out->route_values = values[ROUTE];
         out->is_multiplexed = !tl_text_has_prefix(values[PROTOCOL], "HTTP/1");
+        out->is_encrypted = strcmp(values[IS_HTTPS], "True") == 0;
     } else if (values[CALL_ID][0]) {
         out->key = key_of(values[CALL_ID]);
         out->step = is_start ? TL_OPERATION_BEGIN : TL_OPERATION_END;

@@ -39,6 +39,7 @@ struct tl_operation {
     const char *name;         /* or "" */
     const char *route_values; /* for tl_route_put() */
     bool is_multiplexed;      /* a request that ends came over HTTP/2 or later */
+    bool is_encrypted;        /* it came over TLS */
 };
 
 /* Zeroed, it is ready. An operation's texts last until the next is read. */

@@ -4,9 +4,11 @@ enum {
     MOST_DEPTH_IN_REQUEST = 32 /* of spans that are still open when it is answered */
 };
 
+/* Only in plain HTTP/1 is whatever the server sends an answer to the connection's last request.
+ * Later versions share a connection, and TLS may send session tickets after the first request. */
 enum protocol_bit {
-    HTTP_1 = 1,
-    MULTIPLEXED = 2
+    PLAIN_HTTP_1 = 1,
+    OTHER_PROTOCOL = 2
 };
 
 struct tl_querying_thread {
@@ -37,24 +39,24 @@ static struct tl_span_slot *find_request(const struct tl_span_operations *all,
     return NULL;
 }
 
-static void note_protocol(struct tl_span_operations *all, uint32_t process, bool is_multiplexed)
+static void note_protocol(struct tl_span_operations *all, uint32_t process, bool is_plain)
 {
     if (TL_VECTOR_EXTEND_TO(&all->protocols, process))
-        all->protocols.items[process] |= is_multiplexed ? MULTIPLEXED : HTTP_1;
+        all->protocols.items[process] |= is_plain ? PLAIN_HTTP_1 : OTHER_PROTOCOL;
     else
         all->tracker->facts->failed = true;
 }
 
 bool tl_span_operations_can_tell_streams(const struct tl_span_operations *all, uint32_t process)
 {
-    return process < all->protocols.count && all->protocols.items[process] == HTTP_1;
+    return process < all->protocols.count && all->protocols.items[process] == PLAIN_HTTP_1;
 }
 
 static void take_news_of_request(struct tl_span_operations *all, const struct tapline_event *event,
                                  uint32_t thread, const struct tl_operation *news)
 {
     if (news->step == TL_OPERATION_END_REQUEST)
-        note_protocol(all, event->process_index, news->is_multiplexed);
+        note_protocol(all, event->process_index, !news->is_multiplexed && !news->is_encrypted);
     struct tl_span_slot *slot = find_request(all, event, news->key);
     if (!slot)
         return;

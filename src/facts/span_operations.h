@@ -21,7 +21,7 @@ bool tl_span_operations_take(struct tl_span_operations *all, const struct taplin
                              uint32_t thread);
 
 /* Bytes that are sent on a shared connection may be any request's. So an open request is believed
- * to be a stream only if its process has shown that it speaks HTTP/1 alone. */
+ * to be a stream only if its process has shown that it speaks plain HTTP/1 alone. */
 bool tl_span_operations_can_tell_streams(const struct tl_span_operations *all, uint32_t process);
 
 #endif

@@ -47,7 +47,7 @@ struct tl_earlier_clients {
 /* The other keys that we ask for. A recording holds the values of no further ones. */
 #define TL_PLAIN_KEYS                                                                          \
     "Id", "ParentSpanId", "Kind", "DisplayName", "StatusCode", "Route", "Method", "Authority", \
-        "CommandId", "OperationId", "LoggingRequestId", "Protocol"
+        "CommandId", "OperationId", "LoggingRequestId", "Protocol", "IsHttps"
 
 /* The instruments of the runtime's own meter that show a backlog in the thread pool. */
 #define TL_POOL_QUEUE_INSTRUMENT "dotnet.thread_pool.queue.length"

@@ -20,8 +20,8 @@ enum {
 #define INCOMING TL_ASPNET_LISTENER "/" TL_ASPNET_HOSTING "."
 #define OUTGOING "HttpHandlerDiagnosticListener/System.Net.Http."
 #define IDS "*Activity.Id;*Activity.ParentSpanId"
-#define ANSWER                          \
-    IDS ";httpContext.Request.Protocol" \
+#define ANSWER                                                      \
+    IDS ";httpContext.Request.Protocol;httpContext.Request.IsHttps" \
         ";httpContext.Response.StatusCode;Route=httpContext.Request.RouteValues.*Enumerate"
 
 #define ENTITY_FRAMEWORK \

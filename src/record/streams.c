@@ -103,8 +103,10 @@ static bool could_carry(const struct tl_connection *connection,
 }
 
 /* Each unanswered connection that has no request yet gets the first that started after its data
- * came, or else the last one before. Both lists are in order of time. */
-static void match(struct tl_streams *streams, const request_list *requests, struct tl_table *taken)
+ * came. Otherwise the data was the body of the last one before, but that is believed only once a
+ * request of the connection's own would have been in the list. Both lists are in order of time. */
+static void match(struct tl_streams *streams, const request_list *requests, struct tl_table *taken,
+                  uint64_t now_ns)
 {
     const struct tl_connections *connections = &streams->connections;
     size_t next = 0;
@@ -120,8 +122,12 @@ static void match(struct tl_streams *streams, const request_list *requests, stru
         if (!is_next && !(next && could_carry(connection, requests->items[next - 1])))
             continue;
         struct tl_open_request *request = requests->items[is_next ? next : next - 1];
-        request->connection = connection->inode;
         tl_table_put(taken, connection->inode);
+        request->is_put_off =
+            !is_next && now_ns < connection->received_ns + MOST_QUEUEING_NS + FIRST_LOOK_AGE_NS;
+        if (request->is_put_off)
+            continue;
+        request->connection = connection->inode;
         note(streams, TL_NOTE_UNANSWERED, request);
     }
 }
@@ -168,6 +174,8 @@ static void judge(struct tl_streams *streams, const request_list *requests,
     for (size_t i = 0; i < requests->count; i++) {
         struct tl_open_request *request = requests->items[i];
         const uint64_t *sent_ns = tl_table_get(&sent, request->connection);
+        if (request->is_put_off)
+            continue;
         if (!request->connection)
             conclude(streams, request,
                      !connections->has_unix_listener && left_over_ns > request->start_ns &&
@@ -214,6 +222,7 @@ void tl_streams_look(struct tl_streams *streams, bool is_last)
         struct tl_open_request *request = request_of(streams->open.slots[i].value);
         if (!streams->open.slots[i].used || request->start_ns + FIRST_LOOK_AGE_NS > now_ns)
             continue;
+        request->is_put_off = false;
         TL_VECTOR_PUSH(&due, request);
         tl_table_put(&taken, request->connection);
     }
@@ -222,7 +231,7 @@ void tl_streams_look(struct tl_streams *streams, bool is_last)
             streams->connections.all.count = 0;
         TL_VECTOR_SORT(&due, compare_starts);
         TL_VECTOR_SORT(&streams->connections.all, compare_receipts);
-        match(streams, &due, &taken);
+        match(streams, &due, &taken, now_ns);
         judge(streams, &due, &taken);
     }
     if (counts)

@@ -19,6 +19,7 @@ struct tl_open_request {
     uint64_t start_ns;   /* on our clock */
     uint64_t connection; /* the inode of the one on which it is unanswered, or 0 before a look */
     bool is_answering;   /* the last look found that */
+    bool is_put_off;     /* the last look found a connection that may be its own or a newer one's */
 };
 
 /* Zeroed and given `connections.pid` and `notes`, it is ready. Times are on our clock. */

@@ -6,6 +6,7 @@ import os
 import re
 import signal
 import socket
+import ssl
 import struct
 import subprocess
 import tempfile
@@ -21,8 +22,9 @@ import dotnet
 import tds
 from attaching import finish, start_collect
 from harness import NOBODY, TAPLINE, TRACE, dump, environment, events_named, plain_build_only, run
-from harness import stats, tapline, wait_until
-from reporting import columns, report, row
+from harness import need_tool, stats, tapline, wait_until
+from nettrace import U64, pack
+from reporting import Script, columns, report, row
 
 pytestmark = plain_build_only
 
@@ -31,7 +33,7 @@ FIND_ORDER = 'SELECT o."Id", o."Customer" FROM "Orders" AS o WHERE o."Id" = @id 
 
 class Service:
     def __init__(self, process):
-        self.pid, self.host = process.pid, process.stdout.readline().strip()[len("http://") :]
+        self.pid, self.host = process.pid, process.stdout.readline().strip().split("://")[1]
 
     def send(self, path, version="1.1", headers=None):
         headers = {"Host": self.host, "Cookie": "hush-cookie", **(headers or {})}
@@ -80,8 +82,10 @@ def database():
 
 @pytest.fixture(scope="module")
 def service(database, module_folder):
-    """It has two workers to begin with, as on a small machine, and its code has been compiled."""
-    settings = environment({"DOTNET_PROCESSOR_COUNT": 2, "TMPDIR": module_folder})
+    """It has two workers to begin with, as on a small machine, and its code has been compiled. It
+    never gets more than 8, so that 32 clients crowd them however long the tests take."""
+    workers = {"DOTNET_PROCESSOR_COUNT": 2, "DOTNET_ThreadPool_ForceMaxWorkerThreads": 8}
+    settings = environment({**workers, "TMPDIR": module_folder})
     command = dotnet.service("shop", database)
     with subprocess.Popen(command, env=settings, stdout=subprocess.PIPE, text=True) as process:
         try:
@@ -137,10 +141,10 @@ def test_a_healthy_service_raises_nothing_and_is_listed_by_route(start, service)
     with recorded(start, service):
         idle = socket.create_connection(service.host.split(":"))
         streams = service.open_streams()
+        wait_for("Answering", 2)
         for path in paths:
             service.get(path)
         wait_for("RequestStop", len(paths) + 2)
-        wait_for("Answering", 2)
         time.sleep(1)
     for connection in idle, *streams:
         connection.close()
@@ -197,6 +201,17 @@ def test_a_request_is_judged_by_what_is_normal_for_its_route(start, service):
     with recorded(start, service):
         ask(*["/wait?ms=0"] * 4, "/wait?ms=1500")
     assert leading("slow span", "spans")[0].startswith("GET /wait ")
+
+
+def test_a_stream_is_not_given_the_client_of_a_newer_request(start, service):
+    with recorded(start, service):
+        stream = service.send("/events/-1")
+        stream.recv(4096)
+        time.sleep(0.18)  # a body could still come, and the stream is judged before the other is
+        service.get("/wait?ms=600")
+        wait_for("Answering", 1)
+    stream.close()
+    assert "had been streaming" in str(report("spans", TRACE)["findings"])
 
 
 def test_a_slow_body_is_part_of_the_request_that_reads_it(start, service):
@@ -305,10 +320,11 @@ def test_requests_that_hung_before_the_recording_are_counted(start, database):
     time.sleep(0.05)  # the kernel tells only in ticks who spoke last
     began = time.monotonic()
     reused.sendall(b"GET /hang/1 HTTP/1.1\r\nHost: shop\r\n\r\n")
-    time.sleep(0.05)
+    sent = time.monotonic()
+    service.get("/wait?ms=50")  # by its end, the other has started
     with recorded(start, service):
         wait_for("Earlier", 1)
-        least_ms = (time.monotonic() - began) * 1000
+        least_ms = (time.monotonic() - sent) * 1000
     assert not events_named("Displaced")  # though sessions of the recorder's own have ended
     spans = report(TRACE)["spans"]
     assert spans["earlier_clients"] == 1 and "hanging request" not in incidents()
@@ -316,11 +332,22 @@ def test_requests_that_hung_before_the_recording_are_counted(start, database):
     assert spans["findings"][0].startswith("1 client had had no answer since before")
 
     with service.send("/hang/2"):
+        service.get("/wait?ms=50")
         with recorded(start, service):
             wait_for("Earlier", 1)
-    assert leading("hanging request", "spans")[0].startswith("2 clients had had no answer")
+    first = tapline("report", TRACE).stdout.split("\n\n")[1]
+    assert re.match("spans +2 clients had had no answer.*\n +A request had been hanging", first)
     for connection in reused, *others:
         connection.close()
+
+
+@pytest.mark.parametrize("seconds, is_incident", [(90, False), (120, True)])
+def test_an_earlier_request_is_an_incident_once_it_outlasts_a_long_poll(seconds, is_incident):
+    fields = [(name, U64) for name in ("Clients", "LongestNs", "LongestFirstNs")]
+    payload = pack("3Q", 2, 500 * 10**9, seconds * 10**9)
+    Script().event("Tapline-Requests", 3, 1000, payload, name="Earlier", fields=fields).save(TRACE)
+    assert incidents() == ["hanging request"] * is_incident
+    assert ("long poll" in report(TRACE)["spans"]["findings"][1]) != is_incident
 
 
 def assert_is_in_doubt(request):
@@ -359,10 +386,45 @@ def test_a_request_that_shares_its_connection_is_not_guessed_at(start, database)
         client.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + frame(4, 0, 0) + get(1, b"/hang/7"))
         wait_for("RequestStart", 1)
         client.sendall(get(3, b"/wait?ms=300"))
-        wait_for("Answering", 1)
         wait_for("RequestStop", 1)
         time.sleep(1)
     assert_is_in_doubt("GET /hang/7")
+
+
+def test_a_session_ticket_is_not_taken_for_an_answer(start, database):
+    def send(path):
+        """The request goes with the end of the handshake, as it does over a real network."""
+        connection = socket.create_connection(service.host.split(":"), timeout=100)
+        incoming, outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
+        tls = ssl.create_default_context(cafile="cert").wrap_bio(incoming, outgoing, False, "shop")
+        while not tls.version():
+            try:
+                tls.do_handshake()
+            except ssl.SSLWantReadError:
+                connection.sendall(outgoing.read())
+                incoming.write(connection.recv(4096))
+        tls.write(f"GET {path} HTTP/1.1\r\nHost: shop\r\n\r\n".encode())
+        connection.sendall(outgoing.read())
+        return connection
+
+    need_tool("openssl")
+    key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", "key"]
+    run("openssl", "req", "-x509", *key, "-subj", "/CN=shop", "-out", "cert")
+    settings = {
+        "Kestrel__Endpoints__Tls__Url": "https://127.0.0.1:0",
+        "Kestrel__Certificates__Default__Path": Path("cert").resolve(),
+        "Kestrel__Certificates__Default__KeyPath": Path("key").resolve(),
+    }
+    service = Service(start(*dotnet.service("shop", database), env=settings))
+    with recorded(start, service):
+        with send("/empty"):
+            wait_for("RequestStop", 1)
+        hanging = send("/hang/7")
+        wait_for("RequestStart", 1, "/hang/7")
+        time.sleep(1.2)
+    hanging.close()
+    findings = str(report("spans", TRACE)["findings"])
+    assert "GET /hang/7 came at" in findings and "had been streaming" not in findings
 
 
 def test_queries_through_both_sql_clients_are_timed(start, service):
@@ -559,6 +621,10 @@ def test_queries_come_back_without_requests_once_another_tool_has_left(
         provider = f"Microsoft-Diagnostics-DiagnosticSource:0x2:4:{specs}"
         return start_collect(start, service, "--providers", provider, "-o", "other.nettrace")
 
+    def has_session():
+        names = Path(f"/proc/{service.pid}/task").glob("*/comm")
+        return run("grep", "-qsx", ".NET EventPipe", *names, status=None).returncode == 0
+
     def queries():
         return sum("CommandBefore" in str(each) for each in events_named("Event"))
 
@@ -566,6 +632,7 @@ def test_queries_come_back_without_requests_once_another_tool_has_left(
     with tds.server(0) as port:
         service.get(f"/poll?port={port}")
         other = start_other() if other_is_first else None
+        wait_until(lambda: not other or has_session())
         time.sleep(0.02)  # a thread's age is known only to a tick
         with recorded(start, service):
             wait_until(queries)

@@ -41,15 +41,17 @@ void tl_unseen_say_earlier(const struct tl_unseen *unseen, struct tl_result *res
     tl_result_say(
         result, "{} client{} had had no answer since before the recording, for up to {}.",
         TL_VALUES(tl_count(all->count), tl_plural(all->count), tl_duration(all->longest_ns)));
-    if (tl_unseen_hangs(unseen))
-        tl_result_say(result,
-                      "A connection's first request had waited for {}. The trace lacks its path, "
-                      "but 'tapline stacks' shows any thread that it holds.",
-                      TL_VALUES(tl_duration(all->longest_first_ns)));
+    if (all->longest_first_ns)
+        tl_result_say(
+            result,
+            "A request had been hanging for {}{}. The trace lacks its path, but "
+            "'tapline stacks' shows any thread that it holds.",
+            TL_VALUES(tl_duration(all->longest_first_ns),
+                      tl_words(tl_unseen_hangs(unseen) ? "" : ", unless it is a long poll")));
     else
         tl_result_say(result,
-                      "Each is a hanging request that the trace lacks, or else an idle WebSocket "
-                      "or HTTP/2 connection.",
+                      "Each is a hanging request that the trace lacks, or else a long poll or an "
+                      "idle WebSocket or HTTP/2 connection.",
                       NULL, 0);
 }
 

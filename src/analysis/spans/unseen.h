@@ -22,10 +22,11 @@ void tl_unseen_take(struct tl_unseen *unseen, struct tl_analysis *analysis,
 /* Adds the figures, and returns whether there is anything to say. */
 bool tl_unseen_finish(struct tl_unseen *unseen, struct tl_result *result);
 
-/* Is a request from before the recording known to hang? */
+/* Has a request from before the recording waited for longer than a long poll would? Nothing else
+ * tells the two apart, since its route is not known. SignalR's polls end after 90 s. */
 static inline bool tl_unseen_hangs(const struct tl_unseen *unseen)
 {
-    return unseen->earlier.longest_first_ns;
+    return unseen->earlier.longest_first_ns > 100 * TL_SECOND;
 }
 
 /* Each adds a finding, if there is one. */
