@@ -1,17 +1,17 @@
 /* Bounds the CPU time that goes to reading the kernel's lists of sockets and descriptors, whose
- * length the watched program decides. Brief sleeps have an allowance of their own, so that however
- * many there are, they never keep a lasting one from being explained. */
+ * length the watched program decides. Each kind of look has an allowance of its own, so that the
+ * others never keep a lasting sleep from being explained. */
 #ifndef TL_OBSERVE_ALLOWANCE_H
 #define TL_OBSERVE_ALLOWANCE_H
 
 #include "observe/cause.h"
 
 struct tl_allowance {
-    uint64_t paid_until_ns[2]; /* for lasting sleeps, and for brief ones */
+    uint64_t paid_until_ns[TL_LOOK_KINDS];
 };
 
-/* When may a list be read for a sleep of this kind? */
-uint64_t tl_allowance_ready_ns(const struct tl_allowance *allowance, bool is_brief);
+/* When may a list be read for a look of this kind? */
+uint64_t tl_allowance_ready_ns(const struct tl_allowance *allowance, enum tl_look look);
 
 /* Returns false if it is too soon to read a list for the thread. Otherwise the caller reads it, and
  * passes `started_ns` to tl_allowance_pay(). */

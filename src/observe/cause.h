@@ -17,6 +17,16 @@ struct tl_wait_cause {
     /* If it is not 0, it was too soon to read the kernel's lists. The object is then missing, or is
      * that of an earlier sleep. A sleep that lasts until this time is worth another look. */
     uint64_t retry_ns;
+
+    bool is_of_loop;   /* the thread waits on a set of descriptors that has sockets */
+    uint64_t asked_ns; /* when the request was sent whose answer the loop waits for, or 0 */
+};
+
+enum tl_look {
+    TL_LOOK_LASTING,
+    TL_LOOK_BRIEF,  /* the sleep has only just begun, and may be one of very many */
+    TL_LOOK_REVIEW, /* it has been looked at before */
+    TL_LOOK_KINDS
 };
 
 /* A thread to inspect, and its stack, if that is known. */
@@ -30,7 +40,7 @@ struct tl_inspected {
 
     /* What was read of the kernel's lists after this time still holds. With 0, any reading does. */
     uint64_t asleep_since_ns;
-    bool is_brief;     /* the sleep has only just begun, and may be one of very many */
+    enum tl_look look;
     unsigned slowdown; /* of the observer, or 0 */
 };
 

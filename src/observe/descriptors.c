@@ -174,7 +174,7 @@ static bool describe_members(struct tl_peers *peers, const struct tl_inspected *
 {
     if (members->loop.sockets.count) {
         out->kind = TL_WAIT_SOCKET;
-        return tl_loop_name_wait(peers, thread, &members->loop, out->object);
+        return tl_loop_name_wait(peers, thread, &members->loop, out);
     }
     if (!members->count)
         out->kind = TL_WAIT_SLEEP;
@@ -182,6 +182,12 @@ static bool describe_members(struct tl_peers *peers, const struct tl_inspected *
         out->kind = members->chief.kind;
     memcpy(out->object, members->chief.target, sizeof out->object);
     return true;
+}
+
+/* A first look at a small set comes only with a sleep, so it needs no allowance. */
+static bool needs_allowance(const struct tl_inspected *thread, size_t member_count)
+{
+    return member_count > MOST_SMALL_SET || thread->look == TL_LOOK_REVIEW;
 }
 
 /* `fds` is NULL for an epoll instance. Returns false if it was too soon to look. */
@@ -193,7 +199,7 @@ static bool look_at_set(struct tl_descriptors *descriptors, const struct tl_insp
     struct members members = {.count = fds ? fds->count : 0, .loop.is_epoll = !fds};
     uint64_t started_ns;
     bool is_allowed = tl_allowance_start(allowance, thread, &started_ns);
-    if (!is_allowed && (fds ? fds->count : known->count) > MOST_SMALL_SET)
+    if (!is_allowed && needs_allowance(thread, fds ? fds->count : known->count))
         return false;
     bool is_huge = !fds && has_too_many_descriptors(known);
     if (!is_allowed && is_huge)
@@ -210,7 +216,7 @@ static bool look_at_set(struct tl_descriptors *descriptors, const struct tl_insp
     uint64_t listing_ns = tl_clock_read(CLOCK_THREAD_CPUTIME_ID) - started_ns;
     bool is_described = describe_members(&descriptors->peers, thread, &members, out);
     known->count = members.count;
-    if (known->count > MOST_SMALL_SET)
+    if (needs_allowance(thread, known->count))
         tl_allowance_pay(allowance, thread, tl_clock_read(CLOCK_THREAD_CPUTIME_ID) - listing_ns);
     TL_VECTOR_FREE(&members.loop.sockets);
     return is_described;
@@ -227,6 +233,7 @@ static void describe_set(struct tl_descriptors *descriptors, const struct tl_ins
     if (known->tid != thread->tid || known->epoll_fd != epoll_fd)
         *known = (struct tl_known_loop){.tid = thread->tid, .epoll_fd = epoll_fd};
     if (look_at_set(descriptors, thread, known, fds, out)) {
+        out->is_of_loop = known != &single && out->kind == TL_WAIT_SOCKET;
         known->cause = *out;
         return;
     }
@@ -234,7 +241,8 @@ static void describe_set(struct tl_descriptors *descriptors, const struct tl_ins
         out->kind = known->cause.kind;
         memcpy(out->object, known->cause.object, sizeof out->object);
     }
-    out->retry_ns = TL_MAX(tl_allowance_ready_ns(&descriptors->peers.allowance, false), 1);
+    out->retry_ns =
+        TL_MAX(tl_allowance_ready_ns(&descriptors->peers.allowance, TL_LOOK_LASTING), 1);
 }
 
 void tl_descriptors_describe(struct tl_descriptors *descriptors, const struct tl_inspected *thread,

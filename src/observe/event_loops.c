@@ -124,21 +124,23 @@ static bool is_in_background(const struct tl_tcp_entry *upstream, const struct n
  * has no work to wait for but its peers'. */
 static void name_due_answer(const struct tl_tcp_table *table, const struct tl_loop *loop,
                             const struct names *names, const struct traffic *traffic,
-                            char object[TL_OBJECT_BYTES])
+                            struct tl_wait_cause *out)
 {
     const struct tl_tcp_entry *upstream =
         find_upstream(table, loop, traffic->first_asked_ns, TL_DUE_PERHAPS);
     if (!upstream && traffic->client && traffic->client->exchange.due == TL_DUE_SURELY) {
-        name_owed_answer(*traffic->client, object);
+        name_owed_answer(*traffic->client, out->object);
         return;
     }
     if (!upstream)
         upstream =
             find_upstream(table, loop, 0, traffic->is_server ? TL_DUE_SURELY : TL_DUE_LIKELY);
-    if (upstream)
-        snprintf(object, TL_OBJECT_BYTES, "%s%s",
-                 is_in_background(upstream, names, traffic) ? TL_BACKGROUND_PREFIX : "",
-                 tl_peer_of_tcp_entry(upstream).name);
+    if (!upstream)
+        return;
+    out->asked_ns = upstream->exchange.asked_ns;
+    snprintf(out->object, sizeof out->object, "%s%s",
+             is_in_background(upstream, names, traffic) ? TL_BACKGROUND_PREFIX : "",
+             tl_peer_of_tcp_entry(upstream).name);
 }
 
 /* Does the loop's only socket say what it waits for? A connection in a Java selector does not,
@@ -164,16 +166,17 @@ static bool is_told_by_names(const struct tl_loop *loop, const struct names *nam
 static const struct tl_tcp_table *read_table(struct tl_peers *peers, struct tl_inspected thread,
                                              const struct tl_loop *loop, const struct names *names)
 {
-    if (thread.is_brief && !names->has_peer && loop->sockets.count <= MOST_NAMED_SOCKETS)
+    if (thread.look == TL_LOOK_BRIEF && !names->has_peer &&
+        loop->sockets.count <= MOST_NAMED_SOCKETS)
         thread.slowdown = TL_MAX(thread.slowdown, 1) * SLOWDOWN_WITHOUT_PEERS;
     return tl_peers_tcp_table(peers, &thread);
 }
 
 bool tl_loop_name_wait(struct tl_peers *peers, const struct tl_inspected *thread,
-                       const struct tl_loop *loop, char object[TL_OBJECT_BYTES])
+                       const struct tl_loop *loop, struct tl_wait_cause *out)
 {
     struct names names = {0};
-    object[0] = '\0';
+    out->object[0] = '\0';
     if (!find_names(peers, thread, loop, &names))
         return false;
     bool is_alone = has_one_socket(thread, loop, &names);
@@ -183,11 +186,12 @@ bool tl_loop_name_wait(struct tl_peers *peers, const struct tl_inspected *thread
             return false;
         struct traffic traffic = survey(table, loop);
         traffic.is_server |= names.listener.inode != 0;
-        name_due_answer(table, loop, &names, &traffic, object);
+        name_due_answer(table, loop, &names, &traffic, out);
         if (traffic.listener && !names.listener.inode)
             names.listener = tl_peer_of_tcp_entry(traffic.listener);
     }
-    if (!object[0])
-        snprintf(object, TL_OBJECT_BYTES, "%s", is_alone ? names.first.name : names.listener.name);
+    if (!out->object[0])
+        snprintf(out->object, sizeof out->object, "%s",
+                 is_alone ? names.first.name : names.listener.name);
     return true;
 }

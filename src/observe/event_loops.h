@@ -15,9 +15,9 @@ struct tl_loop {
     TL_VECTOR(struct tl_loop_socket) sockets;
 };
 
-/* Writes the wait's object, as model/observed.h describes it, or "" if no socket stands for all.
- * Returns false if it is too soon to look. */
+/* Writes the wait's object, as model/observed.h describes it, or "" if no socket stands for all;
+ * and its `asked_ns`. Returns false if it is too soon to look. */
 bool tl_loop_name_wait(struct tl_peers *peers, const struct tl_inspected *thread,
-                       const struct tl_loop *loop, char object[TL_OBJECT_BYTES]);
+                       const struct tl_loop *loop, struct tl_wait_cause *out);
 
 #endif

@@ -65,7 +65,8 @@ void tl_ledger_start(struct tl_ledger *ledger, struct tl_waits *waits,
                                                   .place = reading->place});
 }
 
-/* Of a run of still readings, only the first and the last are kept. */
+/* Of a run of still readings, only the first and the last are kept, and those after which the sleep
+ * has moved to another place. */
 void tl_ledger_add(struct tl_ledger *ledger, const struct tl_thread_reading *reading)
 {
     size_t count = ledger->entries.count;
@@ -74,7 +75,9 @@ void tl_ledger_add(struct tl_ledger *ledger, const struct tl_thread_reading *rea
     if (last && tl_reading_is_still(&last->reading, reading)) {
         if (!reading->is_asleep)
             entry.slept_ns = last->slept_ns;
-        if (count > 1 && tl_reading_is_still(&last[-1].reading, reading)) {
+        bool has_moved =
+            reading->place && reading->place->since_ns && reading->place != last->reading.place;
+        if (count > 1 && !has_moved && tl_reading_is_still(&last[-1].reading, reading)) {
             tl_place_keep(reading->place);
             tl_place_drop(last->reading.place);
             *last = entry;
@@ -119,7 +122,7 @@ static void settle_still(struct tl_ledger *ledger, struct tl_waits *waits,
         ledger->is_long = true;
         ledger->slept_ns += length_of(window);
         if (window->end->place) /* the first may have been a guess */
-            tl_place_assign(&waits->open.place, window->end->place);
+            tl_waits_place(waits, window->end->place);
         return;
     }
     if (!waits->is_open && length_of(window) > (int64_t)ledger->tick_ns * 2)

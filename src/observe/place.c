@@ -16,6 +16,7 @@ struct tl_place *tl_place_new(const uint64_t *frames, size_t depth,
                                .address = cause->address,
                                .holder = cause->holder,
                                .depth = (uint32_t)depth,
+                               .is_of_loop = cause->is_of_loop,
                                .retry_ns = cause->retry_ns,
                                .call = cause->call};
     if (depth)

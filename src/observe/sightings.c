@@ -10,20 +10,27 @@ static uint64_t life_ns(const struct tl_observer_state *watch)
     return SIGHTING_LIFE_NS * watch->slowdown;
 }
 
+static struct tl_inspected describe(const struct tl_observer_state *watch,
+                                    const struct tl_watched_thread *thread, enum tl_look look)
+{
+    return (struct tl_inspected){.pid = thread->task.pid,
+                                 .tid = thread->task.tid,
+                                 .space = thread->process->space,
+                                 .images = watch->images,
+                                 .frames = watch->frames,
+                                 .asleep_since_ns =
+                                     look == TL_LOOK_LASTING ? thread->changed_ns : watch->round_ns,
+                                 .look = look,
+                                 .slowdown = watch->slowdown};
+}
+
 /* The stack is good only if the thread is still at that call after the walk. */
 static struct tl_place *look(struct tl_observer_state *watch, struct tl_watched_thread *thread,
                              const struct tl_blocked_call *call, bool has_lasted)
 {
     struct tl_thread_state state = {.registers = tl_registers_from_pc_and_sp(call->pc, call->sp)};
-    struct tl_inspected inspected = {.pid = thread->task.pid,
-                                     .tid = thread->task.tid,
-                                     .space = thread->process->space,
-                                     .images = watch->images,
-                                     .frames = watch->frames,
-                                     .asleep_since_ns =
-                                         has_lasted ? thread->changed_ns : watch->round_ns,
-                                     .is_brief = !has_lasted,
-                                     .slowdown = watch->slowdown};
+    struct tl_inspected inspected =
+        describe(watch, thread, has_lasted ? TL_LOOK_LASTING : TL_LOOK_BRIEF);
     inspected.depth =
         tl_remote_unwind(inspected.space, &state, watch->frames, TL_COUNT_OF(watch->frames));
     struct tl_blocked_call after;
@@ -34,6 +41,19 @@ static struct tl_place *look(struct tl_observer_state *watch, struct tl_watched_
     return tl_place_new(watch->frames, inspected.depth, &cause);
 }
 
+bool tl_sighting_review(struct tl_observer_state *watch, struct tl_watched_thread *thread,
+                        const struct tl_place *place, struct tl_wait_cause *out)
+{
+    struct tl_blocked_call call;
+    if (tl_inspect_task_call(&thread->task, &call) != 1)
+        return false;
+    struct tl_inspected inspected = describe(watch, thread, TL_LOOK_REVIEW);
+    inspected.frames = place->frames;
+    inspected.depth = place->depth;
+    tl_inspect_cause(watch->inspector, &inspected, &call, out);
+    return true;
+}
+
 /* A stopped thread shows the call that the stop broke off. Only its state tells. */
 void tl_sighting_confirm(struct tl_watched_thread *thread, struct tl_place *place)
 {
@@ -41,6 +61,7 @@ void tl_sighting_confirm(struct tl_watched_thread *thread, struct tl_place *plac
     if (place && !thread->is_confirmed && tl_task_read_stat(&thread->task, &stat) == 0 &&
         (stat.state == 'T' || stat.state == 't')) {
         place->kind = TL_WAIT_STOPPED;
+        place->is_of_loop = false;
         place->address = place->holder = 0;
         place->call = place->object = "";
     }

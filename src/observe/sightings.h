@@ -16,6 +16,11 @@ struct tl_place *tl_sighting_guess(struct tl_observer_state *watch,
                                    struct tl_watched_thread *thread,
                                    const struct tl_blocked_call *call);
 
+/* Finds anew the cause of a sleep that was seen at `place`. Returns false if the thread has woken.
+ */
+bool tl_sighting_review(struct tl_observer_state *watch, struct tl_watched_thread *thread,
+                        const struct tl_place *place, struct tl_wait_cause *out);
+
 /* Is there no use in another look at the sleep of the thread's last reading? */
 bool tl_sighting_is_final(const struct tl_observer_state *watch,
                           const struct tl_watched_thread *thread);

@@ -91,6 +91,7 @@ static void take_reading(struct tl_observer_state *watch, struct tl_watched_thre
     if (!tl_reading_is_still(&thread->last, reading)) {
         thread->changed_ns = reading->time_ns;
         thread->has_run = thread->process->has_run = true;
+        thread->process->ran_ns = watch->round_ns;
     }
     thread->has_just_run = new->run_ns != old->run_ns;
     if (follows_on(&thread->last, reading)) {
@@ -278,9 +279,27 @@ void tl_thread_become_leader(struct tl_observer_state *watch, struct tl_watched_
     thread->cpu.thread_id.tid = thread->process->entry->identity.pid;
 }
 
+const struct tl_place *tl_thread_sleep_place(const struct tl_watched_thread *thread)
+{
+    if (has_ledger(thread))
+        return thread->last.is_asleep ? thread->last.place : NULL;
+    return sleeps_by_switches(thread) ? thread->waits.open.place : NULL;
+}
+
+void tl_thread_move_sleep(struct tl_watched_thread *thread, struct tl_place *place)
+{
+    if (!has_ledger(thread)) {
+        tl_waits_place(&thread->waits, place);
+        return;
+    }
+    tl_place_assign(&thread->last.place, place);
+    thread->last.time_ns = tl_clock_now();
+    tl_ledger_add(&thread->ledger, &thread->last);
+}
+
 bool tl_thread_may_cool(const struct tl_watched_thread *thread)
 {
-    if (tl_place_is_provisional(has_ledger(thread) ? thread->last.place : thread->waits.open.place))
+    if (tl_place_is_provisional(tl_thread_sleep_place(thread)))
         return false;
     if (has_ledger(thread))
         return thread->last.is_asleep && !thread->probe.count && !thread->is_held &&

@@ -37,6 +37,12 @@ bool tl_thread_is_unchanged(struct tl_watched_thread *thread);
 /* A thread that execs takes over the id of its process's leader, which has ended. */
 void tl_thread_become_leader(struct tl_observer_state *watch, struct tl_watched_thread *thread);
 
+/* Where the thread sleeps, as far as is known; or NULL. */
+const struct tl_place *tl_thread_sleep_place(const struct tl_watched_thread *thread);
+
+/* From the place's `since_ns`, the present sleep goes on there. */
+void tl_thread_move_sleep(struct tl_watched_thread *thread, struct tl_place *place);
+
 /* Is there nothing to learn from reading it again? */
 bool tl_thread_may_cool(const struct tl_watched_thread *thread);
 

@@ -1,6 +1,7 @@
 #include "observe/tree.h"
 
 #include "observe/balance.h"
+#include "observe/reviews.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -444,6 +445,7 @@ void tl_tree_poll(struct tl_observer_state *watch)
             has_unreported_forks = true;
         }
         note_leader_name(watch, process);
+        tl_reviews_make(watch, process);
     }
     if (has_unreported_forks)
         add_orphans(watch);

@@ -65,6 +65,16 @@ struct tl_stretch *tl_waits_end(struct tl_waits *waits, uint64_t to_ns)
     return waits->ended.failed ? NULL : &TL_VECTOR_LAST(&waits->ended);
 }
 
+void tl_waits_place(struct tl_waits *waits, struct tl_place *place)
+{
+    if (waits->is_open && place->since_ns && place != waits->open.place) {
+        uint64_t since_ns = TL_MAX(place->since_ns, waits->open.from_ns);
+        tl_waits_end(waits, since_ns);
+        tl_waits_begin(waits, (struct tl_stretch){.from_ns = since_ns});
+    }
+    tl_place_assign(&waits->open.place, place);
+}
+
 static bool is_sleep_since(const struct tl_stretch *stretch, uint64_t since_ns)
 {
     return !stretch->is_queued && stretch->to_ns > since_ns && !(stretch->flags & TL_WAIT_SUMMED);

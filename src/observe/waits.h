@@ -56,6 +56,9 @@ void tl_waits_begin(struct tl_waits *waits, struct tl_stretch start);
  * NULL. */
 struct tl_stretch *tl_waits_end(struct tl_waits *waits, uint64_t to_ns);
 
+/* Gives the open wait a place. If that took over only at its `since_ns`, a new wait begins then. */
+void tl_waits_place(struct tl_waits *waits, struct tl_place *place);
+
 void tl_waits_add(struct tl_waits *waits, struct tl_stretch stretch);
 
 /* The sleeps that ended after `since_ns` were measured until the thread ran again. Makes the last

@@ -6,6 +6,7 @@
  *    ├ perf_records, snapshots    take in the kernel's records, or ptrace's samples
  *    └ tree        finds processes and threads
  *       ├ balance   makes their CPU time add up to the kernel's count
+ *       ├ reviews   look again at what sleeping event loops wait for
  *       └ thread    reads one thread, and feeds its cpu_account and its switches or ledger */
 #ifndef TL_OBSERVE_WATCHED_H
 #define TL_OBSERVE_WATCHED_H
@@ -107,6 +108,11 @@ struct tl_watched_process {
     bool is_short_of_threads; /* the kernel counted more at the last flush */
     bool follows_maps;        /* no records tell of its mappings */
     bool has_run;             /* since the last flush */
+
+    /* For observe/reviews.h. */
+    uint64_t ran_ns; /* the latest round in which a thread was found to have run */
+    uint64_t reviewed_ns;
+    uint64_t next_review_ns;
 
     /* Its CPU clock shows whether any thread has run that we have not read. */
     clockid_t clock;

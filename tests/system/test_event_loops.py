@@ -78,6 +78,14 @@ def test_a_wait_on_many_sockets_is_named_by_the_one_on_which_an_answer_is_due(me
         assert seen.waited_ms(kind="socket", object=name) == seen.near(slept_ms), name
 
 
+@pytest.mark.parametrize("method", [POLLING, PERF_EVENTS])
+def test_a_sleeping_loop_waits_for_a_peer_from_when_another_thread_has_asked_it(method):
+    seen = observe(method, *loops("epoll", "threads"))
+    [(name, waited_ms)] = seen.truth.items()
+    assert seen.waited_ms(kind="socket", object=name) == seen.near(waited_ms)
+    assert seen.waited_ms(kind="socket", object="") > 200
+
+
 def test_the_upstream_of_a_loop_with_thousands_of_sockets_is_named():
     """In a network of their own, they do not slow the observers of other tests."""
     need_root()

@@ -10,6 +10,7 @@ import select
 import socket
 import struct
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -117,6 +118,24 @@ def wait_among_thousands(output):
     print(json.dumps({address(upstream): 0}))
 
 
+def ask_from_another_thread():
+    """The loop sleeps through the request, and only the answer wakes it."""
+    upstream = listen()
+    pool = [used(upstream) for _ in range(2)]
+    loop = select.epoll()
+    for outgoing, _ in pool:
+        loop.register(outgoing, select.EPOLLIN)
+    sleeper = threading.Thread(target=loop.poll)
+    sleeper.start()
+    time.sleep(0.4)
+    before = time.monotonic()
+    say(*pool[1])
+    time.sleep(0.5)
+    pool[1][1].send(b"!")
+    print(json.dumps({address(upstream): (time.monotonic() - before) * 1000}))
+    sleeper.join()
+
+
 def main():
     members = server()
     wait_on("listening on " + address(members[0]), *members)
@@ -143,6 +162,8 @@ def main():
 
 if sys.argv[2:3] == ["thousands"]:
     wait_among_thousands(sys.argv[3])
+elif sys.argv[2:] == ["threads"]:
+    ask_from_another_thread()
 elif sys.argv[2:] == ["singly"]:
     wait_on_one_at_a_time()
 else:
