@@ -77,6 +77,7 @@ const struct tl_tcp_table *tl_peers_tcp_table(struct tl_peers *peers,
     return table;
 }
 
+/* Java and .NET reach IPv4 peers through IPv6 sockets. Such a peer gets its usual name. */
 static bool write_address(const union address *address, const char *prefix, struct tl_peer *out)
 {
     char host[INET6_ADDRSTRLEN];
@@ -85,6 +86,10 @@ static bool write_address(const union address *address, const char *prefix, stru
         snprintf(out->name, sizeof out->name, "%s%s:%u", prefix,
                  inet_ntop(AF_INET, &address->v4.sin_addr, host, sizeof host),
                  ntohs(address->v4.sin_port));
+    else if (address->any.sa_family == AF_INET6 && IN6_IS_ADDR_V4MAPPED(&address->v6.sin6_addr))
+        snprintf(out->name, sizeof out->name, "%s%s:%u", prefix,
+                 inet_ntop(AF_INET, &address->v6.sin6_addr.s6_addr32[3], host, sizeof host),
+                 ntohs(address->v6.sin6_port));
     else if (address->any.sa_family == AF_INET6)
         snprintf(out->name, sizeof out->name, "%s[%s]:%u", prefix,
                  inet_ntop(AF_INET6, &address->v6.sin6_addr, host, sizeof host),
