@@ -3,6 +3,7 @@
 #include "base/error.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
@@ -40,6 +41,11 @@ int tl_stop_signals_catch(struct tapline_error *error)
     if (descriptor < 0)
         return tl_fail_system(error, -errno, "cannot watch for signals");
     signal_fd = descriptor;
+#ifdef __SANITIZE_THREAD__
+    /* GCC 12's sanitizer sets up a thread's pending signals in its first blocking call, and loses
+     * one that arrives meanwhile. */
+    poll(NULL, 0, 0);
+#endif
     catch_one(SIGINT);
     catch_one(SIGTERM);
     struct sigaction hang_up;
