@@ -195,23 +195,32 @@ static void take_stop(struct tl_stops *stops, struct tl_stop *stop, int status)
     finish(stops, stop, TL_MIN(result, 0));
 }
 
-/* A stop's status is never consumed, so its signal is not lost if we die before passing it on. An
- * exec ends the process's leader, whose id then goes to the thread that made the call. */
+/* An exec ends the process's leader, whose id then goes to the thread that made the call. The
+ * kernel refuses every request under that id until we have consumed this stop, which carries no
+ * signal. */
+static void take_exec(struct tl_stops *stops, uint32_t tid, int status)
+{
+    unsigned long former_tid = tid;
+    waitid(P_PID, tid, &(siginfo_t){0}, WSTOPPED | WNOHANG | __WALL);
+    ptrace(PTRACE_GETEVENTMSG, tid, NULL, &former_tid);
+    if (runs_64_bit_program(tid))
+        tl_repeat_exec_for_privileges(tid);
+    detach(tid, status);
+    finish(stops, find(stops, tid), -EAGAIN);
+    finish(stops, find(stops, (uint32_t)former_tid), -EAGAIN);
+}
+
+/* The status of any other stop is not consumed, so its signal is not lost if we die before passing
+ * it on. */
 void tl_stops_take(struct tl_stops *stops, const siginfo_t *event)
 {
     uint32_t tid = (uint32_t)event->si_pid;
     struct tl_stop *stop = find(stops, tid);
-    unsigned long former_tid = tid;
     if (event->si_code != CLD_TRAPPED) {
         waitid(P_PID, tid, &(siginfo_t){0}, WEXITED | WNOHANG | __WALL);
         finish(stops, stop, -ESRCH);
     } else if (event->si_status >> 8 == PTRACE_EVENT_EXEC) {
-        ptrace(PTRACE_GETEVENTMSG, tid, NULL, &former_tid);
-        if (runs_64_bit_program(tid))
-            tl_repeat_exec_for_privileges(tid);
-        detach(tid, event->si_status);
-        finish(stops, stop, -EAGAIN);
-        finish(stops, find(stops, (uint32_t)former_tid), -EAGAIN);
+        take_exec(stops, tid, event->si_status);
     } else if (stop) {
         take_stop(stops, stop, event->si_status);
     } else {

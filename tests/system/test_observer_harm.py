@@ -163,6 +163,14 @@ def test_an_exec_that_would_gain_nothing_is_not_repeated(start, user):
 
 
 @plain_build_only
+@pytest.mark.parametrize("attempt", range(5))
+def test_a_thread_goes_on_if_a_stop_falls_into_the_exec_that_changes_its_id(start, attempt):
+    subject, tid = start_fragile(start, "exec_from_second_thread", "reader")
+    assert start(INTERRUPT_OFTEN, tid, "in_call", FOR_EVER).stdout.readline() == "ready\n"
+    assert_unharmed(subject)
+
+
+@plain_build_only
 def test_threads_that_exec_and_end_while_they_are_stopped_hold_up_nobody(start):
     said = run(*POLLING, *RUN, OBSERVED, "exec_among_busy_threads", 25).stdout
     assert said == "done\n"

@@ -305,6 +305,24 @@ static void exec_in_sandbox(void)
         CHECK(syscall(SYS_execveat, AT_FDCWD, "raised", words, environ, 0) == 0);
 }
 
+static void *exec_after_enough(void *unused)
+{
+    static char filler[100000];
+    memset(filler, 'x', sizeof filler - 1);
+    for (say_started(gettid()); goes_on();)
+        continue;
+    CHECK(execl("/bin/true", "true", filler, filler, filler, filler, filler, filler, filler, filler,
+                NULL) == 0);
+    return unused;
+}
+
+/* The exec gives the thread another id. Its long arguments leave time for a stop before that. */
+static void exec_from_second_thread(void)
+{
+    start_thread(exec_after_enough, 0);
+    pause();
+}
+
 /* Of two timers, the first has expired when the wait for both begins. */
 static void await_events(void)
 {
@@ -340,6 +358,7 @@ void fragile_calls(void)
                                                 SCENARIO(in_batches),
                                                 SCENARIO(in_batches_on_stream),
                                                 SCENARIO(gain_privileges),
+                                                SCENARIO(exec_from_second_thread),
                                                 SCENARIO(exec_in_sandbox),
                                                 SCENARIO(await_events),
                                                 {0}};
