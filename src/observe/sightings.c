@@ -84,6 +84,21 @@ struct tl_place *tl_sighting_take(struct tl_observer_state *watch, struct tl_wat
     return place;
 }
 
+/* The new place stands for the whole sleep. So it must not replace one of a loop whose cause has
+ * changed in the middle, which observe/reviews.h sees to. */
+struct tl_place *tl_sighting_retake(struct tl_observer_state *watch,
+                                    struct tl_watched_thread *thread,
+                                    const struct tl_blocked_call *call)
+{
+    struct tl_place *former = thread->last.place;
+    bool is_reviewed = former && former->is_of_loop && !thread->is_place_guessed &&
+                       thread->process->threads.count > 1;
+    struct tl_place *place = tl_sighting_take(watch, thread, call, true);
+    if (is_reviewed && (!place || former->since_ns || strcmp(place->object, former->object) != 0))
+        tl_place_assign(&place, former);
+    return place;
+}
+
 /* A walk may have failed for a mapping that was not known yet. It is tried again each time that the
  * sleep has grown three times as old. */
 bool tl_sighting_is_final(const struct tl_observer_state *watch,

@@ -11,6 +11,11 @@
 struct tl_place *tl_sighting_take(struct tl_observer_state *watch, struct tl_watched_thread *thread,
                                   const struct tl_blocked_call *call, bool has_lasted);
 
+/* The same for the sleep of the thread's last reading, which has lasted. */
+struct tl_place *tl_sighting_retake(struct tl_observer_state *watch,
+                                    struct tl_watched_thread *thread,
+                                    const struct tl_blocked_call *call);
+
 /* The same for a sleep that only goes into a sum, for which a recent look at the same call does. */
 struct tl_place *tl_sighting_guess(struct tl_observer_state *watch,
                                    struct tl_watched_thread *thread,

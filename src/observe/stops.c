@@ -84,6 +84,17 @@ static struct tl_stop *find(struct tl_stops *stops, uint32_t tid)
     return NULL;
 }
 
+/* A seize may have waited for the thread's exec, which has given it the id of its process. */
+static int interrupt(struct tl_stops *stops, struct tl_task *task, uint32_t pid)
+{
+    if (ptrace(PTRACE_INTERRUPT, task->tid, NULL, NULL) == 0)
+        return 0;
+    if (find(stops, pid) || ptrace(PTRACE_INTERRUPT, pid, NULL, NULL) < 0)
+        return -EAGAIN;
+    *task = tl_task_of(pid, pid, 0);
+    return 0;
+}
+
 /* The last look at the thread comes just before the stop, so that a sleep which the stop breaks off
  * has only just begun. */
 static int seize_and_interrupt(struct tl_stops *stops, struct tl_stop *stop)
@@ -92,7 +103,10 @@ static int seize_and_interrupt(struct tl_stops *stops, struct tl_stop *stop)
     struct tl_blocked_call call;
     if (stops->count == TL_COUNT_OF(stops->items) || find(stops, task->tid))
         return -EAGAIN;
-    int result = tl_task_read_schedule(task, &stop->schedule);
+    struct tl_task_status status;
+    int result = tl_task_read_status(task, &status);
+    if (result == 0)
+        result = tl_task_read_schedule(task, &stop->schedule);
     if (result < 0)
         return result;
     bool is_supported = TL_CAN_RESUME_CALLS && runs_64_bit_program(task->tid);
@@ -102,7 +116,7 @@ static int seize_and_interrupt(struct tl_stops *stops, struct tl_stop *stop)
     if (!is_supported)
         return -ENOTSUP;
     result = stops->count ? seize_unless_stuck(task->tid) : seize(task->tid);
-    return result == 0 && ptrace(PTRACE_INTERRUPT, task->tid, NULL, NULL) < 0 ? -EAGAIN : result;
+    return result < 0 ? result : interrupt(stops, task, status.pid);
 }
 
 /* The socket has room for an answer from every slot. */

@@ -150,6 +150,7 @@ int tl_task_parse_status(const char *text, struct tl_task_status *out)
     uint64_t ignored_by_default =
         TL_BIT(SIGCHLD - 1) | TL_BIT(SIGCONT - 1) | TL_BIT(SIGURG - 1) | TL_BIT(SIGWINCH - 1);
     *out = (struct tl_task_status){
+        .pid = (uint32_t)status_value(text, "\nTgid:", 10),
         .inner_id = (uint32_t)status_value(text, "\nNSpid:", 10),
         .seccomp_filters = (uint32_t)TL_MAX(status_value(text, "\nSeccomp_filters:", 10),
                                             status_value(text, "\nSeccomp:", 10) != 0),

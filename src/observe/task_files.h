@@ -50,6 +50,7 @@ struct tl_task_stat {
 
 struct tl_task_status {
     char name[16];
+    uint32_t pid;             /* of its process */
     uint32_t inner_id;        /* in its own PID namespace */
     uint32_t seccomp_filters; /* before Linux 5.9, at most 1 */
     uint64_t sleeps;          /* how often it gave up its processor of its own accord */

@@ -91,7 +91,7 @@ static void take_reading(struct tl_observer_state *watch, struct tl_watched_thre
     if (!tl_reading_is_still(&thread->last, reading)) {
         thread->changed_ns = reading->time_ns;
         thread->has_run = thread->process->has_run = true;
-        thread->process->ran_ns = watch->round_ns;
+        thread->process->ran_ns = TL_MAX(thread->process->ran_ns, reading->time_ns);
     }
     thread->has_just_run = new->run_ns != old->run_ns;
     if (follows_on(&thread->last, reading)) {
@@ -174,7 +174,7 @@ static struct tl_place *place_of_sleep(struct tl_observer_state *watch,
         return tl_sighting_guess(watch, thread, call);
     struct tl_place *place = tl_sighting_is_final(watch, thread)
                                  ? tl_place_keep(thread->last.place)
-                                 : tl_sighting_take(watch, thread, call, true);
+                                 : tl_sighting_retake(watch, thread, call);
     tl_sighting_confirm(thread, place);
     return place;
 }

@@ -66,6 +66,8 @@ struct tl_watched_thread {
     bool is_place_guessed; /* that of its present sleep */
     bool is_confirmed;     /* its present sleep has been checked for being a stop */
 
+    uint64_t reviewed_ns; /* for observe/reviews.h */
+
     /* For observe/probing.h. */
     tl_probe probe;
     uint64_t period_ns; /* of its periodic samples, or 0 */
@@ -110,7 +112,8 @@ struct tl_watched_process {
     bool has_run;             /* since the last flush */
 
     /* For observe/reviews.h. */
-    uint64_t ran_ns; /* the latest round in which a thread was found to have run */
+    uint64_t ran_ns;   /* when a thread was last found to have run */
+    uint64_t quiet_ns; /* none had run since the last reviews, by then */
     uint64_t reviewed_ns;
     uint64_t next_review_ns;
 

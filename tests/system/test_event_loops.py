@@ -79,10 +79,13 @@ def test_a_wait_on_many_sockets_is_named_by_the_one_on_which_an_answer_is_due(me
 
 
 @pytest.mark.parametrize("method", [POLLING, PERF_EVENTS])
-def test_a_sleeping_loop_waits_for_a_peer_from_when_another_thread_has_asked_it(method):
-    seen = observe(method, *loops("epoll", "threads"))
+@pytest.mark.parametrize("ending", ["answer", "timeout"])
+def test_a_sleeping_loop_waits_for_a_peer_while_another_thread_does(method, ending):
+    seen = observe(method, *loops("epoll", "threads", ending))
     [(name, waited_ms)] = seen.truth.items()
-    assert seen.waited_ms(kind="socket", object=name) == seen.near(waited_ms)
+    # The kernel does not say when a socket was closed, so that is known only to within two rounds.
+    slack_ms = 50 + 2 * seen.late_ms + seen.stolen_ms + (100 if ending == "timeout" else 0)
+    assert seen.waited_ms(kind="socket", object=name) == pytest.approx(waited_ms, abs=slack_ms)
     assert seen.waited_ms(kind="socket", object="") > 200
 
 

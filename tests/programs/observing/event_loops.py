@@ -118,10 +118,10 @@ def wait_among_thousands(output):
     print(json.dumps({address(upstream): 0}))
 
 
-def ask_from_another_thread():
-    """The loop sleeps through the request, and only the answer wakes it."""
+def ask_from_another_thread(ending):
+    """The loop sleeps through the request. An answer wakes it, but giving up does not."""
     upstream = listen()
-    pool = [used(upstream) for _ in range(2)]
+    pool = [used(upstream) for _ in range(3)]
     loop = select.epoll()
     for outgoing, _ in pool:
         loop.register(outgoing, select.EPOLLIN)
@@ -131,8 +131,13 @@ def ask_from_another_thread():
     before = time.monotonic()
     say(*pool[1])
     time.sleep(0.5)
-    pool[1][1].send(b"!")
+    if ending == "answer":
+        pool[1][1].send(b"!")
+    else:
+        pool[1][0].close()
     print(json.dumps({address(upstream): (time.monotonic() - before) * 1000}))
+    time.sleep(0.3)
+    pool[0][1].send(b"!")
     sleeper.join()
 
 
@@ -162,8 +167,8 @@ def main():
 
 if sys.argv[2:3] == ["thousands"]:
     wait_among_thousands(sys.argv[3])
-elif sys.argv[2:] == ["threads"]:
-    ask_from_another_thread()
+elif sys.argv[2:3] == ["threads"]:
+    ask_from_another_thread(sys.argv[3])
 elif sys.argv[2:] == ["singly"]:
     wait_on_one_at_a_time()
 else:
