@@ -168,7 +168,8 @@ def test_the_defaults_of_collect_explain_a_slow_request(start):
     legacy = row(spans["slowest"], start_fields={"method": "GET", "path": "/legacy"})
     assert legacy["waiting_ms"] > 200  # for the task, or in the thread that completes it
     blocked = report("locks", TRACE)["by_stack"]
-    assert row(blocked, site="Service.BlockOnTask")["kind"] == "task"
+    # The same call can also wait for its monitor's lock, for a moment.
+    assert next(each for each in blocked if each["site"] == "Service.BlockOnTask")["kind"] == "task"
     assert row(blocked, site="Planted.Contend")["kind"] == "lock"
     assert blocked[0]["site"] in tapline("report", TRACE).stdout  # load decides which is first
 
