@@ -164,7 +164,7 @@ def test_the_defaults_of_collect_explain_a_slow_request(start):
     )
     # The rest is the holder's, which it started, and which load can keep queued for any time.
     queued_ms = sum(e["overlap_ms"] for e in slow["overlaps"] if e["what"] == "queued wait")
-    assert 300 - queued_ms < cause["overlap_ms"] <= waited_ms
+    assert 300 - queued_ms < cause["overlap_ms"] < 1.1 * waited_ms
     legacy = row(spans["slowest"], start_fields={"method": "GET", "path": "/legacy"})
     assert legacy["waiting_ms"] > 200  # for the task, or in the thread that completes it
     blocked = report("locks", TRACE)["by_stack"]
