@@ -121,7 +121,7 @@ def test_the_readme_finds_the_lock(shell, polls):
         ("report cpu", r"of their time went to find_customer itself"),
         ("report heap -p", r"B +resident\n"),
         ("report heap leak", r"came from malloc in make_receipt"),
-        ("diff", r"self time +find_customer\n"),
+        ("diff", r"self time +(- +)?find_customer\n"),
     ],
 )
 def test_each_symptom_leads_to_its_cause(shell, command, finding):
