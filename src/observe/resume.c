@@ -20,15 +20,24 @@
 /* The kernel's results for a call that it will restart. */
 enum {
     RESTART_FIRST = 512,
+    RESTART_ALWAYS = 513,
     RESTART_UNLESS_HANDLED = 514,
     RESTART_WITH_RESTART_SYSCALL = 516
 };
 
-#define CALL_STOP (SIGTRAP | 0x80) /* with PTRACE_O_TRACESYSGOOD */
-
 int tl_stop_signal(int status)
 {
     return status <= SIGRTMAX ? status : 0;
+}
+
+bool tl_run_to_next_call(uint32_t tid, int status)
+{
+    return ptrace(PTRACE_SYSCALL, tid, NULL, (long)tl_stop_signal(status)) == 0;
+}
+
+bool tl_call_was_broken_off(int64_t result)
+{
+    return result <= -RESTART_FIRST && result >= -RESTART_WITH_RESTART_SYSCALL;
 }
 
 bool tl_call_is_long_transfer(const struct tl_blocked_call *call)
@@ -51,13 +60,21 @@ bool tl_call_is_long_transfer(const struct tl_blocked_call *call)
 
 enum {
     CALL_INSTRUCTION_BYTES = 2,
-    RED_ZONE_BYTES = 128,
     MEMORY_DEVICES = 1 /* the major number of /dev/zero and /dev/urandom */
 };
 
 int64_t tl_tracee_call(const struct tl_tracee *tracee)
 {
     return TL_MAX((int64_t)tracee->registers.orig_rax, TL_NO_CALL);
+}
+
+struct user_regs_struct tl_call_rewound(const struct user_regs_struct *in_call)
+{
+    struct user_regs_struct before = *in_call;
+    before.rip -= CALL_INSTRUCTION_BYTES;
+    before.rax = in_call->orig_rax;
+    before.orig_rax = (uint64_t)TL_NO_CALL;
+    return before;
 }
 
 static int set_registers(const struct tl_tracee *tracee, const struct user_regs_struct *registers)
@@ -127,10 +144,7 @@ static bool rest_of_transfer(const struct tl_tracee *tracee, uint64_t done,
                              struct user_regs_struct *call)
 {
     const struct user_regs_struct *first = &tracee->registers;
-    *call = *first;
-    call->rip -= CALL_INSTRUCTION_BYTES;
-    call->rax = first->orig_rax;
-    call->orig_rax = (uint64_t)TL_NO_CALL;
+    *call = tl_call_rewound(first);
     switch (first->orig_rax) {
     case SYS_read:
     case SYS_write:
@@ -238,6 +252,21 @@ static bool has_seccomp(const struct tl_tracee *tracee)
     return tl_task_read_status(&tracee->task, &status) < 0 || status.seccomp_filters;
 }
 
+/* A security module may refuse an exec only because the thread is traced. */
+static bool is_refused_exec(int64_t number, int64_t result)
+{
+    return (number == SYS_execve || number == SYS_execveat) &&
+           (result == -EPERM || result == -EACCES);
+}
+
+static enum tl_resumption restart(struct tl_tracee *tracee, uint64_t how,
+                                  enum tl_resumption resumption)
+{
+    tracee->registers.rax = -how;
+    set_registers(tracee, &tracee->registers);
+    return resumption;
+}
+
 /* RESTART_UNLESS_HANDLED still gives EINTR if a real signal's handler runs, as it should. */
 enum tl_resumption tl_resume_call(struct tl_tracee *tracee)
 {
@@ -245,12 +274,11 @@ enum tl_resumption tl_resume_call(struct tl_tracee *tracee)
     if (number == TL_NO_CALL)
         return TL_RESUMED_NOTHING;
     if ((result == -EINTR && number != SYS_close) ||
-        (result == -RESTART_WITH_RESTART_SYSCALL && has_seccomp(tracee))) {
-        tracee->registers.rax = (uint64_t)-RESTART_UNLESS_HANDLED;
-        set_registers(tracee, &tracee->registers);
-        return TL_RESUMED_WAIT;
-    }
-    if (result <= -RESTART_FIRST && result >= -RESTART_WITH_RESTART_SYSCALL)
+        (result == -RESTART_WITH_RESTART_SYSCALL && has_seccomp(tracee)))
+        return restart(tracee, RESTART_UNLESS_HANDLED, TL_RESUMED_WAIT);
+    if (is_refused_exec(number, result))
+        return restart(tracee, RESTART_ALWAYS, TL_RESUMED_NOTHING);
+    if (tl_call_was_broken_off(result))
         return TL_RESUMED_WAIT;
     struct user_regs_struct rest;
     bool is_cut = result > 0 && rest_of_transfer(tracee, (uint64_t)result, &rest) &&
@@ -271,19 +299,18 @@ static bool is_disturbed(const struct tl_tracee *tracee)
     if (signal)
         return tl_task_read_status(&tracee->task, &status) < 0 ||
                !(status.ignored_signals & TL_BIT(signal - 1));
-    return tracee->status != CALL_STOP && tracee->status != (SIGTRAP | PTRACE_EVENT_STOP << 8);
+    return tracee->status != TL_CALL_STOP && tracee->status != (SIGTRAP | PTRACE_EVENT_STOP << 8);
 }
 
 static bool run_to_next_stop(struct tl_tracee *tracee, enum tl_transfer_step step)
 {
     tracee->transfer = step;
-    return ptrace(PTRACE_SYSCALL, tracee->task.tid, NULL, (long)tl_stop_signal(tracee->status)) ==
-           0;
+    return tl_run_to_next_call(tracee->task.tid, tracee->status);
 }
 
 static uint64_t red_zone_of(const struct tl_tracee *tracee)
 {
-    return tracee->registers.rsp - RED_ZONE_BYTES;
+    return tracee->registers.rsp - TL_RED_ZONE_BYTES;
 }
 
 static bool write_memory(const struct tl_tracee *tracee, uint64_t address, void *data, size_t size)
@@ -353,14 +380,14 @@ static void lengthen_last_sent(struct tl_tracee *tracee)
 static bool count_call(struct tl_tracee *tracee)
 {
     struct user_regs_struct call;
-    if (tracee->status != CALL_STOP || ptrace(PTRACE_GETREGS, tracee->task.tid, NULL, &call) < 0)
+    if (tracee->status != TL_CALL_STOP || ptrace(PTRACE_GETREGS, tracee->task.tid, NULL, &call) < 0)
         return false;
     int64_t count = (int64_t)call.rax;
     if (tl_tracee_call(tracee) == SYS_sendmmsg && tracee->has_lent_red_zone)
         lengthen_last_sent(tracee);
     else
         tracee->registers.rax += (uint64_t)TL_MAX(count, 0);
-    return count > 0 || count == -EINTR || count <= -RESTART_FIRST;
+    return count > 0 || count == -EINTR || tl_call_was_broken_off(count);
 }
 
 static bool advance_transfer(struct tl_tracee *tracee)
@@ -369,7 +396,7 @@ static bool advance_transfer(struct tl_tracee *tracee)
         return begin_call(tracee);
     if (tracee->transfer == TL_TRANSFER_IN_CALL)
         return count_call(tracee) && begin_call(tracee);
-    if (tracee->status == CALL_STOP)
+    if (tracee->status == TL_CALL_STOP)
         return run_to_next_stop(tracee, TL_TRANSFER_IN_CALL);
     return !is_disturbed(tracee) && run_to_next_stop(tracee, TL_TRANSFER_ENTERING);
 }

@@ -8,6 +8,7 @@
 #include "observe/calls.h"
 #include "observe/task_files.h"
 
+#include <signal.h>
 #include <sys/socket.h>
 #include <sys/user.h>
 
@@ -15,9 +16,16 @@
  * be restarted, and no thread may be stopped. */
 #if defined(__x86_64__)
 #define TL_CAN_RESUME_CALLS true
+#define TL_RED_ZONE_BYTES 128 /* a function may use this much below its stack pointer */
+
+/* The registers with which a thread that is stopped in a call would make that call anew. */
+struct user_regs_struct tl_call_rewound(const struct user_regs_struct *in_call);
 #else
 #define TL_CAN_RESUME_CALLS false
 #endif
+
+/* The status at a call's start or end, with PTRACE_O_TRACESYSGOOD. */
+#define TL_CALL_STOP (SIGTRAP | 0x80)
 
 enum tl_transfer_step {
     TL_TRANSFER_NONE,
@@ -53,6 +61,12 @@ enum tl_resumption {
 
 /* The signal that a tracee was about to get at a stop with this status, or 0. Pass it on. */
 int tl_stop_signal(int status);
+
+/* Lets a tracee go on from a stop with this status, until a call starts or ends. */
+bool tl_run_to_next_call(uint32_t tid, int status);
+
+/* Is this the result of a call that the kernel means to restart? */
+bool tl_call_was_broken_off(int64_t result);
 
 /* The system call that the tracee was leaving, or TL_NO_CALL. */
 int64_t tl_tracee_call(const struct tl_tracee *tracee);

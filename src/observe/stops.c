@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "observe/inspect.h"
-#include "observe/repeat_exec.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -217,11 +216,23 @@ static void take_exec(struct tl_stops *stops, uint32_t tid, int status)
     unsigned long former_tid = tid;
     waitid(P_PID, tid, &(siginfo_t){0}, WSTOPPED | WNOHANG | __WALL);
     ptrace(PTRACE_GETEVENTMSG, tid, NULL, &former_tid);
-    if (runs_64_bit_program(tid))
-        tl_repeat_exec_for_privileges(tid);
-    detach(tid, status);
+    const struct tl_stop *former = find(stops, tid);
+    struct tl_stop stop = {.tracee.task = tl_task_of(tid, tid, 0),
+                           .exec = former ? former->exec : (struct tl_repeated_exec){0}};
     finish(stops, find(stops, tid), -EAGAIN);
     finish(stops, find(stops, (uint32_t)former_tid), -EAGAIN);
+    if (stops->count < TL_COUNT_OF(stops->items) && tl_repeat_exec_begin(&stop.exec, tid))
+        stops->items[stops->count++] = stop;
+    else
+        detach(tid, status);
+}
+
+static void take_stop_after_exec(struct tl_stops *stops, struct tl_stop *stop, int status)
+{
+    if (tl_repeat_exec_advance(&stop->exec, stop->tracee.task.tid, status))
+        return;
+    detach(stop->tracee.task.tid, status);
+    finish(stops, stop, 0);
 }
 
 /* The status of any other stop is not consumed, so its signal is not lost if we die before passing
@@ -235,6 +246,8 @@ void tl_stops_take(struct tl_stops *stops, const siginfo_t *event)
         finish(stops, stop, -ESRCH);
     } else if (event->si_status >> 8 == PTRACE_EVENT_EXEC) {
         take_exec(stops, tid, event->si_status);
+    } else if (stop && stop->exec.is_under_way) {
+        take_stop_after_exec(stops, stop, event->si_status);
     } else if (stop) {
         take_stop(stops, stop, event->si_status);
     } else {
@@ -245,7 +258,7 @@ void tl_stops_take(struct tl_stops *stops, const siginfo_t *event)
 bool tl_stops_have_transfer(const struct tl_stops *stops)
 {
     for (size_t i = 0; i < stops->count; i++)
-        if (!stops->items[i].slot)
+        if (stops->items[i].tracee.transfer != TL_TRANSFER_NONE && !stops->items[i].slot)
             return true;
     return false;
 }

@@ -8,6 +8,7 @@
 #ifndef TL_OBSERVE_STOPS_H
 #define TL_OBSERVE_STOPS_H
 
+#include "observe/repeat_exec.h"
 #include "observe/resume.h"
 #include "remote/walk.h"
 
@@ -48,7 +49,8 @@ struct tl_stop_slot {
 struct tl_stop {
     struct tl_tracee tracee;
     struct tl_schedule schedule; /* from just before the stop */
-    struct tl_stop_slot *slot;   /* NULL once it is answered, while a transfer is completed */
+    struct tl_stop_slot *slot;   /* NULL once it is answered, while a transfer or an exec goes on */
+    struct tl_repeated_exec exec;
 };
 
 /* Zeroed, apart from the first two members, it is empty. */

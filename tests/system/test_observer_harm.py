@@ -37,6 +37,7 @@ RARE_CALLS = [
     ("await_events", None, "in_transfer"),
     ("in_sandbox", None, "in_transfer"),
     ("in_sandbox", "reader", "in_transfer"),
+    ("exec_in_vain", None, "in_call"),
 ]
 common_calls = pytest.mark.parametrize("scenario, victim, case", COMMON_CALLS)
 
@@ -123,14 +124,30 @@ def test_a_transfer_that_blocks_beyond_the_end_is_still_completed(start):
     assert subject.wait() == 0, subject.stderr.read()
 
 
-@plain_build_only
-@pytest.mark.parametrize("mode", [0o4755, 0o2755, 0o755], ids=["user", "group", "capability"])
-def test_a_program_gets_its_privileges_if_a_stop_falls_into_its_exec(start, mode):
-    """The subject spends most of its time on the way into that exec."""
+def copy_raised(mode):
     need_root()
     if os.statvfs(".").f_flag & os.ST_NOSUID:
         pytest.skip("this file system ignores those bits")
     os.chmod(shutil.copy(OBSERVED, "raised"), mode)
+    os.chmod(".", 0o755)
+
+
+def stop_in_execs(start, scenario, subject_user, stopper_user):
+    """The subject spends most of its time on the way into an exec of the file "raised"."""
+    subject = start(*subject_user, shutil.copy(OBSERVED, "."), "fragile_calls", scenario)
+    subject.stdout.readline()
+    words = (shutil.copy(INTERRUPT_OFTEN, "."), subject.pid, "in_exec", 30)
+    stopper = run(*stopper_user, *words, status=None)
+    assert_unharmed(subject)
+    assert stopper.returncode == 0, stopper.stderr
+
+
+@plain_build_only
+@pytest.mark.parametrize(
+    "mode", [0o4755, 0o4111, 0o2755, 0o755], ids=["user", "unreadable", "group", "capability"]
+)
+def test_a_program_gets_its_privileges_if_a_stop_falls_into_its_exec(start, mode):
+    copy_raised(mode)
     if mode == 0o755:
         version_2, may_change_owners = 0x2000000, 1
         permitted = struct.pack("<II12x", version_2, may_change_owners)
@@ -138,28 +155,21 @@ def test_a_program_gets_its_privileges_if_a_stop_falls_into_its_exec(start, mode
             os.setxattr("raised", "security.capability", permitted)
         except OSError:
             pytest.skip("a file cannot be given capabilities here")
-    os.chmod(".", 0o755)
-    subject = start(*NOBODY, shutil.copy(OBSERVED, "."), "fragile_calls", "gain_privileges")
-    subject.stdout.readline()
-    stopper = run(
-        *NOBODY, shutil.copy(INTERRUPT_OFTEN, "."), subject.pid, "in_exec", 30, status=None
-    )
-    assert_unharmed(subject)
-    assert stopper.returncode == 0, stopper.stderr
+    stop_in_execs(start, "gain_privileges", NOBODY, NOBODY)
 
 
 @plain_build_only
 @pytest.mark.parametrize("user", [(), NOBODY], ids=["its owner", "no new privileges"])
 def test_an_exec_that_would_gain_nothing_is_not_repeated(start, user):
-    """A sandbox may refuse the second exec, which would end the program."""
-    need_root()
-    os.chmod(shutil.copy(OBSERVED, "raised"), 0o6755)
-    os.chmod(".", 0o755)
-    subject = start(*user, shutil.copy(OBSERVED, "."), "fragile_calls", "exec_in_sandbox")
-    subject.stdout.readline()
-    stopper = run(*user, shutil.copy(INTERRUPT_OFTEN, "."), subject.pid, "in_exec", 30, status=None)
-    assert_unharmed(subject)
-    assert stopper.returncode == 0, stopper.stderr
+    """A sandbox may kill for the second exec."""
+    copy_raised(0o6755)
+    stop_in_execs(start, "exec_in_sandbox", user, user)
+
+
+@plain_build_only
+def test_a_program_goes_on_if_its_exec_may_not_be_repeated(start):
+    copy_raised(0o4755)
+    stop_in_execs(start, "exec_only_once", (), NOBODY)
 
 
 @plain_build_only

@@ -147,13 +147,13 @@ static ssize_t move_message(long call, int fd, unsigned char *block, long flags)
 
 /* A sandbox allows only the calls that the program makes. */
 /* Root needs to give up nothing for a filter. */
-static void forbid_calls(unsigned first, unsigned second)
+static void forbid_calls(unsigned first, unsigned second, unsigned action)
 {
     struct sock_filter steps[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, first, 1, 0),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, second, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+        BPF_STMT(BPF_RET | BPF_K, action),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
     struct sock_fprog filter = {sizeof steps / sizeof *steps, steps};
@@ -167,7 +167,7 @@ static void in_sandbox(void)
     static unsigned char block[BLOCK_BYTES];
     int ends[2];
     CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
-    forbid_calls(SYS_sendto, SYS_recvfrom);
+    forbid_calls(SYS_sendto, SYS_recvfrom, SECCOMP_RET_KILL_PROCESS);
     pid_t reader = fork();
     if (reader == 0) {
         prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
@@ -280,6 +280,8 @@ static void gain_privileges(void)
     if (!turn)
         say_started(0);
     CHECK(is_raised == is_privileged());
+    char name[16];
+    CHECK(prctl(PR_GET_NAME, name) == 0 && strcmp(name, is_raised ? "raised" : "observed") == 0);
     CHECK(!turn || strcmp(operands[1], filler) == 0);
     CHECK(setregid(getgid(), getgid()) == 0 && setreuid(getuid(), getuid()) == 0);
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
@@ -289,20 +291,40 @@ static void gain_privileges(void)
                     "gain_privileges", filler, filler, filler, filler, filler, filler, NULL) == 0);
 }
 
-/* Executes "raised" again and again, where a repetition of that by execve would be its end. */
-static void exec_in_sandbox(void)
+/* Executes "raised" again and again, where a repetition of that by execve would meet `action`. */
+static void exec_without_execve(unsigned action, uid_t user)
 {
     static char filler[100000];
     memset(filler, 'x', sizeof filler - 1);
     if (!operands[1]) {
-        forbid_calls(SYS_execve, SYS_execve);
+        forbid_calls(SYS_execve, SYS_execve, action);
         say_started(0);
     }
+    CHECK(setresgid(user, user, user) == 0 && setresuid(user, user, user) == 0);
+    prctl(PR_SET_DUMPABLE, 1);
+    CHECK(!operands[1] || strcmp(operands[3], filler) == 0);
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
-    const char *words[] = {"observed", "fragile_calls", "exec_in_sandbox", filler, filler, filler,
-                           NULL};
+    const char *words[] = {"observed", "fragile_calls", operands[0], filler, filler, filler, NULL};
     if (goes_on())
         CHECK(syscall(SYS_execveat, AT_FDCWD, "raised", words, environ, 0) == 0);
+}
+
+static void exec_in_sandbox(void)
+{
+    exec_without_execve(SECCOMP_RET_KILL_PROCESS, getuid());
+}
+
+/* Root starts it, so that the filter does not rule out new privileges. */
+static void exec_only_once(void)
+{
+    const uid_t nobody = 65534;
+    exec_without_execve(SECCOMP_RET_ERRNO | EACCES, nobody);
+}
+
+static void exec_in_vain(void)
+{
+    for (say_started(0); goes_on();)
+        CHECK(execl("/dev/null", "null", NULL) < 0 && errno == EACCES);
 }
 
 static void *exec_after_enough(void *unused)
@@ -360,6 +382,8 @@ void fragile_calls(void)
                                                 SCENARIO(gain_privileges),
                                                 SCENARIO(exec_from_second_thread),
                                                 SCENARIO(exec_in_sandbox),
+                                                SCENARIO(exec_only_once),
+                                                SCENARIO(exec_in_vain),
                                                 SCENARIO(await_events),
                                                 {0}};
     for (size_t i = 0; i < BLOCK_BYTES; i++)
