@@ -18,7 +18,10 @@ struct tl_wait_cause {
      * that of an earlier sleep. A sleep that lasts until this time is worth another look. */
     uint64_t retry_ns;
 
-    bool is_of_loop;   /* the thread waits on a set of descriptors that has sockets */
+    /* If it is not 0, the sleep is one of several in a wait for a lock, and ends by this time. */
+    uint64_t recheck_ns;
+
+    bool is_of_loop;   /* the thread waits on an io_uring, or a set that has sockets */
     uint64_t asked_ns; /* when the request was sent whose answer the loop waits for, or 0 */
 };
 
@@ -42,6 +45,7 @@ struct tl_inspected {
     uint64_t asleep_since_ns;
     enum tl_look look;
     unsigned slowdown; /* of the observer, or 0 */
+    bool may_overdraw; /* its allowance, since the look is half done */
 };
 
 #endif

@@ -167,6 +167,17 @@ static void name_variable(const struct tl_inspected *thread, struct tl_wait_caus
     tl_bytes_free(&name);
 }
 
+/* Up to JDK 23, one of a monitor's waiters wakes now and then to try it again. Returns when. */
+static uint64_t find_recheck_ns(const struct tl_inspected *thread, const uint64_t *arguments)
+{
+    struct timespec deadline;
+    if (arguments[1] != FUTEX_WAIT_BITSET_PRIVATE || !arguments[3] ||
+        tl_task_read_memory(thread->tid, arguments[3], &deadline, sizeof deadline) !=
+            sizeof deadline)
+        return 0;
+    return (uint64_t)deadline.tv_sec * TL_SECOND + (uint64_t)deadline.tv_nsec;
+}
+
 void tl_futex_describe(const struct tl_inspected *thread, const uint64_t *arguments,
                        struct tl_wait_cause *out)
 {
@@ -178,8 +189,10 @@ void tl_futex_describe(const struct tl_inspected *thread, const uint64_t *argume
     }
     out->kind = is_lock(thread, arguments) ? TL_WAIT_LOCK : TL_WAIT_CONDITION;
     /* HotSpot parks each waiter for a monitor on a futex of its own, which is not the lock's. */
-    if (tl_stack_has_function(thread, "PlatformEvent4park", NAMED_DEPTH))
+    if (tl_stack_has_function(thread, "PlatformEvent4park", NAMED_DEPTH)) {
+        out->recheck_ns = out->kind == TL_WAIT_LOCK ? find_recheck_ns(thread, arguments) : 0;
         return;
+    }
     out->address = arguments[0];
     if (out->kind == TL_WAIT_LOCK)
         find_holder(thread, arguments, out);

@@ -18,6 +18,7 @@ struct tl_place *tl_place_new(const uint64_t *frames, size_t depth,
                                .depth = (uint32_t)depth,
                                .is_of_loop = cause->is_of_loop,
                                .retry_ns = cause->retry_ns,
+                               .recheck_ns = cause->recheck_ns,
                                .call = cause->call};
     if (depth)
         memcpy(place->frames, frames, depth * sizeof *frames);

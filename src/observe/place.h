@@ -11,8 +11,9 @@ struct tl_place {
     uint64_t address;
     uint32_t holder;
     uint32_t depth;
-    bool is_of_loop; /* this and the next are as in struct tl_wait_cause */
+    bool is_of_loop; /* this and the next two are as in struct tl_wait_cause */
     uint64_t retry_ns;
+    uint64_t recheck_ns;
     uint64_t since_ns; /* when it took over from another in the middle of a sleep, or 0 */
     const char *call;
     const char *object;

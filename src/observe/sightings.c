@@ -120,7 +120,7 @@ static bool is_same_call(const struct tl_blocked_call *a, const struct tl_blocke
 }
 
 /* Two callers can make a call look the same, and a lock's holder changes. So a place is used again
- * only once two looks in a row have found it. */
+ * only once two looks in a row have found it, and never if a long sleep's deadline is in it. */
 struct tl_place *tl_sighting_guess(struct tl_observer_state *watch,
                                    struct tl_watched_thread *thread,
                                    const struct tl_blocked_call *call)
@@ -138,7 +138,8 @@ struct tl_place *tl_sighting_guess(struct tl_observer_state *watch,
     struct tl_place *place = tl_sighting_take(watch, thread, call, false);
     if (!place)
         return NULL;
-    known->is_repeated = is_known && tl_place_is_same(known->place, place);
+    known->is_repeated = is_known && tl_place_is_same(known->place, place) &&
+                         place->recheck_ns < watch->round_ns + LEAST_AGE_NS;
     known->call = *call;
     known->time_ns = watch->round_ns;
     tl_place_assign(&known->place, place);

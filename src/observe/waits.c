@@ -107,6 +107,77 @@ void tl_waits_deduct_queueing(struct tl_waits *waits, uint64_t since_ns, uint64_
     }
 }
 
+/* A waiter for a Java monitor sleeps for 1, 8, 64 and 512 ms, and then a second at a time. So a
+ * sleep's timeout tells what came before it: with 64 ms, two sleeps that were too short to be
+ * caught, and with more, one that was. These bounds allow for errors of polling. */
+#define FIRST_SLEEPS_NS (12 * TL_MILLISECOND)
+#define LEAST_THIRD_TIMEOUT_NS (30 * TL_MILLISECOND)
+#define LEAST_FOURTH_TIMEOUT_NS (300 * TL_MILLISECOND)
+#define MOST_TIMEOUT_NS (1200 * TL_MILLISECOND)
+
+/* Returns the first of the sleeps among `count` stretches that are of one wait with `last`, which
+ * follows them; or NULL. */
+static const struct tl_stretch *find_first_sleep(const struct tl_stretch *ended, size_t count,
+                                                 const struct tl_stretch *last)
+{
+    uint64_t timeout_ns = last->place->recheck_ns - last->from_ns, slept_ns = 0;
+    const struct tl_stretch *first = NULL;
+    if (timeout_ns < LEAST_THIRD_TIMEOUT_NS || timeout_ns > MOST_TIMEOUT_NS)
+        return NULL;
+    while (count--) {
+        const struct tl_stretch *sleep = &ended[count];
+        if (sleep->is_queued)
+            continue;
+        if (sleep->place && !tl_place_is_same(sleep->place, last->place))
+            break;
+        if (timeout_ns >= LEAST_FOURTH_TIMEOUT_NS && sleep->waited_ns > FIRST_SLEEPS_NS)
+            return sleep;
+        if ((slept_ns += sleep->waited_ns) > FIRST_SLEEPS_NS)
+            break;
+        first = sleep;
+    }
+    return first;
+}
+
+/* Makes one wait of `last` and the earlier sleeps of its wait, with the queueing between them. What
+ * it takes in is left without times. `count` stretches had ended before it. */
+static void join_rechecks(struct tl_stretch *ended, size_t count, size_t all,
+                          struct tl_stretch *last)
+{
+    if (!last->place || !last->place->recheck_ns || last->is_queued || last->is_joined ||
+        last->flags & (TL_WAIT_CONTINUED | TL_WAIT_BEGAN_EARLIER))
+        return;
+    const struct tl_stretch *first = find_first_sleep(ended, count, last);
+    if (!first || first->from_ns > last->from_ns)
+        return;
+    uint64_t from_ns = first->from_ns, own_from_ns = last->from_ns;
+    last->is_joined = true;
+    last->flags = first->flags & (TL_WAIT_CONTINUED | TL_WAIT_BEGAN_EARLIER);
+    last->count = TL_MIN(last->count, 1);
+    last->waited_ns += own_from_ns - from_ns;
+    last->from_ns = from_ns;
+    for (size_t i = 0; i < all; i++) {
+        if (&ended[i] == last || ended[i].from_ns < from_ns || ended[i].from_ns >= own_from_ns)
+            continue;
+        tl_place_drop(ended[i].place);
+        ended[i] = (struct tl_stretch){.is_queued = true};
+    }
+}
+
+static void join_all_rechecks(struct tl_waits *waits)
+{
+    struct tl_stretch *ended = waits->ended.items;
+    size_t count = waits->ended.count, kept = 0;
+    for (size_t i = 0; i < count; i++)
+        join_rechecks(ended, i, count, &ended[i]);
+    if (waits->is_open)
+        join_rechecks(ended, count, count, &waits->open);
+    for (size_t i = 0; i < count; i++)
+        if (ended[i].to_ns)
+            ended[kept++] = ended[i];
+    waits->ended.count = kept;
+}
+
 static void note_example(struct tl_waits *waits, const struct tl_stretch *stretch)
 {
     if (!stretch->place || stretch->is_queued ||
@@ -267,6 +338,7 @@ static bool belongs_in_sum(const struct tl_stretch *stretch, unsigned slowdown)
 static void send_ended(struct tl_waits *waits, const struct tl_wait_destination *destination,
                        uint64_t cut_ns)
 {
+    join_all_rechecks(waits);
     struct tl_stretch *ended = waits->ended.items;
     for (size_t i = 0; i < waits->ended.count; i++)
         if (ended[i].to_ns <= cut_ns)

@@ -16,6 +16,7 @@ struct tl_stretch {
     uint32_t count;         /* of the waits that ended in it */
     uint8_t flags;          /* enum tl_wait_flags */
     bool is_queued;         /* for a processor; otherwise the thread slept */
+    bool is_joined;         /* it has taken in the earlier sleeps of its wait, if it had any */
     struct tl_place *place; /* or NULL */
 };
 

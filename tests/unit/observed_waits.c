@@ -233,6 +233,47 @@ TEST(a_place_goes_to_the_sleep_during_which_it_was_seen)
     assert_int_equal(simulation.found_ns[TL_WAIT_LOCK], 200 * MS);
 }
 
+/* Waits for a Java monitor as HotSpot does, with events flushed meanwhile. Returns when it ended.
+ */
+static uint64_t wait_for_monitor(struct simulation *simulation, uint64_t from_ns,
+                                 uint64_t length_ns)
+{
+    struct tl_waits *waits = &simulation->waits;
+    uint64_t end_ns = from_ns + length_ns;
+    for (uint64_t timeout_ns = MS; from_ns < end_ns;
+         timeout_ns = TL_MIN(timeout_ns * 8, TL_SECOND)) {
+        uint64_t to_ns = TL_MIN(from_ns + timeout_ns, end_ns);
+        struct tl_wait_cause cause = {TL_WAIT_LOCK, .call = "", .recheck_ns = from_ns + timeout_ns};
+        struct tl_place *place = timeout_ns > 10 * MS ? tl_place_new(NULL, 0, &cause) : NULL;
+        tl_waits_begin(waits, (struct tl_stretch){.from_ns = from_ns, .place = place});
+        tl_place_drop(place);
+        for (uint64_t now_ns = from_ns; now_ns < to_ns; now_ns += 100 * MS)
+            tl_waits_flush(waits, &simulation->destination, now_ns - 120 * MS);
+        tl_waits_end(waits, to_ns);
+        from_ns = TL_MIN(to_ns + 2 * MS, end_ns);
+        tl_waits_begin(waits, (struct tl_stretch){.from_ns = to_ns, .is_queued = true});
+        tl_waits_end(waits, from_ns);
+    }
+    return end_ns;
+}
+
+TEST(the_sleeps_of_a_wait_for_a_java_monitor_are_one_wait_and_two_waits_stay_two)
+{
+    static const uint64_t lengths_ms[] = {40, 70, 200, 590, 900, 1700, 4000};
+    for (size_t i = 0; i < TL_COUNT_OF(lengths_ms); i++) {
+        struct simulation simulation;
+        start(&simulation, 0);
+        uint64_t time_ns = START_NS, length_ns = lengths_ms[i] * MS;
+        for (int round = 0; round < 7; round++)
+            time_ns = wait_for_monitor(&simulation, time_ns, length_ns) + 1000;
+        finish(&simulation, time_ns);
+        assert_int_equal(simulation.counts[TL_WAIT_LOCK], 7);
+        assert_near(simulation.longest_ns[TL_WAIT_LOCK], length_ns, 2 * MS);
+        assert_int_equal(simulation.found_ns[TL_WAIT_LOCK] + simulation.found_ns[TL_WAIT_QUEUED],
+                         7 * length_ns);
+    }
+}
+
 TEST(an_hours_sleep_takes_a_tenth_of_the_events_at_a_tenth_of_the_rate)
 {
     struct simulation simulation;
