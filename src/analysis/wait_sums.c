@@ -9,7 +9,8 @@ void tl_wait_sums_free(void *state)
     tl_tally_free(&sums->numbered);
     tl_stack_profile_free(&sums->blocked);
     tl_stack_profile_free(&sums->idle);
-    tl_tally_free(&sums->background);
+    tl_tally_free(&sums->unclear);
+    tl_stack_profile_free(&sums->drawn);
     tl_breakdown_free(&sums->breakdown);
     tl_tally_free(&sums->unfinished);
     tl_intern_free(&sums->targets);
@@ -39,7 +40,7 @@ void tl_wait_sums_add(void *state, const struct tl_fact *fact)
     struct tl_key key = {.subject = tl_intern_at(&sums->causes, (size_t)number).data,
                          .stack = fact->stack,
                          .thread = fact->thread};
-    tl_stack_profile_weigh(&sums->blocked, sums->analysis, fact, &sums->numbered, key,
+    tl_stack_profile_weigh(&sums->drawn, sums->analysis, fact, &sums->numbered, key,
                            tl_analysis_waited(sums->analysis, fact));
 }
 
@@ -62,13 +63,17 @@ static void add_to_target(struct tl_wait_sums *sums, const struct tl_sum *sum, u
         *heaviest = (uint32_t)(sum - sums->numbered.sums.items);
 }
 
-static void add_to_background(struct tl_wait_sums *sums, const struct tl_sum *sum)
+static void add_to_unclear(struct tl_wait_sums *sums, const struct tl_sum *sum,
+                           const struct tl_stack *stack)
 {
     const struct tl_wait_key *cause = sum->key.subject;
-    if (cause->object && tl_text_has_prefix(cause->object, TL_BACKGROUND_PREFIX))
-        tl_analysis_tally(sums->analysis, &sums->background,
-                          (struct tl_key){.label = cause->object + strlen(TL_BACKGROUND_PREFIX)},
-                          sum->amount);
+    const char *object = cause->object;
+    if (object && tl_text_has_prefix(object, TL_UNCLEAR_PREFIX))
+        object += strlen(TL_UNCLEAR_PREFIX);
+    struct tl_key key = {.label = object,
+                         .stack = stack->index,
+                         .thread = tl_wait_kind_if_held_up(cause->evidence, stack)};
+    tl_analysis_tally(sums->analysis, &sums->unclear, key, sum->amount);
 }
 
 static void sort_into_kind(struct tl_wait_sums *sums, const struct tl_sum *sum)
@@ -80,15 +85,17 @@ static void sort_into_kind(struct tl_wait_sums *sums, const struct tl_sum *sum)
     const char *label = tl_wait_label(kind);
     sums->has_goroutines |= (stack->all_roles & TL_ROLE_RUNS_GOROUTINES) != 0;
     if (sums->keeps && !sums->keeps(cause->is_stated, kind)) {
-        sums->left_out_ns += kind == TL_WAIT_CONDITION ? sum->amount.weight : 0;
+        if (kind == TL_WAIT_CONDITION || kind == TL_WAIT_UNCLEAR)
+            sums->left_out_ns += sum->amount.weight;
         return;
     }
-    tl_stack_profile_add_sum(kind == TL_WAIT_IDLE ? &sums->idle : &sums->blocked, analysis,
+    tl_stack_profile_add_sum(kind == TL_WAIT_IDLE ? &sums->idle : &sums->drawn, analysis,
                              &sums->numbered, sum, label, stack);
-    if (kind == TL_WAIT_IDLE) {
-        add_to_background(sums, sum);
+    if (kind == TL_WAIT_UNCLEAR)
+        add_to_unclear(sums, sum, stack);
+    if (kind == TL_WAIT_IDLE || kind == TL_WAIT_UNCLEAR)
         return;
-    }
+    tl_stack_profile_add(&sums->blocked, analysis, label, stack, sum->amount);
     struct tl_key thread = {.label = sums->is_by_kind ? label : NULL, .thread = sum->key.thread};
     tl_analysis_tally(analysis, &sums->breakdown.threads, thread, sum->amount);
     sums->summed_ns += cause->is_summed ? sum->amount.weight : 0;
@@ -105,7 +112,8 @@ static void sort_into_kinds(struct tl_wait_sums *sums)
         sort_into_kind(sums, sum);
     tl_stack_profile_finish(&sums->blocked, sums->analysis, TL_VALUE_DURATION);
     tl_stack_profile_finish(&sums->idle, sums->analysis, TL_VALUE_DURATION);
-    tl_analysis_sort(sums->analysis, &sums->background);
+    tl_stack_profile_finish(&sums->drawn, sums->analysis, TL_VALUE_DURATION);
+    tl_analysis_sort(sums->analysis, &sums->unclear);
     tl_analysis_sort(sums->analysis, &sums->unfinished);
     tl_analysis_sort(sums->analysis, &sums->by_target);
 }
@@ -135,7 +143,7 @@ void tl_wait_sums_finish(struct tl_wait_sums *sums, struct tl_result *result)
     sort_into_kinds(sums);
     const struct tl_amount *blocked = &sums->blocked.stacks.total;
     const struct tl_amount *idle = &sums->idle.stacks.total;
-    result->profile = &sums->blocked;
+    result->profile = &sums->drawn;
     tl_row_add(&result->figures, TL_CELLS({"waits", NULL, tl_count(blocked->count)},
                                           {"total_wait_ms", NULL, tl_duration(blocked->weight)},
                                           {"max_wait_ms", NULL, longest_of(blocked)},
@@ -249,6 +257,25 @@ static void make_unfinished_row(const struct tl_listing *listing, size_t index, 
     add_stack(row, tl_wait_label(tl_wait_classify(cause->evidence, stack)), stack, false);
 }
 
+static void make_unclear_row(const struct tl_listing *listing, size_t index, struct tl_row *row)
+{
+    const struct tl_wait_sums *sums = listing->state;
+    const struct tl_sum *sum = tl_listed_sum(listing, index);
+    add_amount(row, &sum->amount);
+    tl_row_add(row, TL_CELLS({"object", "Perhaps for", tl_words(sum->key.label)}));
+    add_stack(row, tl_wait_label((uint8_t)sum->key.thread), tl_profile_stack(&sums->drawn, sum),
+              false);
+}
+
+void tl_wait_sums_list_unclear(struct tl_wait_sums *sums, struct tl_result *result)
+{
+    tl_row_add(&result->figures,
+               TL_CELLS({"unclear_wait_ms", NULL, tl_duration(sums->unclear.total.weight)}));
+    tl_result_list(result, (struct tl_listing){"unclear", "Idle or waiting, and counted as neither",
+                                               "kind object stack",
+                                               TL_ROWS_OF(&sums->unclear, make_unclear_row, sums)});
+}
+
 void tl_wait_sums_list_stacks(struct tl_wait_sums *sums, struct tl_result *result)
 {
     static const struct tl_breakdown_form in_all = {TL_VALUE_DURATION, "wait_ms", "Waited", "waits",
@@ -293,24 +320,43 @@ static void say_target(const struct tl_wait_sums *sums, struct tl_result *result
     }
 }
 
-/* Nothing shows whether this is healthy, so it is neither counted as waiting nor kept silent. */
-static void say_background(const struct tl_wait_sums *sums, struct tl_result *result)
+/* A peer or a file tells more than a function does, so one is named if it has a fair share. */
+static const struct tl_sum *find_telling_unclear(const struct tl_wait_sums *sums)
 {
     enum {
         LEAST_SHARE_DIVISOR = 10 /* of the time covered */
     };
-    const struct tl_sum *peer = tl_tally_first(&sums->background);
-    if (peer && peer->amount.weight > sums->analysis->covered_ns / LEAST_SHARE_DIVISOR)
-        tl_result_say(result,
-                      "For {} of the idle time, a server had asked {} while no client was waiting, "
-                      "as in a long poll or a background job.",
-                      TL_VALUES(tl_duration(peer->amount.weight), tl_words(peer->key.label)));
+    TL_EACH_SUM (sum, &sums->unclear)
+        if (is_telling(sum->key.label) &&
+            sum->amount.weight > sums->analysis->covered_ns / LEAST_SHARE_DIVISOR)
+            return sum;
+    return tl_tally_first(&sums->unclear);
+}
+
+void tl_wait_sums_say_unclear(const struct tl_wait_sums *sums, struct tl_result *result)
+{
+    const struct tl_sum *chief = find_telling_unclear(sums);
+    if (!chief)
+        return;
+    const char *object = is_telling(chief->key.label) ? chief->key.label : NULL;
+    const struct tl_frame *site = tl_stack_site(tl_profile_stack(&sums->drawn, chief));
+    uint64_t whole_ns = sums->unclear.total.weight, part_ns = 0;
+    TL_EACH_SUM (sum, &sums->unclear)
+        if (object ? sum->key.label == object
+                   : tl_stack_site(tl_profile_stack(&sums->drawn, sum)) == site)
+            part_ns += sum->amount.weight;
+    bool is_part = part_ns < whole_ns && (object || site);
+    tl_result_say(
+        result, "For another {}, it is unclear whether they were idle or waiting{}{}{}{}{}.",
+        TL_VALUES(
+            tl_duration(whole_ns), TL_CLAUSE(": ", tl_known_if(is_part, tl_duration(part_ns))),
+            tl_words(is_part ? " of it" : ""),
+            TL_CLAUSE(object ? " for " : " in ", object ? tl_words(object) : tl_function(site))));
 }
 
 void tl_wait_sums_say_rest(const struct tl_wait_sums *sums, struct tl_result *result)
 {
     say_target(sums, result);
-    say_background(sums, result);
     const struct tl_amount *unfinished = &sums->unfinished.total;
     if (unfinished->count)
         tl_result_say(result, "{} wait{} had not ended when the trace did, after up to {}.",

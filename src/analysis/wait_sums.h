@@ -43,10 +43,12 @@ struct tl_wait_sums {
     struct tl_intern causes;
     struct tl_tally numbered; /* by cause, the stack's number and thread */
 
-    /* Once it is finished. Idle waits are in `idle` alone. */
+    /* Once it is finished. Each wait is in one of these three. */
     struct tl_stack_profile blocked;
     struct tl_stack_profile idle;
-    struct tl_tally background; /* the idle waits that name a peer, by its name */
+    struct tl_tally unclear; /* by object, named stack and, as the key's `thread`, kind */
+
+    struct tl_stack_profile drawn; /* all but the idle waits, for flame graphs and exports */
     struct tl_breakdown breakdown;
     struct tl_tally unfinished; /* by cause, the stack's number and thread */
     struct tl_intern targets;
@@ -66,6 +68,10 @@ void tl_wait_sums_finish(struct tl_wait_sums *sums, struct tl_result *result);
 /* These add `by_target` as the listing by_lock or by_object. */
 void tl_wait_sums_list_locks(struct tl_wait_sums *sums, struct tl_result *result);
 void tl_wait_sums_list_targets(struct tl_wait_sums *sums, struct tl_result *result);
+
+/* Adds the listing unclear, and says how much time it has, and mostly for what. */
+void tl_wait_sums_list_unclear(struct tl_wait_sums *sums, struct tl_result *result);
+void tl_wait_sums_say_unclear(const struct tl_wait_sums *sums, struct tl_result *result);
 
 /* Adds by_stack, unfinished, idle, by_process and by_thread. */
 void tl_wait_sums_list_stacks(struct tl_wait_sums *sums, struct tl_result *result);

@@ -94,7 +94,8 @@ enum {
     TL_WAIT_TASK = TL_WAIT_KIND_COUNT, /* Task.Wait, Result and the like */
     TL_WAIT_MONITOR,                   /* Monitor.Wait, and the slim types that are built on it */
     TL_WAIT_HANDLE,
-    TL_WAIT_IDLE, /* the thread had nothing to do */
+    TL_WAIT_IDLE,    /* the thread had nothing to do */
+    TL_WAIT_UNCLEAR, /* it was idle or held up, and nothing tells which */
     TL_WAIT_ALL_KINDS
 };
 

@@ -8,12 +8,12 @@
 /* Each list holds patterns for tl_text_matches(), and ends with NULL. */
 #define PATTERNS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-static const char *const *const platform_modules =
-    PATTERNS("System.*", "Microsoft.*", "Npgsql*", "libc.so*", "libc-2.*", "libm.so*",
-             "libpthread*", "libstdc++*", "libc++*", "libgcc_s*", "ld-linux*", "ld-musl*", "*vdso*",
-             "libtapline*", "libcoreclr.so", "libclr*.so", "libhostfxr.so", "libhostpolicy.so",
-             "libSystem.*", "dotnet", "libjvm.so", "libjava.so", "libjli.so", "libnio.so",
-             "libnet.so", "libzip.so", "liblttng-ust*", "libjemalloc*");
+static const char *const *const platform_modules = PATTERNS(
+    "System.*", "Microsoft.*", "Npgsql*", "libc.so*", "libc-2.*", "libm.so*", "libpthread*",
+    "libstdc++*", "libc++*", "libgcc_s*", "ld-linux*", "ld-musl*", "*vdso*", "libtapline*",
+    "libcoreclr.so", "libclr*.so", "libhostfxr.so", "libhostpolicy.so", "libSystem.*", "dotnet",
+    "libjvm.so", "libjava.so", "libjli.so", "libnio.so", "libnet.so", "libzip.so", "liblttng-ust*",
+    "libjemalloc*", "beam.smp", "erl_child_setup", "inet_gethost");
 
 /* These also end up in the program's own module: as templates, by static linking, or because no
  * event has said which assembly they are from. */
@@ -60,9 +60,10 @@ static const struct {
     {TL_ROLE_TAKES_LOCK,
      PATTERNS("System.Threading.Monitor.*Enter*", "System.Threading.Lock.*Enter*",
               "System.Threading.ReaderWriterLockSlim.*Enter*", "JIT_Mon*Enter*",
-              "java.util.concurrent.locks.Reentrant*Lock*.*lock*")},
+              "java.util.concurrent.locks.Reentrant*Lock*.*lock*", "rb_mutex_lock",
+              "rb_mutex_synchronize", "do_mutex_lock")},
     {TL_ROLE_AWAITS_TASK, PATTERNS("System.Threading.Tasks.Task*.*Wait*")},
-    {TL_ROLE_SLEEPS, PATTERNS("System.Threading.Thread.*Sleep*", "JVM_Sleep*")},
+    {TL_ROLE_SLEEPS, PATTERNS("System.Threading.Thread.*Sleep*", "JVM_Sleep*", "rb_f_sleep")},
     {TL_ROLE_IDLES,
      PATTERNS("System.Collections.Concurrent.BlockingCollection*Take*",
               "Microsoft.Extensions.Hosting.*.Run",
@@ -89,6 +90,10 @@ static const struct {
     {TL_ROLE_POLLS_FOR_OTHERS,
      PATTERNS("SystemNative_WaitForSocketEvents", "runtime.netpoll", "tokio::runtime::*park*",
               "Java_sun_nio_ch_EPoll*", "erts_poll_wait*")},
+    {TL_ROLE_INTERPRETS, PATTERNS("rb_vm_exec", "vm_exec*", "_PyEval_EvalFrame*")},
+    {TL_ROLE_THREAD_BODY, PATTERNS("*.run")},
+    {TL_ROLE_AWAITS_LATCH, PATTERNS("java.util.concurrent.CountDownLatch.await")},
+    {TL_ROLE_STARTS_MAIN, PATTERNS("JavaMain", "ThreadJavaMain")},
     {TL_ROLE_RETHROWS, PATTERNS("System.Runtime.ExceptionServices.ExceptionDispatchInfo.Throw")},
 };
 

@@ -4,7 +4,6 @@
 
 #include "symbols/frame.h"
 
-/* A stack keeps these in 16 bits. */
 enum tl_frame_role {
     /* It is known to be the program's, rather than its runtime's, the system's or the kernel's. */
     TL_ROLE_OWN = 1 << 0,
@@ -34,7 +33,17 @@ enum tl_frame_role {
     TL_ROLE_FETCHES_WORK = 1 << 13,
 
     /* It waits without a timeout for a queue's next item, which may be work or a resource. */
-    TL_ROLE_TAKES_FROM_QUEUE = 1 << 14
+    TL_ROLE_TAKES_FROM_QUEUE = 1 << 14,
+
+    /* It runs a script, whose own functions the stack does not show. */
+    TL_ROLE_INTERPRETS = 1 << 15,
+
+    /* It is the body of a Java thread, if no function of the program's is further out. */
+    TL_ROLE_THREAD_BODY = 1 << 16,
+
+    /* A Java program's main thread that waits for a latch has both of these. */
+    TL_ROLE_AWAITS_LATCH = 1 << 17,
+    TL_ROLE_STARTS_MAIN = 1 << 18
 };
 
 /* Slow: ask once for each function. */

@@ -136,7 +136,7 @@ static void sum_roles(struct tl_stack *stack)
 {
     stack->own_level = tl_stack_next_own(stack, 0);
     for (uint32_t level = 0; level < stack->depth; level++) {
-        stack->all_roles |= (uint16_t)tl_stack_roles(stack, level);
+        stack->all_roles |= tl_stack_roles(stack, level);
         if (level <= stack->own_level)
             stack->inner_roles = stack->all_roles;
     }

@@ -32,8 +32,8 @@ struct tl_stack {
     uint32_t depth;         /* 0 for an event without a stack */
     uint32_t index;         /* numbers named stacks from 0 */
     uint32_t own_level;     /* of the innermost frame of the program's own, or else the depth */
-    uint16_t inner_roles;   /* those of the frames up to and including that one */
-    uint16_t all_roles;
+    uint32_t inner_roles;   /* those of the frames up to and including that one */
+    uint32_t all_roles;
 };
 
 struct tl_numbered_stack {

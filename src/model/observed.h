@@ -64,7 +64,15 @@ enum tl_wait_flags {
 #define TL_LISTENER_PREFIX "listening on "
 #define TL_CLIENT_PREFIX "client "                         /* the connection was accepted */
 #define TL_OWED_ANSWER_PREFIX "the answer to a client of " /* and then the server's own address */
-#define TL_BACKGROUND_PREFIX "new work or " /* and then a peer that holds up no client */
+#define TL_UNCLEAR_PREFIX TL_NEW_WORK " or " /* and then what else it may be waiting for */
+
+/* This follows an owed answer's address, and precedes a peer that may or may not have been asked.
+ */
+#define TL_PERHAPS_FROM ", perhaps from "
+
+/* The Object of an io_uring on which nothing is in flight, and of one that waits for no socket. */
+#define TL_NEW_WORK "new work"
+#define TL_RING_OPERATION "an io_uring operation"
 
 /* A wait's payload starts with this. Two strings follow: Object, which is the lock's symbol, the
  * file or the peer, and Call, which is the system call. Either is empty if it is not known. */

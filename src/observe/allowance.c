@@ -20,7 +20,7 @@ bool tl_allowance_start(const struct tl_allowance *allowance, const struct tl_in
                         uint64_t *started_ns)
 {
     *started_ns = tl_clock_read(CLOCK_THREAD_CPUTIME_ID);
-    return tl_allowance_ready_ns(allowance, thread->look) <= tl_clock_now();
+    return thread->may_overdraw || tl_allowance_ready_ns(allowance, thread->look) <= tl_clock_now();
 }
 
 void tl_allowance_pay(struct tl_allowance *allowance, const struct tl_inspected *thread,

@@ -63,7 +63,7 @@ static const struct tl_waiting_call calls[] = {
     CALL(pselect6, POLL, SELECT_SETS),
     CALL(epoll_pwait, POLL, EPOLL),
     CALL(epoll_pwait2, POLL, EPOLL),
-    CALL(io_uring_enter, POLL, NONE),
+    CALL(io_uring_enter, POLL, RING),
     CALL(futex, CONDITION, FUTEX),
     CALL(futex_waitv, CONDITION, NONE),
     CALL(semop, CONDITION, NONE),

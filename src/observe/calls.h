@@ -26,6 +26,7 @@ enum tl_call_subject {
     TL_SUBJECT_POLL_ARRAY,
     TL_SUBJECT_SELECT_SETS,
     TL_SUBJECT_EPOLL,
+    TL_SUBJECT_RING,
     TL_SUBJECT_FUTEX
 };
 

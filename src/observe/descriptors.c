@@ -1,6 +1,8 @@
 #include "observe/descriptors.h"
 
+#include "base/text.h"
 #include "observe/event_loops.h"
+#include "observe/io_uring.h"
 #include "observe/task_files.h"
 
 #include <fcntl.h>
@@ -154,6 +156,7 @@ static void list_process(uint32_t tid, struct members *members)
     for (size_t i = 0; i < fds.count; i++)
         add_member(members, tid, (int)fds.items[i]);
     members->count = fds.count;
+    members->loop.kind = TL_LOOP_PROCESS;
     TL_VECTOR_FREE(&fds);
 }
 
@@ -196,7 +199,8 @@ static bool look_at_set(struct tl_descriptors *descriptors, const struct tl_insp
                         struct tl_wait_cause *out)
 {
     struct tl_allowance *allowance = &descriptors->peers.allowance;
-    struct members members = {.count = fds ? fds->count : 0, .loop.is_epoll = !fds};
+    struct members members = {.count = fds ? fds->count : 0,
+                              .loop.kind = fds ? TL_LOOP_POLL : TL_LOOP_EPOLL};
     uint64_t started_ns;
     bool is_allowed = tl_allowance_start(allowance, thread, &started_ns);
     if (!is_allowed && needs_allowance(thread, fds ? fds->count : known->count))
@@ -208,7 +212,7 @@ static bool look_at_set(struct tl_descriptors *descriptors, const struct tl_insp
         add_member(&members, thread->tid, fds->items[i]);
     if (is_huge)
         list_process(thread->tid, &members);
-    else if (!fds && !list_epoll(descriptors, thread->tid, known->epoll_fd, &members))
+    else if (!fds && !list_epoll(descriptors, thread->tid, known->fd, &members))
         return true;
 
     /* The table of TCP sockets is read before the list is paid for. Otherwise a list that takes the
@@ -222,27 +226,81 @@ static bool look_at_set(struct tl_descriptors *descriptors, const struct tl_insp
     return is_described;
 }
 
-static void describe_set(struct tl_descriptors *descriptors, const struct tl_inspected *thread,
-                         int epoll_fd, const tl_descriptor_list *fds, struct tl_wait_cause *out)
+/* A ring does not say which descriptors it polls, so all of the process's sockets count. It is idle
+ * only if they show that, and it has nothing else in flight, such as a read of a file. */
+static bool describe_ring(struct tl_peers *peers, const struct tl_inspected *thread,
+                          struct tl_ring_load load, const struct tl_loop *loop,
+                          struct tl_wait_cause *out)
 {
-    struct tl_known_loop single = {0}, *known = &single;
-    if (!fds || fds->count > 1)
-        known =
-            &descriptors
-                 ->loops[(thread->tid + (uint32_t)epoll_fd * 67) % TL_COUNT_OF(descriptors->loops)];
-    if (known->tid != thread->tid || known->epoll_fd != epoll_fd)
-        *known = (struct tl_known_loop){.tid = thread->tid, .epoll_fd = epoll_fd};
-    if (look_at_set(descriptors, thread, known, fds, out)) {
-        out->is_of_loop = known != &single && out->kind == TL_WAIT_SOCKET;
-        known->cause = *out;
-        return;
+    if (loop->sockets.count) {
+        out->kind = TL_WAIT_SOCKET;
+        if (!tl_loop_name_wait(peers, thread, loop, out))
+            return false;
     }
+    bool is_listening = tl_text_has_prefix(out->object, TL_LISTENER_PREFIX);
+    if (is_listening ? load.in_flight == (int64_t)load.polling : out->object[0])
+        return true;
+    out->kind = TL_WAIT_POLL;
+    snprintf(out->object, sizeof out->object, "%s",
+             load.polling || load.in_flight < 0 ? TL_UNCLEAR_PREFIX TL_RING_OPERATION
+             : load.in_flight                   ? TL_RING_OPERATION
+                                                : TL_NEW_WORK);
+    return true;
+}
+
+static bool look_at_ring(struct tl_peers *peers, const struct tl_inspected *thread, int ring_fd,
+                         struct tl_wait_cause *out)
+{
+    struct members members = {0};
+    struct tl_ring_load load;
+    uint64_t started_ns;
+    if (!tl_allowance_start(&peers->allowance, thread, &started_ns))
+        return false;
+    bool is_known = tl_ring_load_read(thread->tid, ring_fd, &load);
+    if (is_known && load.polling)
+        list_process(thread->tid, &members);
+    tl_allowance_pay(&peers->allowance, thread, started_ns);
+
+    struct tl_inspected begun = *thread;
+    begun.may_overdraw = true;
+    bool is_described = !is_known || describe_ring(peers, &begun, load, &members.loop, out);
+    TL_VECTOR_FREE(&members.loop.sockets);
+    return is_described;
+}
+
+static struct tl_known_loop *find_loop(struct tl_descriptors *descriptors, uint32_t tid, int fd)
+{
+    struct tl_known_loop *known =
+        &descriptors->loops[(tid + (uint32_t)fd * 67) % TL_COUNT_OF(descriptors->loops)];
+    if (known->tid != tid || known->fd != fd)
+        *known = (struct tl_known_loop){.tid = tid, .fd = fd};
+    return known;
+}
+
+/* What was found last stands in, until there can be another look. */
+static void recall(const struct tl_descriptors *descriptors, const struct tl_known_loop *known,
+                   struct tl_wait_cause *out)
+{
     if (known->cause.kind != TL_WAIT_UNKNOWN) {
         out->kind = known->cause.kind;
         memcpy(out->object, known->cause.object, sizeof out->object);
     }
     out->retry_ns =
         TL_MAX(tl_allowance_ready_ns(&descriptors->peers.allowance, TL_LOOK_LASTING), 1);
+}
+
+static void describe_set(struct tl_descriptors *descriptors, const struct tl_inspected *thread,
+                         int epoll_fd, const tl_descriptor_list *fds, struct tl_wait_cause *out)
+{
+    struct tl_known_loop single = {0}, *known = &single;
+    if (!fds || fds->count > 1)
+        known = find_loop(descriptors, thread->tid, epoll_fd);
+    if (!look_at_set(descriptors, thread, known, fds, out)) {
+        recall(descriptors, known, out);
+        return;
+    }
+    out->is_of_loop = known != &single && out->kind == TL_WAIT_SOCKET;
+    known->cause = *out;
 }
 
 void tl_descriptors_describe(struct tl_descriptors *descriptors, const struct tl_inspected *thread,
@@ -256,4 +314,17 @@ void tl_descriptors_describe_epoll(struct tl_descriptors *descriptors,
                                    struct tl_wait_cause *out)
 {
     describe_set(descriptors, thread, epoll_fd, NULL, out);
+}
+
+void tl_descriptors_describe_ring(struct tl_descriptors *descriptors,
+                                  const struct tl_inspected *thread, int ring_fd,
+                                  struct tl_wait_cause *out)
+{
+    struct tl_known_loop *known = find_loop(descriptors, thread->tid, ring_fd);
+    if (!look_at_ring(&descriptors->peers, thread, ring_fd, out)) {
+        recall(descriptors, known, out);
+        return;
+    }
+    out->is_of_loop = true;
+    known->cause = *out;
 }

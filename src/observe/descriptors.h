@@ -9,7 +9,7 @@ typedef TL_VECTOR(int) tl_descriptor_list;
 /* What an event loop was last found to wait for. That stands in while it is too soon to look. */
 struct tl_known_loop {
     uint32_t tid;
-    int epoll_fd; /* or -1 for poll() and select() */
+    int fd;       /* of the epoll instance or the io_uring, or -1 for poll() and select() */
     size_t count; /* of its descriptors */
     struct tl_wait_cause cause;
 };
@@ -30,6 +30,9 @@ void tl_descriptors_describe(struct tl_descriptors *descriptors, const struct tl
 void tl_descriptors_describe_epoll(struct tl_descriptors *descriptors,
                                    const struct tl_inspected *thread, int epoll_fd,
                                    struct tl_wait_cause *out);
+void tl_descriptors_describe_ring(struct tl_descriptors *descriptors,
+                                  const struct tl_inspected *thread, int ring_fd,
+                                  struct tl_wait_cause *out);
 
 /* Returns the S_IFMT bits of a file's mode, or 0. It does not wait for a remote file system. */
 unsigned tl_file_type_of(const char *path);

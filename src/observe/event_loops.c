@@ -1,6 +1,10 @@
+/* TCP's counters show on which connections an answer is due (observe/exchange.h). A socket without
+ * counters is called opaque here: an answer may be due on it at any time. */
 #include "observe/event_loops.h"
 
+#include "base/text.h"
 #include "observe/futexes.h"
+#include "observe/task_files.h"
 
 #include <stdio.h>
 
@@ -16,182 +20,347 @@
 /* A loop that asks no peer is mostly idle in its brief sleeps, so they get fewer looks. */
 #define SLOWDOWN_WITHOUT_PEERS 4
 
-/* What the names of a loop's sockets tell. Those without an address are left out, such as the pair
- * by which a loop wakes itself. */
+/* What the names of a loop's first sockets tell. Those without an address are left out, such as the
+ * pair by which a loop wakes itself. */
 struct names {
     size_t count;
     bool has_tcp_connection;
     bool has_peer;
-    bool serves_without_tcp; /* so no counters tell whether a client is waiting */
+    bool has_unix_peer;
     struct tl_peer first;
-    struct tl_peer listener; /* the first, if its inode is not 0 */
 };
 
-/* What the TCP sockets of a loop are doing. */
-struct traffic {
-    const struct tl_tcp_entry *listener;
+/* One look at a loop. A struct tl_peer in it is absent if its name is empty. */
+struct survey {
+    struct tl_peers *peers;
+    struct tl_inspected thread;
+    const struct tl_loop *loop;
+    const struct tl_tcp_table *table; /* or NULL */
+
     bool is_server;
-    const struct tl_tcp_entry *client; /* to which an answer is most surely due */
-    uint64_t first_asked_ns;           /* by any client to which one may be due */
-    uint64_t quiet_since_ns;           /* the client that has been silent for longest */
+    struct tl_peer listener;
+    const struct tl_tcp_entry *tcp_listener;
+    struct tl_tcp_entry client; /* to which an answer is most surely due, if any is */
+    uint64_t first_asked_ns;    /* by any client to which one may be due */
+
+    struct tl_peer opaque_client; /* named by the address that it connected to */
+    struct tl_peer opaque_peer;
+    bool has_other_opaque_peer;
+    bool is_request_unread; /* by `opaque_peer` */
 };
 
-static bool find_names(struct tl_peers *peers, const struct tl_inspected *thread,
-                       const struct tl_loop *loop, struct names *names)
+static const struct tl_peer *find_peer(const struct survey *survey,
+                                       const struct tl_loop_socket *socket)
 {
-    for (size_t i = 0; i < TL_MIN(loop->sockets.count, MOST_NAMED_SOCKETS); i++) {
-        const struct tl_loop_socket *socket = &loop->sockets.items[i];
-        const struct tl_peer *peer =
-            tl_peers_find(peers, thread, socket->fd, socket->inode, loop->is_epoll);
+    return tl_peers_find(survey->peers, &survey->thread, socket->fd, socket->inode,
+                         survey->loop->kind != TL_LOOP_POLL);
+}
+
+static const struct tl_tcp_entry *find_entry(const struct survey *survey, uint64_t inode)
+{
+    return survey->table ? tl_tcp_table_find(survey->table, inode) : NULL;
+}
+
+static bool find_names(const struct survey *survey, struct names *names)
+{
+    for (size_t i = 0; i < TL_MIN(survey->loop->sockets.count, MOST_NAMED_SOCKETS); i++) {
+        const struct tl_peer *peer = find_peer(survey, &survey->loop->sockets.items[i]);
         if (!peer)
             return false;
         if (!peer->name[0])
             continue;
         if (!names->count++)
             names->first = *peer;
-        if (peer->role == TL_SOCKET_LISTENER && !names->listener.inode)
-            names->listener = *peer;
-        names->has_tcp_connection |= peer->is_tcp && peer->role != TL_SOCKET_LISTENER;
-        names->has_peer |= peer->role == TL_SOCKET_OUTGOING;
-        names->serves_without_tcp |= !peer->is_tcp && peer->role != TL_SOCKET_OUTGOING;
+        bool is_outgoing = peer->role == TL_SOCKET_OUTGOING;
+        names->has_tcp_connection |= peer->protocol == TL_TCP && peer->role != TL_SOCKET_LISTENER;
+        names->has_peer |= is_outgoing;
+        names->has_unix_peer |= is_outgoing && peer->protocol == TL_UNIX;
     }
     return true;
 }
 
 /* Of two that are equally sure, the one that has waited longer comes first. */
-static bool outranks(const struct tl_tcp_entry *entry, const struct tl_tcp_entry *best)
+static bool outranks(struct tl_exchange exchange, struct tl_exchange best)
 {
-    if (!best || entry->exchange.due != best->exchange.due)
-        return entry->exchange.due > (best ? best->exchange.due : TL_DUE_NOT);
-    return entry->exchange.asked_ns < best->exchange.asked_ns;
+    return exchange.due != best.due ? exchange.due > best.due
+                                    : exchange.due && exchange.asked_ns < best.asked_ns;
 }
 
-static struct traffic survey(const struct tl_tcp_table *table, const struct tl_loop *loop)
+static void add_client(struct survey *survey, const struct tl_tcp_entry *entry)
 {
-    struct traffic traffic = {.first_asked_ns = TL_NEVER, .quiet_since_ns = TL_NEVER};
-    for (size_t i = 0; i < loop->sockets.count; i++) {
-        const struct tl_tcp_entry *entry = tl_tcp_table_find(table, loop->sockets.items[i].inode);
-        if (!entry || entry->role == TL_SOCKET_OUTGOING)
-            continue;
-        traffic.is_server = true;
-        if (entry->role == TL_SOCKET_LISTENER && !traffic.listener)
-            traffic.listener = entry;
-        if (entry->exchange.requests)
-            traffic.quiet_since_ns = TL_MIN(traffic.quiet_since_ns, entry->exchange.asked_ns);
-        if (entry->exchange.due != TL_DUE_NOT)
-            traffic.first_asked_ns = TL_MIN(traffic.first_asked_ns, entry->exchange.asked_ns);
-        if (outranks(entry, traffic.client))
-            traffic.client = entry;
+    if (entry->exchange.due != TL_DUE_NOT)
+        survey->first_asked_ns = TL_MIN(survey->first_asked_ns, entry->exchange.asked_ns);
+    if (outranks(entry->exchange, survey->client.exchange))
+        survey->client = *entry;
+}
+
+static void add_opaque_peer(struct survey *survey, const struct tl_peer *peer)
+{
+    if (survey->is_request_unread)
+        return;
+    survey->is_request_unread =
+        peer->protocol == TL_UNIX && tl_peers_has_unread(survey->peers, &survey->thread, peer);
+    if (!survey->opaque_peer.name[0] || survey->is_request_unread)
+        survey->opaque_peer = *peer;
+    survey->has_other_opaque_peer |= strcmp(peer->name, survey->opaque_peer.name) != 0;
+}
+
+static void add_opaque_client(struct survey *survey, struct tl_peer named)
+{
+    survey->is_server = true;
+    survey->opaque_client = named;
+}
+
+static void add_opaque(struct survey *survey, const struct tl_peer *peer)
+{
+    if (!peer || !peer->name[0])
+        return;
+    survey->is_server |= peer->role != TL_SOCKET_OUTGOING;
+    if (peer->role == TL_SOCKET_OUTGOING)
+        add_opaque_peer(survey, peer);
+    else if (peer->role == TL_SOCKET_ACCEPTED)
+        add_opaque_client(survey, *peer);
+    else if (!survey->listener.name[0])
+        survey->listener = *peer;
+}
+
+static void add_tcp(struct survey *survey, const struct tl_tcp_entry *entry)
+{
+    survey->is_server |= entry->role != TL_SOCKET_OUTGOING;
+    if (entry->role == TL_SOCKET_ACCEPTED)
+        add_client(survey, entry);
+    if (entry->role != TL_SOCKET_LISTENER || survey->tcp_listener)
+        return;
+    survey->tcp_listener = entry;
+    if (!survey->listener.name[0])
+        survey->listener = tl_peer_of_tcp_entry(entry);
+}
+
+/* Clients' ports differ with each connection, so the server's own address stands for them. */
+static struct tl_peer server_of(struct tl_tcp_entry client)
+{
+    client.role = TL_SOCKET_LISTENER;
+    return tl_peer_of_tcp_entry(&client);
+}
+
+static void add_members(struct survey *survey)
+{
+    size_t opaque_count = 0;
+    for (size_t i = 0; i < survey->loop->sockets.count; i++) {
+        const struct tl_loop_socket *socket = &survey->loop->sockets.items[i];
+        const struct tl_tcp_entry *entry = find_entry(survey, socket->inode);
+        if (entry && survey->table->has_counters)
+            add_tcp(survey, entry);
+        else if (entry && entry->role == TL_SOCKET_ACCEPTED)
+            add_opaque_client(survey, server_of(*entry));
+        else if (opaque_count++ < MOST_NAMED_SOCKETS)
+            add_opaque(survey, find_peer(survey, socket));
     }
-    return traffic;
+}
+
+static bool is_client_of(const struct tl_tcp_entry *entry, const struct tl_tcp_entry *listener)
+{
+    return entry && entry->role == TL_SOCKET_ACCEPTED && entry->exchange.requests &&
+           entry->socket.state == TL_TCP_ESTABLISHED &&
+           entry->socket.own.port == listener->socket.own.port;
+}
+
+static bool has_clients_elsewhere(const struct survey *survey)
+{
+    const struct tl_tcp_entries *entries = &survey->table->entries;
+    size_t count = 0;
+    for (size_t i = 0; i < entries->all.count; i++)
+        count += is_client_of(&entries->all.items[i], survey->tcp_listener);
+    for (size_t i = 0; i < survey->loop->sockets.count; i++)
+        count -= is_client_of(find_entry(survey, survey->loop->sockets.items[i].inode),
+                              survey->tcp_listener);
+    return count != 0;
+}
+
+/* A server that cannot serve a client yet may take it out of its set, as PgBouncer does with those
+ * in its queue. If no other thread can be serving it, that is in itself a sign that it waits. */
+static void add_paused_clients(struct survey *survey)
+{
+    if (!survey->tcp_listener || survey->loop->kind == TL_LOOP_PROCESS ||
+        survey->client.exchange.due == TL_DUE_SURELY || !has_clients_elsewhere(survey) ||
+        !tl_task_is_only_thread(survey->thread.tid))
+        return;
+    uint64_t started_ns;
+    tl_allowance_start(&survey->peers->allowance, &survey->thread, &started_ns);
+    struct tl_table members = {0};
+    for (size_t i = 0; i < survey->loop->sockets.count; i++)
+        tl_table_put(&members, (uint64_t)survey->loop->sockets.items[i].fd);
+    tl_task_ids fds = {0};
+    tl_task_list_descriptors(survey->thread.tid, &fds);
+    for (size_t i = 0; i < fds.count; i++) {
+        if (tl_table_get(&members, fds.items[i]))
+            continue;
+        const struct tl_tcp_entry *entry =
+            find_entry(survey, tl_task_socket_inode(survey->thread.tid, (int)fds.items[i]));
+        if (!is_client_of(entry, survey->tcp_listener))
+            continue;
+        struct tl_tcp_entry paused = *entry;
+        paused.exchange.due = TL_DUE_SURELY;
+        add_client(survey, &paused);
+    }
+    TL_VECTOR_FREE(&fds);
+    tl_table_free(&members);
+    tl_allowance_pay(&survey->peers->allowance, &survey->thread, started_ns);
 }
 
 /* Returns the outgoing connection on which an answer is most surely due, of those that asked after
  * `since_ns`; or NULL. */
-static const struct tl_tcp_entry *find_upstream(const struct tl_tcp_table *table,
-                                                const struct tl_loop *loop, uint64_t since_ns,
-                                                enum tl_answer_due least)
+static const struct tl_tcp_entry *find_upstream(const struct survey *survey, uint64_t since_ns)
 {
     const struct tl_tcp_entry *best = NULL;
-    for (size_t i = 0; i < loop->sockets.count; i++) {
-        const struct tl_tcp_entry *entry = tl_tcp_table_find(table, loop->sockets.items[i].inode);
-        if (entry && entry->role == TL_SOCKET_OUTGOING && entry->exchange.due >= least &&
-            entry->exchange.asked_ns + TICK_NS >= since_ns && outranks(entry, best))
+    for (size_t i = 0; i < survey->loop->sockets.count; i++) {
+        const struct tl_tcp_entry *entry = find_entry(survey, survey->loop->sockets.items[i].inode);
+        if (entry && entry->role == TL_SOCKET_OUTGOING &&
+            entry->exchange.asked_ns + TICK_NS >= since_ns &&
+            outranks(entry->exchange, best ? best->exchange : (struct tl_exchange){0}))
             best = entry;
     }
     return best;
 }
 
-/* Clients' ports differ with each connection, so the server's own address stands for them. */
-static void name_owed_answer(struct tl_tcp_entry client, char object[TL_OBJECT_BYTES])
+static void append(struct tl_wait_cause *out, const char *words, const char *name)
 {
-    client.role = TL_SOCKET_LISTENER;
-    snprintf(object, TL_OBJECT_BYTES, TL_OWED_ANSWER_PREFIX "%s",
-             tl_peer_of_tcp_entry(&client).name + strlen(TL_LISTENER_PREFIX));
+    size_t length = strlen(out->object);
+    snprintf(out->object + length, sizeof out->object - length, "%s%s", words, name);
 }
 
-/* A long poll looks like a slow peer, but keeps no client waiting. Any client that has been silent
- * since the peer was asked may be waiting, even if it has had the start of its answer. */
-static bool is_in_background(const struct tl_tcp_entry *upstream, const struct names *names,
-                             const struct traffic *traffic)
+static void name_upstream(const char *words, const struct tl_tcp_entry *upstream,
+                          struct tl_wait_cause *out)
 {
-    return traffic->listener && !names->serves_without_tcp && !upstream->exchange.is_held_up &&
-           traffic->quiet_since_ns > upstream->exchange.asked_ns + TICK_NS;
-}
-
-/* A request that has come in and one that has gone out since confirm each other. Alone, either
- * must be sure, since an idle server's connections may well end with an acknowledgement. A client
- * has no work to wait for but its peers'. */
-static void name_due_answer(const struct tl_tcp_table *table, const struct tl_loop *loop,
-                            const struct names *names, const struct traffic *traffic,
-                            struct tl_wait_cause *out)
-{
-    const struct tl_tcp_entry *upstream =
-        find_upstream(table, loop, traffic->first_asked_ns, TL_DUE_PERHAPS);
-    if (!upstream && traffic->client && traffic->client->exchange.due == TL_DUE_SURELY) {
-        name_owed_answer(*traffic->client, out->object);
-        return;
-    }
-    if (!upstream)
-        upstream =
-            find_upstream(table, loop, 0, traffic->is_server ? TL_DUE_SURELY : TL_DUE_LIKELY);
-    if (!upstream)
-        return;
     out->asked_ns = upstream->exchange.asked_ns;
-    snprintf(out->object, sizeof out->object, "%s%s",
-             is_in_background(upstream, names, traffic) ? TL_BACKGROUND_PREFIX : "",
-             tl_peer_of_tcp_entry(upstream).name);
+    append(out, words, tl_peer_of_tcp_entry(upstream).name);
 }
 
-/* Does the loop's only socket say what it waits for? A connection in a Java selector does not,
- * since each client library has a selector in which its pool rests between requests. */
-static bool has_one_socket(const struct tl_inspected *thread, const struct tl_loop *loop,
-                           const struct names *names)
+static void name_opaque_peer(const char *words, const struct survey *survey,
+                             struct tl_wait_cause *out)
 {
-    return names->count == 1 && loop->sockets.count <= MOST_NAMED_SOCKETS &&
-           !(names->first.is_tcp && names->first.role == TL_SOCKET_OUTGOING &&
-             tl_stack_has_function(thread, "Java_sun_nio_ch_EPoll", SELECTOR_DEPTH));
+    append(out, words, survey->opaque_peer.name);
+    if (survey->has_other_opaque_peer && !survey->is_request_unread)
+        append(out, " or ", "another peer");
+}
+
+static void name_owed_answer(const struct survey *survey, struct tl_wait_cause *out)
+{
+    struct tl_peer named =
+        survey->client.exchange.due ? server_of(survey->client) : survey->opaque_client;
+    append(out, TL_OWED_ANSWER_PREFIX, tl_peer_address(&named));
+}
+
+/* A request that has come in and one that has gone out since confirm each other. */
+static bool name_by_client(const struct survey *survey, struct tl_wait_cause *out)
+{
+    if (!survey->client.exchange.due)
+        return false;
+    const struct tl_tcp_entry *upstream = find_upstream(survey, survey->first_asked_ns);
+    if (upstream) {
+        name_upstream("", upstream, out);
+    } else if (survey->is_request_unread) {
+        name_opaque_peer("", survey, out);
+    } else if (survey->client.exchange.due == TL_DUE_SURELY) {
+        name_owed_answer(survey, out);
+        if (survey->opaque_peer.name[0])
+            name_opaque_peer(TL_PERHAPS_FROM, survey, out);
+    }
+    return out->object[0];
+}
+
+/* A loop that serves nobody has only its peers to wait for. In a server, a request that holds up no
+ * client may be a long poll, and the server idle. */
+static bool is_surely_awaited(const struct survey *survey, struct tl_exchange exchange)
+{
+    if (!survey->is_server)
+        return exchange.due >= TL_DUE_LIKELY;
+    return exchange.is_held_up || (exchange.due == TL_DUE_SURELY && survey->opaque_client.name[0]);
+}
+
+static bool name_by_peer(const struct survey *survey, struct tl_wait_cause *out)
+{
+    const struct tl_tcp_entry *upstream = find_upstream(survey, 0);
+    struct tl_exchange unread = {.due = survey->is_request_unread ? TL_DUE_SURELY : TL_DUE_NOT};
+    if (upstream && upstream->exchange.due >= unread.due)
+        name_upstream(is_surely_awaited(survey, upstream->exchange) ? "" : TL_UNCLEAR_PREFIX,
+                      upstream, out);
+    else if (survey->opaque_peer.name[0])
+        name_opaque_peer(is_surely_awaited(survey, unread) ? "" : TL_UNCLEAR_PREFIX, survey, out);
+    return out->object[0];
+}
+
+static void name_wait(const struct survey *survey, struct tl_wait_cause *out)
+{
+    if (name_by_client(survey, out) || name_by_peer(survey, out))
+        return;
+    if (survey->client.exchange.due || survey->opaque_client.name[0]) {
+        append(out, TL_UNCLEAR_PREFIX, "");
+        name_owed_answer(survey, out);
+    } else {
+        append(out, "", survey->listener.name);
+    }
+}
+
+/* Does the loop's only socket say what it waits for? A UDP socket stays in an epoll set between
+ * requests, and each client library of Java's has a selector in which its pool rests. */
+static bool has_one_socket(const struct survey *survey, const struct names *names)
+{
+    const struct tl_loop *loop = survey->loop;
+    const struct tl_peer *only = &names->first;
+    if (names->count != 1 || loop->sockets.count > MOST_NAMED_SOCKETS ||
+        loop->kind == TL_LOOP_PROCESS)
+        return false;
+    if (only->role != TL_SOCKET_OUTGOING || loop->kind == TL_LOOP_POLL)
+        return true;
+    return only->protocol != TL_UDP &&
+           !tl_stack_has_function(&survey->thread, "Java_sun_nio_ch_EPoll", SELECTOR_DEPTH);
 }
 
 /* A thread with one connection waits for that, whoever spoke last. Only in epoll may a client's
- * connection be all that an idle server has. */
-static bool is_told_by_names(const struct tl_loop *loop, const struct names *names, bool is_alone)
+ * connection be all that a server has, whether it is idle or not. */
+static bool needs_counters(const struct tl_loop *loop, const struct names *names, bool is_alone)
 {
     if (loop->sockets.count > MOST_NAMED_SOCKETS)
-        return false;
-    return !names->has_tcp_connection ||
-           (is_alone && (names->first.role == TL_SOCKET_OUTGOING || !loop->is_epoll));
+        return true;
+    return names->has_tcp_connection &&
+           (!is_alone || (names->first.role == TL_SOCKET_ACCEPTED && loop->kind == TL_LOOP_EPOLL));
 }
 
-static const struct tl_tcp_table *read_table(struct tl_peers *peers, struct tl_inspected thread,
-                                             const struct tl_loop *loop, const struct names *names)
+static bool read_table(struct survey *survey, const struct names *names)
 {
+    struct tl_inspected thread = survey->thread;
     if (thread.look == TL_LOOK_BRIEF && !names->has_peer &&
-        loop->sockets.count <= MOST_NAMED_SOCKETS)
+        survey->loop->sockets.count <= MOST_NAMED_SOCKETS)
         thread.slowdown = TL_MAX(thread.slowdown, 1) * SLOWDOWN_WITHOUT_PEERS;
-    return tl_peers_tcp_table(peers, &thread);
+    survey->table = tl_peers_tcp_table(survey->peers, &thread);
+    return survey->table;
 }
 
 bool tl_loop_name_wait(struct tl_peers *peers, const struct tl_inspected *thread,
                        const struct tl_loop *loop, struct tl_wait_cause *out)
 {
+    struct survey survey = {peers, *thread, loop, .first_asked_ns = TL_NEVER};
     struct names names = {0};
     out->object[0] = '\0';
-    if (!find_names(peers, thread, loop, &names))
+    if (!find_names(&survey, &names))
         return false;
-    bool is_alone = has_one_socket(thread, loop, &names);
-    if (!is_told_by_names(loop, &names, is_alone)) {
-        const struct tl_tcp_table *table = read_table(peers, *thread, loop, &names);
-        if (!table)
-            return false;
-        struct traffic traffic = survey(table, loop);
-        traffic.is_server |= names.listener.inode != 0;
-        name_due_answer(table, loop, &names, &traffic, out);
-        if (traffic.listener && !names.listener.inode)
-            names.listener = tl_peer_of_tcp_entry(traffic.listener);
+    bool is_alone = has_one_socket(&survey, &names);
+    if (!is_alone && names.has_unix_peer &&
+        !tl_allowance_start(&peers->allowance, thread, &(uint64_t){0}))
+        return false;
+    if (needs_counters(loop, &names, is_alone) && !read_table(&survey, &names))
+        return false;
+
+    /* The table may have taken the whole allowance, and must not be read again meanwhile. */
+    survey.thread.may_overdraw = true;
+    survey.thread.asleep_since_ns = 0;
+    if (!is_alone || (survey.table && survey.table->has_counters)) {
+        add_members(&survey);
+        add_paused_clients(&survey);
+        name_wait(&survey, out);
     }
-    if (!out->object[0])
-        snprintf(out->object, sizeof out->object, "%s",
-                 is_alone ? names.first.name : names.listener.name);
+    if (is_alone && !out->object[0])
+        append(out, "", names.first.name);
     return true;
 }

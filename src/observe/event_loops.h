@@ -1,5 +1,5 @@
 /* Finds what a thread that waits on several sockets at once is waiting for: a peer's answer, its
- * own answer to a client, or only new work. */
+ * own answer to a client, or only new work. Where the kernel does not tell, the name says so. */
 #ifndef TL_OBSERVE_EVENT_LOOPS_H
 #define TL_OBSERVE_EVENT_LOOPS_H
 
@@ -10,8 +10,14 @@ struct tl_loop_socket {
     uint64_t inode;
 };
 
+enum tl_loop_kind {
+    TL_LOOP_POLL, /* or any other call that is given its descriptors */
+    TL_LOOP_EPOLL,
+    TL_LOOP_PROCESS /* its members cannot be listed, so all the process's sockets stand for them */
+};
+
 struct tl_loop {
-    bool is_epoll;
+    enum tl_loop_kind kind;
     TL_VECTOR(struct tl_loop_socket) sockets;
 };
 

@@ -41,8 +41,8 @@ static enum tl_answer_due judge_tie(const struct tl_exchange *before, const stru
         return is_accepted ? TL_DUE_NOT : TL_DUE_LIKELY;
     if (now->requests == before->requests)
         return now->answers == before->answers ? before->due : TL_DUE_NOT;
-    if (is_accepted && has_peer_spoken_last(before, now))
-        return TL_DUE_LIKELY;
+    if (has_peer_spoken_last(before, now))
+        return is_accepted ? TL_DUE_LIKELY : TL_DUE_NOT;
     if (before->due == TL_DUE_NOT)
         return TL_DUE_NOT;
     bool has_kept_step = now->answers - before->answers <= now->requests - before->requests;

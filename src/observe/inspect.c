@@ -14,6 +14,9 @@
 /* Of a larger array, the first descriptors stand for all. */
 #define MOST_POLLED 4096
 
+/* With this flag, io_uring_enter() is given an index in place of a descriptor. */
+#define RING_IS_REGISTERED (1U << 4)
+
 struct tl_inspector {
     struct tl_descriptors descriptors;
 };
@@ -122,6 +125,10 @@ static void describe_subject(struct tl_inspector *inspector, const struct tl_ins
         return;
     case TL_SUBJECT_EPOLL:
         tl_descriptors_describe_epoll(&inspector->descriptors, thread, (int)arguments[0], out);
+        return;
+    case TL_SUBJECT_RING:
+        if (!(arguments[3] & RING_IS_REGISTERED))
+            tl_descriptors_describe_ring(&inspector->descriptors, thread, (int)arguments[0], out);
         return;
     case TL_SUBJECT_POLL_ARRAY:
         add_poll_array(&set, thread->tid, arguments);

@@ -16,6 +16,9 @@
 
 #define ACCEPTS_CONNECTIONS 0x10000 /* among the flags in the table of Unix sockets */
 
+/* Linux gives ports from this one up to sockets that do not choose their own. */
+#define LOWEST_EPHEMERAL_PORT 32768
+
 union address {
     struct sockaddr any;
     struct sockaddr_in v4;
@@ -100,15 +103,31 @@ static bool write_address(const union address *address, const char *prefix, stru
     return out->name[0];
 }
 
-/* An accepted Unix socket has its listener's address, and mostly a peer without one. */
+/* An accepted Unix socket has its listener's address, and mostly a peer without one. A resolver may
+ * send from a UDP socket that is not connected, and only its port tells that from a server's. */
 static void write_name(const union address *own, const union address *peer, struct tl_peer *out)
 {
-    if (out->role == TL_SOCKET_LISTENER)
+    if (out->role == TL_SOCKET_LISTENER && out->protocol == TL_UDP &&
+        ntohs(own->v4.sin_port) >= LOWEST_EPHEMERAL_PORT) {
+        out->role = TL_SOCKET_OUTGOING;
+        snprintf(out->name, sizeof out->name, "a UDP peer");
+    } else if (out->role == TL_SOCKET_LISTENER) {
         write_address(own, TL_LISTENER_PREFIX, out);
-    else if (out->role == TL_SOCKET_OUTGOING)
+    } else if (out->role == TL_SOCKET_OUTGOING) {
         write_address(peer, "", out);
-    else if (!write_address(peer, TL_CLIENT_PREFIX, out))
+    } else if (!write_address(peer, TL_CLIENT_PREFIX, out)) {
         write_address(own, TL_CLIENT_PREFIX "of ", out);
+    }
+}
+
+const char *tl_peer_address(const struct tl_peer *peer)
+{
+    static const char *const prefixes[] = {TL_LISTENER_PREFIX, TL_CLIENT_PREFIX "of ",
+                                           TL_CLIENT_PREFIX};
+    for (size_t i = 0; i < TL_COUNT_OF(prefixes); i++)
+        if (tl_text_has_prefix(peer->name, prefixes[i]))
+            return peer->name + strlen(prefixes[i]);
+    return peer->name;
 }
 
 static union address address_of(uint8_t family, const struct tl_tcp_end *end)
@@ -126,7 +145,7 @@ static union address address_of(uint8_t family, const struct tl_tcp_end *end)
 struct tl_peer tl_peer_of_tcp_entry(const struct tl_tcp_entry *entry)
 {
     const struct tl_tcp_socket *socket = &entry->socket;
-    struct tl_peer named = {.inode = socket->inode, .role = entry->role, .is_tcp = true};
+    struct tl_peer named = {.inode = socket->inode, .role = entry->role, .protocol = TL_TCP};
     union address own = address_of(socket->family, &socket->own);
     union address peer = address_of(socket->family, &socket->peer);
     write_name(&own, &peer, &named);
@@ -159,6 +178,15 @@ static enum tl_socket_role role_by_peer(const union address *peer)
                                                                   : TL_SOCKET_OUTGOING;
 }
 
+static enum tl_protocol protocol_of(int family, int number)
+{
+    if (family != AF_INET && family != AF_INET6)
+        return family == AF_UNIX ? TL_UNIX : TL_OTHER_PROTOCOL;
+    return number == IPPROTO_TCP || number == IPPROTO_MPTCP ? TL_TCP
+           : number == IPPROTO_UDP                          ? TL_UDP
+                                                            : TL_OTHER_PROTOCOL;
+}
+
 static void ask_socket(int socket, union address *own, union address *peer, struct tl_peer *out)
 {
     /* Unlike getpeername(), this answers while the socket is still connecting. It takes no size
@@ -169,8 +197,7 @@ static void ask_socket(int socket, union address *own, union address *peer, stru
     getsockname(socket, &own->any, &(socklen_t){sizeof own->local});
     int protocol = 0;
     getsockopt(socket, SOL_SOCKET, SO_PROTOCOL, &protocol, &(socklen_t){sizeof protocol});
-    out->is_tcp =
-        (protocol == IPPROTO_TCP || protocol == IPPROTO_MPTCP) && own->any.sa_family != AF_NETLINK;
+    out->protocol = protocol_of(own->any.sa_family, protocol);
     out->role = role_by_peer(peer);
 }
 
@@ -198,7 +225,7 @@ static bool borrow_and_ask(struct tl_peers *peers, const struct tl_inspected *th
         return false;
     ask_socket(socket, &own, &peer, out);
     close(socket);
-    if (out->is_tcp && out->role != TL_SOCKET_LISTENER &&
+    if (out->protocol == TL_TCP && out->role != TL_SOCKET_LISTENER &&
         !find_tcp_role(peers, thread, own.v4.sin_port, out))
         return false;
     write_name(&own, &peer, out);
@@ -227,11 +254,15 @@ void tl_peer_search_unix_table(uint32_t pid, struct tl_peer *out)
     write_name(&own, &peer, out);
 }
 
+/* A connection has no far end until it is accepted, which may happen between our questions. */
 static bool ask_about_unix_socket(uint32_t pid, struct tl_peer *out)
 {
     struct tl_unix_socket near, far = {0};
     if (tl_socket_diag_find_unix(pid, out->inode, &near) < 0)
         return false;
+    if (!near.is_listener && !near.peer_inode &&
+        tl_socket_diag_find_unix_listener(pid, out->inode, &far) < 0)
+        tl_socket_diag_find_unix(pid, out->inode, &near);
     if (near.peer_inode)
         tl_socket_diag_find_unix(pid, near.peer_inode, &far);
     union address own = {.ending = {0}}, peer = {.ending = {0}};
@@ -241,6 +272,29 @@ static bool ask_about_unix_socket(uint32_t pid, struct tl_peer *out)
     out->role = near.is_listener ? TL_SOCKET_LISTENER : role_by_peer(&peer);
     write_name(&own, &peer, out);
     return true;
+}
+
+bool tl_peers_has_unread(struct tl_peers *peers, const struct tl_inspected *thread,
+                         const struct tl_peer *peer)
+{
+    struct tl_unix_socket socket;
+    uint64_t started_ns;
+    if (!tl_allowance_start(&peers->allowance, thread, &started_ns))
+        return false;
+    int result = tl_socket_diag_find_unix(thread->tid, peer->inode, &socket);
+    tl_allowance_pay(&peers->allowance, thread, started_ns);
+    return result == 0 && socket.has_unread;
+}
+
+static void search_udp_table(uint32_t pid, struct tl_peer *out)
+{
+    struct tl_tcp_socket socket;
+    if (!tl_udp_socket_find(pid, out->inode, &socket))
+        return;
+    union address own = address_of(socket.family, &socket.own);
+    union address peer = address_of(socket.family, &socket.peer);
+    out->role = socket.peer.port ? TL_SOCKET_OUTGOING : TL_SOCKET_LISTENER;
+    write_name(&own, &peer, out);
 }
 
 static bool search_tcp_table(struct tl_peers *peers, const struct tl_inspected *thread,
@@ -264,12 +318,17 @@ static bool search_tables(struct tl_peers *peers, const struct tl_inspected *thr
     getxattr(path, "system.sockprotoname", protocol, sizeof protocol - 1);
     if (strstr(protocol, "TCP"))
         return search_tcp_table(peers, thread, out);
-    if (!tl_text_has_prefix(protocol, "UNIX"))
+    out->protocol = tl_text_has_prefix(protocol, "UNIX")  ? TL_UNIX
+                    : tl_text_has_prefix(protocol, "UDP") ? TL_UDP
+                                                          : TL_OTHER_PROTOCOL;
+    if (out->protocol == TL_OTHER_PROTOCOL)
         return true;
     uint64_t started_ns;
     if (!tl_allowance_start(&peers->allowance, thread, &started_ns))
         return false;
-    if (!ask_about_unix_socket(thread->tid, out))
+    if (out->protocol == TL_UDP)
+        search_udp_table(thread->tid, out);
+    else if (!ask_about_unix_socket(thread->tid, out))
         tl_peer_search_unix_table(thread->tid, out);
     tl_allowance_pay(&peers->allowance, thread, started_ns);
     return true;

@@ -5,13 +5,20 @@
 #include "observe/allowance.h"
 #include "observe/tcp_table.h"
 
+enum tl_protocol {
+    TL_OTHER_PROTOCOL,
+    TL_TCP,
+    TL_UDP,
+    TL_UNIX
+};
+
 /* An outgoing connection is named by the address that it connected to, such as "10.0.0.7:5432" or
  * "/run/db.sock". A server's sockets are named as in "listening on 0.0.0.0:80", "client
  * 10.0.0.8:40112" and "client of /run/db.sock". */
 struct tl_peer {
     uint64_t inode;
     enum tl_socket_role role;
-    bool is_tcp;
+    enum tl_protocol protocol;
     char name[128]; /* "" for a socket without an address, whose role then means nothing */
 };
 
@@ -40,6 +47,13 @@ const struct tl_peer *tl_peers_find(struct tl_peers *peers, const struct tl_insp
  * if it is too soon to read them again. */
 const struct tl_tcp_table *tl_peers_tcp_table(struct tl_peers *peers,
                                               const struct tl_inspected *thread);
+
+/* Has the other end of this Unix socket yet to read something that was sent to it? */
+bool tl_peers_has_unread(struct tl_peers *peers, const struct tl_inspected *thread,
+                         const struct tl_peer *peer);
+
+/* Returns the part of the name that is an address. */
+const char *tl_peer_address(const struct tl_peer *peer);
 
 /* Fills in the peer whose `inode` is set, if /proc lists that socket with a path for `pid`. */
 void tl_peer_search_unix_table(uint32_t pid, struct tl_peer *out);

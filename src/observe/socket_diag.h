@@ -47,11 +47,15 @@ int tl_socket_diag_list(uint32_t pid, uint32_t states, tl_tcp_visitor *visit, vo
 
 struct tl_unix_socket {
     bool is_listener;
+    bool has_unread;     /* the other end has yet to read something that it sent */
     uint32_t peer_inode; /* or 0 */
     char path[108];      /* as in struct sockaddr_un; an accepted socket has its listener's */
 };
 
 /* Returns 0, or a negative errno value if there is no such socket or no answer. */
 int tl_socket_diag_find_unix(uint32_t pid, uint64_t inode, struct tl_unix_socket *out);
+
+/* The same for the listener that has yet to accept the connection of the socket `inode`. */
+int tl_socket_diag_find_unix_listener(uint32_t pid, uint64_t inode, struct tl_unix_socket *out);
 
 #endif

@@ -10,6 +10,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -220,4 +221,23 @@ size_t tl_task_read_memory(uint32_t tid, uint64_t address, void *out, size_t siz
     struct iovec ours = {out, size}, theirs = {(void *)(uintptr_t)address, size};
     ssize_t length = process_vm_readv((pid_t)tid, &ours, 1, &theirs, 1, 0);
     return (size_t)TL_MAX(length, 0);
+}
+
+uint64_t tl_task_socket_inode(uint32_t tid, int fd)
+{
+    static const char prefix[] = "socket:[";
+    char path[64], target[48] = "";
+    snprintf(path, sizeof path, "/proc/%u/fd/%d", tid, fd);
+    bool is_socket = readlink(path, target, sizeof target - 1) > 0 &&
+                     strncmp(target, prefix, strlen(prefix)) == 0;
+    return is_socket ? strtoull(target + strlen(prefix), NULL, 10) : 0;
+}
+
+/* A folder has two links, and one more for each folder in it. */
+bool tl_task_is_only_thread(uint32_t tid)
+{
+    char path[32];
+    struct stat folder;
+    snprintf(path, sizeof path, "/proc/%u/task", tid);
+    return stat(path, &folder) == 0 && folder.st_nlink == 3;
 }

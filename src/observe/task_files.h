@@ -79,6 +79,11 @@ int tl_task_list_children(struct tl_task *task, tl_task_ids *out);
 int tl_task_list_threads(uint32_t pid, tl_task_ids *out);
 int tl_task_list_descriptors(uint32_t tid, tl_task_ids *out);
 
+/* Returns the inode of the socket that a descriptor refers to, or 0 for anything else. */
+uint64_t tl_task_socket_inode(uint32_t tid, int fd);
+
+bool tl_task_is_only_thread(uint32_t tid);
+
 /* Copies memory up to the first page that cannot be read, and returns how many bytes that gave. */
 size_t tl_task_read_memory(uint32_t tid, uint64_t address, void *out, size_t size);
 

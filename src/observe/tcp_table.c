@@ -53,11 +53,11 @@ static struct tl_tcp_end parse_end(const char *text)
 }
 
 /* Visits either the listeners, with which the file starts, or the other sockets. */
-static void list_from_proc(uint32_t pid, uint8_t family, bool wants_listeners,
+static void list_from_proc(uint32_t pid, const char *protocol, uint8_t family, bool wants_listeners,
                            tl_tcp_visitor *visit, void *context)
 {
     char line[256], own[48], peer[48], state[4], inode[24];
-    snprintf(line, sizeof line, "/proc/%u/net/%s", pid, family == AF_INET6 ? "tcp6" : "tcp");
+    snprintf(line, sizeof line, "/proc/%u/net/%s%s", pid, protocol, family == AF_INET6 ? "6" : "");
     FILE *file = fopen(line, "re");
     if (!file)
         return;
@@ -76,19 +76,21 @@ static void list_from_proc(uint32_t pid, uint8_t family, bool wants_listeners,
     fclose(file);
 }
 
-static void list_sockets(struct tl_tcp_table *table, uint32_t pid, uint32_t states,
+/* Returns whether the sockets came with their counters. */
+static bool list_sockets(struct tl_tcp_table *table, uint32_t pid, uint32_t states,
                          tl_tcp_visitor *visit, void *context)
 {
     table->listeners_read_ns = tl_clock_now();
     memset(table->listening, 0, sizeof table->listening);
     if (tl_socket_diag_list(pid, states, visit, context) == 0)
-        return;
-    list_from_proc(pid, AF_INET, true, visit, context);
-    list_from_proc(pid, AF_INET6, true, visit, context);
+        return true;
+    list_from_proc(pid, "tcp", AF_INET, true, visit, context);
+    list_from_proc(pid, "tcp", AF_INET6, true, visit, context);
     if (states == OWNED_STATES) {
-        list_from_proc(pid, AF_INET, false, visit, context);
-        list_from_proc(pid, AF_INET6, false, visit, context);
+        list_from_proc(pid, "tcp", AF_INET, false, visit, context);
+        list_from_proc(pid, "tcp", AF_INET6, false, visit, context);
     }
+    return false;
 }
 
 static void take_listener(void *context, const struct tl_tcp_socket *socket,
@@ -138,6 +140,24 @@ void tl_tcp_table_read(struct tl_tcp_table *table, uint32_t pid)
     table->entries = (struct tl_tcp_entries){0};
     table->read_ns = tl_clock_now();
     tl_table_reserve(&table->entries.by_inode, reading.before.all.count);
-    list_sockets(table, pid, OWNED_STATES, take_socket, &reading);
+    table->has_counters = list_sockets(table, pid, OWNED_STATES, take_socket, &reading);
     free_entries(&reading.before);
+}
+
+static void take_if_wanted(void *context, const struct tl_tcp_socket *socket,
+                           const struct tcp_info *info)
+{
+    (void)info;
+    struct tl_tcp_socket *wanted = context;
+    if (socket->inode == wanted->inode)
+        *wanted = *socket;
+}
+
+bool tl_udp_socket_find(uint32_t pid, uint64_t inode, struct tl_tcp_socket *out)
+{
+    *out = (struct tl_tcp_socket){.inode = inode};
+    list_from_proc(pid, "udp", AF_INET, false, take_if_wanted, out);
+    if (!out->family)
+        list_from_proc(pid, "udp", AF_INET6, false, take_if_wanted, out);
+    return out->family;
 }

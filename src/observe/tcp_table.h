@@ -26,7 +26,8 @@ struct tl_tcp_entries {
 
 /* Zeroed, it is empty. */
 struct tl_tcp_table {
-    uint64_t read_ns; /* when the latest reading of all sockets began, or 0 */
+    uint64_t read_ns;  /* when the latest reading of all sockets began, or 0 */
+    bool has_counters; /* that reading had */
     struct tl_tcp_entries entries;
     uint64_t listeners_read_ns;
     uint64_t listening[(UINT16_MAX + 1) / 64]; /* a bit for each port */
@@ -40,6 +41,9 @@ void tl_tcp_table_free(struct tl_tcp_table *table);
  * second takes a small part of the time, and serves only tl_tcp_table_listens(). */
 void tl_tcp_table_read(struct tl_tcp_table *table, uint32_t pid);
 void tl_tcp_table_read_listeners(struct tl_tcp_table *table, uint32_t pid);
+
+/* Finds a UDP socket by its inode, in /proc's tables of the same form. */
+bool tl_udp_socket_find(uint32_t pid, uint64_t inode, struct tl_tcp_socket *out);
 
 /* Returns an entry that lasts until the next reading, or NULL. */
 const struct tl_tcp_entry *tl_tcp_table_find(const struct tl_tcp_table *table, uint64_t inode);

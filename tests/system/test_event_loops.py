@@ -20,7 +20,16 @@ from harness import (
     run,
     wait_until,
 )
-from observing import OUTPUT, PERF_EVENTS, POLLING, WITH_KERNEL, observe, plain_user
+from observing import (
+    OUTPUT,
+    PERF_EVENTS,
+    POLLING,
+    WITH_KERNEL,
+    local_copy,
+    matching,
+    observe,
+    plain_user,
+)
 from reporting import report
 
 pytestmark = plain_build_only
@@ -76,6 +85,34 @@ def test_a_wait_on_many_sockets_is_named_by_the_one_on_which_an_answer_is_due(me
     assert len(seen.truth) == 6
     for name, slept_ms in seen.truth.items():
         assert seen.waited_ms(kind="socket", object=name) == seen.near(slept_ms), name
+
+
+@pytest.mark.parametrize("method, call", [(POLLING, "epoll"), (PERF_EVENTS, "poll")])
+def test_a_unix_or_udp_peer_and_a_paused_client_are_named_with_as_much_doubt_as_is_due(
+    method, call
+):
+    seen = observe(method, *loops(call, "opaque"))
+    assert len(seen.truth) == 7
+    for name, slept_ms in seen.truth.items():
+        assert seen.waited_ms(kind="socket", object=name) == seen.near(slept_ms), name
+
+
+@pytest.mark.parametrize(
+    "operations, name",
+    [
+        ("none", "new work"),
+        ("timer", "an io_uring operation"),
+        ("accept", "listening on 127.0.0.1:{}"),
+        ("accept,timer", "new work or an io_uring operation"),
+        ("recv", "127.0.0.1:{}"),
+    ],
+)
+def test_a_wait_in_an_io_uring_is_named_by_what_is_in_flight(operations, name):
+    if run(*plain_user(), local_copy("ring_waits"), status=None).returncode == 77:
+        pytest.skip("a plain user cannot use io_uring here")
+    seen = observe(POLLING, local_copy("ring_waits"), operations)
+    names = {wait["object"] for wait in matching(seen.waits, call="io_uring_enter")}
+    assert names == {name.format(seen.printed.strip())}
 
 
 @pytest.mark.parametrize("method", [POLLING, PERF_EVENTS])

@@ -1,5 +1,7 @@
 """tapline report waits and locks, on waits that were seen from outside."""
 
+from pathlib import Path
+
 import pytest
 
 from harness import tapline
@@ -98,12 +100,61 @@ def test_a_thread_that_polls_for_others_waits_for_peers_but_not_for_them(poller,
     assert columns(waits["by_stack"] + waits["idle"], "kind") == [(found,)]
 
 
-def test_a_peer_that_holds_up_no_client_is_named_but_counts_as_idle():
+def verdict(kind, stack, **wait):
+    """Returns the one table that has the wait, and its kind there."""
+    waits = report("waits", Watched().waited(0, 100, kind, stack, **wait).save())
+    [found] = [(key, row["kind"]) for key in ("by_stack", "unclear", "idle") for row in waits[key]]
+    return found
+
+
+def test_a_wait_that_may_be_idle_is_shown_with_its_peer_and_counts_as_neither():
     on = "new work or 10.0.0.7:6379"
     trace = Watched().waited(0, 500, "socket", ["Serve"], call="epoll_wait", on=on).save()
     waits = report("waits", trace)
-    assert (waits["total_wait_ms"], waits["idle_wait_ms"]) == (0, 500)
-    assert "had asked 10.0.0.7:6379 while no client" in " ".join(waits["findings"])
+    assert columns([waits], "total_wait_ms", "idle_wait_ms", "unclear_wait_ms") == [(0, 0, 500)]
+    assert columns(waits["unclear"], "object", "site", "wait_ms") == [
+        ("10.0.0.7:6379", "Serve", 500)
+    ]
+    assert waits["findings"][1] == (
+        "For another 500 ms, it is unclear whether they were idle or waiting for 10.0.0.7:6379."
+    )
+    assert "10.0.0.7:6379" in tapline("report", trace).stdout
+    tapline("convert", trace, "--format", "folded", "--weight", "waits", "-o", "waits.folded")
+    assert "unclear" in Path("waits.folded").read_text()
+
+
+@pytest.mark.parametrize(
+    "on, in_own_loop, in_poller",
+    [
+        ("the answer to a client of 0.0.0.0:80, perhaps from /run/db", "by_stack", "unclear"),
+        ("new work or the answer to a client of /run/app", "unclear", "idle"),
+        ("new work or /run/db", "unclear", "unclear"),
+    ],
+)
+def test_a_loop_is_unclear_if_only_some_of_what_it_may_wait_for_is_idle(on, in_own_loop, in_poller):
+    assert verdict("socket", ["Loop"], call="epoll_wait", on=on)[0] == in_own_loop
+    assert verdict("socket", ["runtime.netpoll"], call="epoll_wait", on=on)[0] == in_poller
+
+
+@pytest.mark.parametrize(
+    "on, table", [("new work", "idle"), ("an io_uring operation", "by_stack"), ("", "unclear")]
+)
+def test_an_io_uring_is_idle_only_if_it_is_known_to_be(on, table):
+    assert verdict("poll", ["Loop"], call="io_uring_enter", on=on)[0] == table
+
+
+@pytest.mark.parametrize(
+    "callers, found",
+    [
+        (["rb_vm_exec"], ("unclear", "condition")),
+        (["rb_mutex_synchronize", "rb_vm_exec"], ("by_stack", "lock")),
+        (["rb_mutex_sleep", "rb_vm_exec", "rb_mutex_synchronize"], ("unclear", "condition")),
+        (["_PyEval_EvalFrameDefault"], ("unclear", "condition")),
+    ],
+)
+def test_an_interpreter_hides_what_a_condition_is_for(callers, found):
+    stack = [*ON_CONDITION, "native_sleep", *callers, "main"]
+    assert verdict("condition", stack, call="futex") == found
 
 
 def test_a_thread_within_a_span_is_never_idle():

@@ -115,7 +115,7 @@ static struct tl_measure *add_at_site(struct digest *digest, enum tl_measure_kin
 }
 
 /* Time in the scheduler's queue says how busy the machine was, rather than what the build did.
- * Where a thread is throttled is chance. */
+ * Where a thread is throttled is chance. A faster event loop has more time that may be idle. */
 static void add_wait(struct digest *digest, const struct tl_weight_cause *cause,
                      const struct tl_stack *stack)
 {
@@ -124,7 +124,8 @@ static void add_wait(struct digest *digest, const struct tl_weight_cause *cause,
     if (kind == TL_WAIT_QUEUED)
         digest->comparison->recordings[digest->side].queued_ns +=
             (double)digest->weight->amount.weight;
-    if (kind == TL_WAIT_IDLE || kind == TL_WAIT_QUEUED ||
+    bool may_await_work = kind == TL_WAIT_UNCLEAR && cause->evidence.purposes;
+    if (kind == TL_WAIT_IDLE || may_await_work || kind == TL_WAIT_QUEUED ||
         (is_contention && !tl_wait_is_blocking(cause->is_stated, kind)))
         return;
     if (kind == TL_WAIT_THROTTLED)

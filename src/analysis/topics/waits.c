@@ -124,8 +124,13 @@ static void say(const struct tl_wait_sums *sums, struct tl_result *result,
                             tl_nonzero(TL_VALUE_DURATION, sums->idle.stacks.total.weight))));
     if (sums->has_goroutines)
         tl_result_say(result, TL_GOROUTINES_UNSEEN, NULL, 0);
+    bool is_mostly_unclear = sums->unclear.total.weight > blocked_ns;
+    if (is_mostly_unclear)
+        tl_wait_sums_say_unclear(sums, result);
     if (blocked_ns)
         say_heaviest(sums, result, seen->cpu_quota);
+    if (!is_mostly_unclear)
+        tl_wait_sums_say_unclear(sums, result);
     tl_wait_sums_say_rest(sums, result);
     if (seen->with_waits)
         tl_result_note(result, "The waits were seen from outside, by {}.",
@@ -147,6 +152,7 @@ static void finish(void *state, struct tl_result *result)
                TL_CELLS({"method", NULL,
                          tl_words(seen.with_waits ? tl_observation_name(seen.method) : NULL)}));
     tl_wait_sums_list_targets(sums, result);
+    tl_wait_sums_list_unclear(sums, result);
     tl_wait_sums_list_stacks(sums, result);
     result->is_present = seen.with_waits || sums->numbered.sums.count;
     if (result->is_present)

@@ -1,8 +1,9 @@
-/* The tables in /proc/PID/net, in which a process chooses the paths of its sockets. No process has
- * the id 0, so the kernel is never asked. */
+/* The tables in /proc/PID/net, in which a process chooses the paths of its sockets, and the fdinfo
+ * of an io_uring. No process has the id 0, so the kernel is never asked. */
 #include "fuzz.h"
 
 #include "base/text.h"
+#include "observe/io_uring.h"
 #include "observe/peers.h"
 
 #include <stdio.h>
@@ -14,7 +15,7 @@ FILE *fuzz_fopen(const char *path, const char *mode) __asm__("__wrap_fopen");
 FILE *real_fopen(const char *path, const char *mode) __asm__("__real_fopen");
 FILE *fuzz_fopen(const char *path, const char *mode)
 {
-    return real_fopen(tl_text_has_prefix(path, "/proc/0/net/") ? table_path : path, mode);
+    return real_fopen(tl_text_has_prefix(path, "/proc/0/") ? table_path : path, mode);
 }
 
 static void check_peer(struct tl_peer peer)
@@ -40,5 +41,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct tl_peer local = {.inode = 7};
     tl_peer_search_unix_table(0, &local);
     check_peer(local);
+
+    struct tl_tcp_socket udp;
+    REQUIRE(!tl_udp_socket_find(0, 7, &udp) || udp.inode == 7);
+    struct tl_ring_load load;
+    REQUIRE(!tl_ring_load_read(0, 3, &load) || load.polling <= size);
     return 0;
 }

@@ -36,6 +36,17 @@ public class Server {
         }
     }
 
+    static class Timer extends Thread {
+        @Override
+        public void run() {
+            try {
+                Thread.sleep(Long.MAX_VALUE);
+            } catch (InterruptedException interrupted) {
+                return;
+            }
+        }
+    }
+
     static void enter() {
         synchronized (monitor) {
             monitor.notify();
@@ -59,7 +70,8 @@ public class Server {
         watchOneConnection("asking", true);
         Thread[] threads = {
             new Taker("consumer"), new Taker("borrower"),
-            new Thread(Server::enter, "entrant"), new Thread(Server::enter, "entrant"), null
+            new Thread(Server::enter, "entrant"), new Thread(Server::enter, "entrant"), null,
+            new Timer()
         };
         new ThreadPoolExecutor(1, 1, 0, TimeUnit.SECONDS, new Tasks(),
                 task -> threads[4] = new Thread(task, "pooled")).prestartCoreThread();

@@ -141,6 +141,53 @@ def ask_from_another_thread(ending):
     sleeper.join()
 
 
+def unix_connection(path):
+    """Returns a listener, and a connection that it has yet to accept."""
+    listener, outgoing = socket.socket(socket.AF_UNIX), socket.socket(socket.AF_UNIX)
+    listener.bind(path)
+    listener.listen()
+    outgoing.connect(path)
+    far_ends.append(listener)
+    return listener, outgoing
+
+
+def udp_socket(peer=None):
+    own = socket.socket(type=socket.SOCK_DGRAM)
+    own.bind(("127.0.0.1", 0))
+    if peer:
+        own.connect(peer.getsockname())
+    return own
+
+
+def wait_without_counters():
+    members, (listener, outgoing) = server(20), unix_connection("read.sock")
+    far_ends.append(listener.accept()[0])
+    outgoing.send(b"?")
+    far_ends[-1].recv(1)
+    wait_on("new work or read.sock", *members, outgoing)
+    members.append(unanswered(members[0])[1])
+    owed = "the answer to a client of " + address(members[0])
+    wait_on(owed + ", perhaps from read.sock", *members, outgoing)
+
+    outgoing = unix_connection("queued.sock")[1]
+    outgoing.send(b"?")
+    wait_on("queued.sock", *members, outgoing)
+
+    listener, outgoing = unix_connection("served.sock")
+    wait_on("new work or the answer to a client of served.sock", listener, listener.accept()[0])
+
+    resolver = udp_socket()
+    wait_on("new work or " + address(resolver), listen(), udp_socket(resolver))
+    wait_on("new work or a UDP peer", listen(), resolver)
+
+
+def wait_with_paused_client():
+    """The client is not in the set, as in PgBouncer's queue."""
+    members = server()
+    used(members[0])
+    wait_on("the answer to a client of " + address(members[0]), *members)
+
+
 def main():
     members = server()
     wait_on("listening on " + address(members[0]), *members)
@@ -169,6 +216,9 @@ if sys.argv[2:3] == ["thousands"]:
     wait_among_thousands(sys.argv[3])
 elif sys.argv[2:3] == ["threads"]:
     ask_from_another_thread(sys.argv[3])
+elif sys.argv[2:] == ["opaque"]:
+    wait_without_counters()
+    wait_with_paused_client()
 elif sys.argv[2:] == ["singly"]:
     wait_on_one_at_a_time()
 else:
