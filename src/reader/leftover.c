@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "stream/buffer_file.h"
+#include "stream/buffer_lease.h"
 #include "stream/numbered_files.h"
 #include "stream/replay.h"
 
@@ -35,13 +36,15 @@ bool tl_leftover_find(const char *trace_path, char path[PATH_MAX])
     int file = tl_buffer_file_find(trace_path, path);
     if (file >= 0)
         close(file);
-    return file >= 0;
+    return file >= 0 || file == -EBUSY;
 }
 
 /* The checkpoint in force is never written to, so a copy of it is whole if the generation is the
  * same afterwards. */
-int tl_leftover_peek(const char *trace_path, uint64_t *trace_bytes)
+int tl_leftover_peek(int trace_descriptor, const char *trace_path, uint64_t *trace_bytes)
 {
+    if (tl_checkpoint_look(trace_descriptor, trace_bytes))
+        return 0;
     char path[PATH_MAX];
     int file = tl_buffer_file_find(trace_path, path);
     if (file < 0)

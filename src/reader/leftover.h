@@ -20,8 +20,9 @@ bool tl_leftover_trace_of(const char *path, char trace[PATH_MAX]);
 bool tl_leftover_find(const char *trace_path, char path[PATH_MAX]);
 
 /* Stores how much of the trace is whole and would not be repeated after a crash. Its process may be
- * alive. Fails with -ENOENT if the trace has no buffer. */
-int tl_leftover_peek(const char *trace_path, uint64_t *trace_bytes);
+ * alive. Fails with -ENOENT if the trace has no buffer, and with -EBUSY if that is not known yet.
+ */
+int tl_leftover_peek(int trace_descriptor, const char *trace_path, uint64_t *trace_bytes);
 
 /* Opens the buffer of the trace at `trace_path`, and never changes it. Fails with -ENOENT if there
  * is none, -EBUSY if its process is alive, or because it is damaged or too new. */

@@ -138,9 +138,11 @@ static bool has_reached_restart(const struct part_feed *feed)
 static void follow_writer(struct part_feed *feed)
 {
     uint64_t size = size_of(feed);
-    uint64_t checkpoint;
-    if (size > feed->limit && feed->first_path &&
-        tl_leftover_peek(feed->first_path, &checkpoint) == 0)
+    uint64_t checkpoint = 0;
+    int result = size > feed->limit && feed->first_path
+                     ? tl_leftover_peek(feed->options.descriptor, feed->first_path, &checkpoint)
+                     : -ENOENT;
+    if (result == 0 || result == -EBUSY)
         size = TL_MIN(size, checkpoint);
     if (!is_removed(feed))
         feed->limit = TL_MAX(feed->limit, size);
@@ -203,7 +205,8 @@ static ssize_t await_restart(struct part_feed *feed)
 {
     bool has_writer = tl_part_has_writer(feed->options.descriptor, feed->options.pid);
     uint64_t checkpoint;
-    bool has_checkpoint = tl_leftover_peek(feed->first_path, &checkpoint) == 0;
+    bool has_checkpoint =
+        tl_leftover_peek(feed->options.descriptor, feed->first_path, &checkpoint) == 0;
     feed->restart_ns = find_restart_ns(feed);
     if (has_checkpoint && !feed->restart_ns && has_writer)
         feed->had_read_all = feed->offset >= checkpoint;

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/kernel.h"
 #include "base/text.h"
+#include "stream/buffer_lease.h"
 #include "stream/directory.h"
 #include "stream/sink.h"
 
@@ -62,7 +63,7 @@ static int open_if_buffer(const char *name)
     if (file < 0 && errno == ENOTDIR)
         file = open(name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (file < 0)
-        return errno == EACCES ? -EACCES : -ENOENT;
+        return errno == EACCES ? -EACCES : errno == EWOULDBLOCK ? -EBUSY : -ENOENT;
     char magic[sizeof TL_BUFFER_MAGIC - 1];
     if (pread(file, magic, sizeof magic, 0) == sizeof magic &&
         memcmp(magic, TL_BUFFER_MAGIC, sizeof magic) == 0)
@@ -107,7 +108,7 @@ bool tl_buffer_file_is_in_use(const char *trace_path)
     char path[PATH_MAX];
     int file = tl_buffer_file_find(trace_path, path);
     if (file < 0)
-        return false;
+        return file == -EBUSY;
     bool is_in_use = flock(file, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
     close(file);
     return is_in_use;
@@ -195,16 +196,22 @@ static int create_mapped(struct tl_buffer_file *file, struct tl_buffer *buffer, 
         result = -EOPNOTSUPP;
     if (result == 0 && flock(file->descriptor, LOCK_EX) < 0)
         result = -errno;
+    file->is_leased = result == 0 && file->may_lease && tl_lease_take(file->descriptor) == 0;
     /* The buffer must not be what fills the disk, least of all the trace's. */
     if (result == 0)
         result =
             tl_buffer_create(buffer, file->descriptor,
                              TL_MIN(bytes, tl_free_space(file->descriptor) / (directory ? 2 : 8)));
-    if (result < 0)
+    if (result < 0) {
         tl_buffer_file_close(file, true);
-    else
-        fchmod(file->descriptor, S_IRUSR);
-    return result;
+        return result;
+    }
+    fchmod(file->descriptor, S_IRUSR);
+    if (file->is_leased && buffer->pages.is_borrowed) { /* such a buffer cannot move */
+        tl_lease_release(file->descriptor);
+        file->is_leased = false;
+    }
+    return 0;
 }
 
 int tl_buffer_file_create(struct tl_buffer_file *file, struct tl_buffer *buffer, uint64_t bytes,
@@ -254,6 +261,50 @@ static bool is_own(struct tl_buffer_file *file, const char *folder)
            stat(path, &named) == 0 && tl_file_is_same(&own, &named);
 }
 
+int tl_buffer_file_create_next(struct tl_buffer_file *file, struct tl_buffer *buffer,
+                               uint64_t bytes)
+{
+    char path[PATH_MAX];
+    if (!is_own(file, file->folder) || !tl_buffer_folder_next_file(file->folder, path))
+        return -ENOENT;
+    int descriptor = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (descriptor < 0)
+        return -errno;
+    int result = is_safe_to_map(descriptor) ? tl_lease_take(descriptor) : -EOPNOTSUPP;
+    if (result == 0)
+        result = flock(descriptor, LOCK_EX) < 0 ? -errno : 0;
+    if (result == 0)
+        result = tl_buffer_create(buffer, descriptor, bytes);
+    if (result < 0) {
+        tl_buffer_file_discard_next(file, descriptor);
+        return result;
+    }
+    fchmod(descriptor, S_IRUSR);
+    return descriptor;
+}
+
+/* If the renaming fails, the old file must still go, or a crash would bring back its events. */
+void tl_buffer_file_adopt_next(struct tl_buffer_file *file, int descriptor)
+{
+    char next[PATH_MAX];
+    char path[PATH_MAX];
+    if (tl_buffer_folder_next_file(file->folder, next) &&
+        tl_buffer_folder_file(file->folder, path) && rename(next, path) < 0) {
+        unlink(file->name);
+        tl_buffer_folder_remove(file->folder);
+    }
+    close(file->descriptor);
+    file->descriptor = descriptor;
+}
+
+void tl_buffer_file_discard_next(struct tl_buffer_file *file, int descriptor)
+{
+    char path[PATH_MAX];
+    if (tl_buffer_folder_next_file(file->folder, path))
+        unlink(path);
+    close(descriptor);
+}
+
 void tl_buffer_file_follow(struct tl_buffer_file *file, const char *trace_path)
 {
     char name[PATH_MAX];
@@ -291,5 +342,6 @@ bool tl_buffer_file_close(struct tl_buffer_file *file, bool remove)
     bool is_done = !remove || remove_or_empty(file);
     tl_descriptor_close(file->descriptor);
     file->descriptor = -1;
+    file->is_leased = false;
     return is_done;
 }

@@ -21,6 +21,11 @@ bool tl_buffer_folder_file(const char *folder, char file[PATH_MAX])
     return snprintf(file, PATH_MAX, "%s/events", folder) < PATH_MAX;
 }
 
+bool tl_buffer_folder_next_file(const char *folder, char file[PATH_MAX])
+{
+    return snprintf(file, PATH_MAX, "%s/next", folder) < PATH_MAX;
+}
+
 static bool second_name(const char *folder, char name[PATH_MAX])
 {
     return snprintf(name, PATH_MAX, "%s" LINK_SUFFIX, folder) < PATH_MAX;
@@ -38,11 +43,17 @@ static int open_file(const char *folder)
     return tl_buffer_folder_file(folder, path) ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
 }
 
+/* A file that is leased cannot be opened, but it is there. */
+static bool is_found(int file)
+{
+    return file >= 0 || errno == EWOULDBLOCK;
+}
+
 /* Tries each ending of the absolute `target` below the first `length` bytes of `above`. */
 static int open_file_below(const char *above, int length, const char *target)
 {
     int file = -1;
-    for (const char *end = target; file < 0 && (end = strchr(end, '/')); end++) {
+    for (const char *end = target; !is_found(file) && (end = strchr(end, '/')); end++) {
         char folder[PATH_MAX];
         if (snprintf(folder, sizeof folder, "%.*s%s", length, above, end) < PATH_MAX)
             file = open_file(folder);
@@ -60,9 +71,9 @@ int tl_buffer_folder_open_file(const char *name)
     if (file >= 0 || errno != ENOENT || readlink(name, target, sizeof target - 1) < 0 ||
         !is_apart(basename(target)))
         return file;
-    for (const char *slash = name; file < 0 && (slash = strchr(slash, '/')); slash++)
+    for (const char *slash = name; !is_found(file) && (slash = strchr(slash, '/')); slash++)
         file = open_file_below(name, (int)(slash - name), target);
-    errno = ENOENT;
+    errno = errno == EWOULDBLOCK ? EWOULDBLOCK : ENOENT;
     return file;
 }
 
@@ -83,6 +94,8 @@ void tl_buffer_folder_remove(const char *folder)
     if (!is_apart(name) && !(name[0] == '.' && tl_text_ends_with(name, TL_BUFFER_SUFFIX)))
         return;
     if (tl_buffer_folder_file(folder, path))
+        unlink(path);
+    if (tl_buffer_folder_next_file(folder, path))
         unlink(path);
     if ((rmdir(folder) == 0 || errno == ENOENT) && is_apart(name) && second_name(folder, path))
         unlink(path);

@@ -35,6 +35,7 @@ struct tl_thread {
     _Atomic uint32_t inside[TL_FIRE_LEVELS]; /* the slot plus one of the session being written */
     _Atomic uint32_t tid;                    /* 0 while unused */
     _Atomic uint32_t role;                   /* enum tl_thread_role */
+    _Atomic uint32_t awaits_thaw; /* level 0 is inside a frozen session, and stores nothing */
     struct tl_writer writers[TL_FIRE_LEVELS][TAPLINE_MAX_SESSIONS];
 };
 

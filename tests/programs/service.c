@@ -43,6 +43,26 @@ static void *place_many_orders(void *count)
     return NULL;
 }
 
+static void *ring_bell(void *count)
+{
+    for (size_t i = 0; i < (size_t)count; i++)
+        TAPLINE_FIRE("Service", "Bell", TAPLINE_LEVEL_INFO, 0);
+    return NULL;
+}
+
+/* That many threads at once, each of which fires that many events. */
+static void let_crowd_in(void)
+{
+    pthread_t threads[8];
+    unsigned count = next_number();
+    unsigned each = next_number();
+    CHECK(count <= sizeof threads / sizeof *threads);
+    for (unsigned i = 0; i < count; i++)
+        threads[i] = start_thread(ring_bell, each);
+    while (count--)
+        pthread_join(threads[count], NULL);
+}
+
 /* A span of at least that many milliseconds, during which this thread and then another place that
  * many orders each. */
 static void check_out(void)
@@ -216,6 +236,7 @@ int main(int argc, char **argv)
                                                {"checkout", check_out},
                                                {"alarm", take_alarm},
                                                {"flood", flood},
+                                               {"crowd", let_crowd_in},
                                                {"worker", start_worker},
                                                {"reap", reap_worker},
                                                {"open", open_session},

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from attaching import finish, start_collect, tell
+from attaching import finish, ready, start_collect, tell
 from harness import BUFFER, TRACE, need_root, need_tool, plain_build_only, run, stats, tapline
-from harness import need_unshare, program, wait_until
+from harness import BUFFER_FILE, TAPLINE, need_unshare, program, wait_until
 from long_recordings import end, numbered, orders, start_service
 from machine import said_by_report
 
@@ -92,6 +92,82 @@ def test_a_buffer_that_was_out_of_a_cleaners_way_is_found_after_a_crash(start):
         service.kill()
         service.wait()
         assert orders(trace) == list(range(5100))
+
+
+# Each of these goes for the buffer's file itself, as a cleaner does that walks its folder.
+BUFFER_CLEANERS = {
+    "waits": ': >"$0"',
+    "does not wait": 'truncate -s 0 "$0"',
+    "copies first": 'cat "$0" | head -c 8 >/dev/null; : >"$0"',
+}
+
+
+def clean_buffer(how, file=BUFFER_FILE):
+    """Returns once the session has a new file."""
+    before = os.stat(file)
+    held = os.open(file, os.O_PATH)  # keeps the file's number from being used again
+    run("sh", "-c", f'chmod u+w "$0"; {BUFFER_CLEANERS[how]}', file, status=None)
+    wait_until(lambda: not os.path.samestat(os.stat(file), before))
+    os.close(held)
+
+
+@pytest.mark.parametrize("how", BUFFER_CLEANERS)
+def test_a_buffer_moves_out_of_a_cleaners_way_and_still_survives_a_crash(start, how):
+    service = start_service(start, output=TRACE, when_full="overwrite")
+    tell(service, "orders 20000")
+    clean_buffer(how)
+    tell(service, "orders 20000")
+    assert os.listdir(BUFFER) == ["events"]
+    service.kill()
+    service.wait()
+    assert orders(TRACE) == list(range(40000))
+
+
+@pytest.mark.parametrize("when_full", ["block", "drop"])
+def test_a_buffer_that_moves_while_threads_fire_loses_nothing_uncounted(start, when_full):
+    service = start_service(start, output=TRACE, attach=0, when_full=when_full, buffer_mb=1)
+    cleaner = threading.Thread(target=lambda: [clean_buffer("waits") for _ in range(10)])
+    cleaner.start()
+    fired = 0
+    while cleaner.is_alive():
+        tell(service, "crowd 3 20000")
+        fired += 60000
+    assert end(service) == ""
+    totals = stats(TRACE)
+    assert totals["complete"] and totals["events"] + totals["lost"] == fired
+    assert totals["lost"] == 0 or when_full == "drop"
+
+
+@plain_build_only
+def test_run_follows_a_program_whose_buffer_has_moved(start):
+    service = ready(start(TAPLINE, "run", "--providers=Service", "-o", TRACE, program("service")))
+    tell(service, "orders 100")
+    [file] = [each / "events" for each in Path().rglob(".*.buffer")]
+    clean_buffer("waits", file)
+    tell(service, "orders 100")
+    wait_until(lambda: holds(TRACE, range(200)))
+    print("crash 100", file=service.stdin, flush=True)
+    service.wait()
+    assert orders(TRACE) == list(range(300)) and stats(TRACE)["complete"]
+
+
+@plain_build_only
+def test_a_cleaner_of_a_full_volume_that_has_the_buffer_leaves_the_program_recording():
+    isolate = need_unshare("--map-root-user", "--mount")
+    os.mkdir("disk")
+    script = f"""
+        mount -t tmpfs -o size=8m x disk && cd disk && mkfifo ../in ../out || exit
+        TAPLINE_OUTPUT={TRACE} {program("service")} <../in >../out &
+        exec 3>../in 4<../out
+        read ready <&4; echo orders 100 >&3; read done <&4
+        cat /dev/zero >log
+        find . -name events -exec sh -c ': >"$0"' {{}} ';'
+        rm log
+        echo orders 5000 >&3; exec 3>&-
+        wait $! && cp {TRACE} .. && ls -A"""
+    result = run(*isolate, "sh", "-c", script)
+    assert result.stdout.split() == [TRACE] and "a crash would lose" in result.stderr
+    assert orders(TRACE) == list(range(5100))
 
 
 def test_a_trace_that_is_truncated_after_its_last_event_is_whole(start):

@@ -165,6 +165,31 @@ void tl_buffer_unmap(struct tl_buffer *buffer)
     buffer->header = NULL;
 }
 
+int tl_buffer_back_like(struct tl_buffer *fresh, const struct tl_buffer *buffer)
+{
+    if (fresh->pages.is_borrowed)
+        return -ENOMEM;
+    bool is_backed = tl_region_back(&fresh->lanes, tl_region_backed(&buffer->lanes)) &&
+                     tl_region_back(&fresh->catalog, tl_region_backed(&buffer->catalog)) &&
+                     tl_region_back(&fresh->pages, tl_region_backed(&buffer->pages));
+    return is_backed ? 0 : -ENOSPC;
+}
+
+int tl_buffer_move(struct tl_buffer *buffer, struct tl_buffer *fresh)
+{
+    int result = tl_buffer_back_like(fresh, buffer);
+    if (result == 0)
+        result = tl_region_move(&buffer->pages, &fresh->pages);
+    if (result == 0)
+        result = tl_region_move(&buffer->catalog, &fresh->catalog);
+    if (result == 0)
+        result = tl_region_move(&buffer->lanes, &fresh->lanes);
+    if (result < 0)
+        return result;
+    memcpy(fresh->header, buffer->header, buffer->size);
+    return tl_mapping_replace(buffer->header, fresh->header, buffer->size);
+}
+
 void tl_buffer_replace_after_fork(const struct tl_buffer *buffer)
 {
     if (!buffer->header)

@@ -30,6 +30,15 @@ int tl_buffer_view(struct tl_buffer *buffer, void *bytes, size_t size);
 
 void tl_buffer_unmap(struct tl_buffer *buffer);
 
+/* These two move a buffer from one file to another. `fresh` was made for that with the same size,
+ * and neither borrows its regions. They return 0 or a negative errno value.
+ *
+ * The first gives `fresh` as much storage as `buffer` has. The second copies `buffer` into it, and
+ * maps its file at the addresses of `buffer`, to which nothing may store meanwhile. After a failure
+ * `buffer` still works, but may lie in both files. The caller unmaps `fresh` either way. */
+int tl_buffer_back_like(struct tl_buffer *fresh, const struct tl_buffer *buffer);
+int tl_buffer_move(struct tl_buffer *buffer, struct tl_buffer *fresh);
+
 /* In a forked child, puts zeroed memory in the buffer's place, for a fire call to finish in. */
 void tl_buffer_replace_after_fork(const struct tl_buffer *buffer);
 

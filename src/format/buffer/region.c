@@ -5,7 +5,9 @@
 #include "base/kernel.h"
 #include "format/buffer/layout.h"
 
+#include <errno.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #ifndef MADV_POPULATE_WRITE
@@ -163,6 +165,32 @@ void tl_region_shrink(struct tl_region *region, unsigned segment)
                 region->is_file ? MADV_REMOVE : MADV_DONTNEED);
         unmap_segment(region, segment);
     }
+}
+
+/* The new mapping would be locked if the one that it is made from were. */
+int tl_mapping_replace(void *to, void *from, size_t size)
+{
+    munlock(from, size);
+    return mremap(from, 0, size, MREMAP_MAYMOVE | MREMAP_FIXED, to) == MAP_FAILED ? -errno : 0;
+}
+
+int tl_region_move(struct tl_region *region, const struct tl_region *fresh)
+{
+    size_t backed = tl_region_backed(region);
+    for (unsigned segment = 0; segment < TL_REGION_SEGMENTS; segment++) {
+        size_t start = tl_segment_start(segment);
+        if (start >= backed) {
+            unmap_segment(region, segment); /* which there was no storage for */
+            continue;
+        }
+        uint8_t *old = tl_region_at(region, start);
+        uint8_t *copy = tl_region_at(fresh, start);
+        memcpy(copy, old, TL_MIN(backed, tl_segment_end(segment)) - start);
+        int result = tl_mapping_replace(old, copy, segment_size(region, segment));
+        if (result < 0)
+            return result;
+    }
+    return 0;
 }
 
 void tl_mapping_replace_after_fork(void *start, size_t size)

@@ -87,6 +87,14 @@ bool tl_region_back(struct tl_region *region, size_t end);
  * and the caller keeps all other threads from that part. */
 void tl_region_shrink(struct tl_region *region, unsigned segment);
 
+/* Puts the file that `from` maps at the addresses of `to`, in one step. Returns 0 or a negative
+ * errno value. */
+int tl_mapping_replace(void *to, void *from, size_t size);
+
+/* Copies what a file's region holds into another's, which is backed at least as far, and then maps
+ * the other file at the first region's addresses. */
+int tl_region_move(struct tl_region *region, const struct tl_region *fresh);
+
 /* In a forked child, puts zeroed memory where the parent had the region. */
 void tl_region_replace_after_fork(const struct tl_region *region);
 void tl_mapping_replace_after_fork(void *start, size_t size);

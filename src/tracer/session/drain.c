@@ -9,6 +9,7 @@
 #include "tracer/local.h"
 #include "tracer/session/describe_host.h"
 #include "tracer/session/drain_files.h"
+#include "tracer/session/drain_guard.h"
 #include "tracer/session/drain_triggers.h"
 
 #include <errno.h>
@@ -51,6 +52,8 @@ static int on_progress(void *context, uint64_t still_ns)
 {
     struct tl_drain *drain = context;
     tl_drain_files_note_refusal(drain);
+    if (still_ns && drain->has_started)
+        tl_drain_guard_buffer(drain);
     if (still_ns && tl_clock_now() > finish_deadline(drain))
         return drain->sink.refusal ? drain->sink.refusal : -ETIMEDOUT;
     if (still_ns)
@@ -117,6 +120,7 @@ static int create_buffer(struct tl_drain *drain)
         if (drain->sink.has_attachment)
             return 0;
     }
+    drain->file.may_lease = tl_local.has_private_descriptors;
     return tl_buffer_file_create(&drain->file, buffer, plan->buffer_bytes,
                                  drain->sink.is_file && plan->path ? drain->sink.path : NULL,
                                  plan->buffer_directory, &drain->error);
@@ -138,6 +142,7 @@ static int open_all(struct tl_drain *drain)
     if (result < 0)
         return result;
     tl_buffer_source_release(drain->source, drain->sink.written);
+    tl_drain_show_checkpoint(drain);
     tl_drain_files_offer_to_children(drain);
     /* A second anchor gives the cycle counter's rate, should the process die before the first pass.
      */
@@ -332,6 +337,8 @@ static int run_until_asked(struct tl_drain *drain)
             return result;
         if (is_last)
             break;
+        tl_drain_show_checkpoint(drain);
+        tl_drain_guard_buffer(drain);
         if (park(drain))
             return PARKED;
         tl_recorder_sleep(drain->recorder, next_ns);
@@ -377,8 +384,7 @@ static void close_all(struct tl_drain *drain, bool keep_buffer)
     if (drain->source)
         tl_buffer_source_base(drain->source)->close(tl_buffer_source_base(drain->source));
     tl_heap_free(&drain->oldest);
-    if (!tl_buffer_file_close(&drain->file, !keep_buffer) && drain->plan->family)
-        atomic_store(&drain->plan->family->has_left_buffer, true);
+    tl_drain_close_buffer_file(drain, keep_buffer);
     tl_sink_close(&drain->sink);
 }
 

@@ -6,6 +6,7 @@
 #include "stream/replay.h"
 #include "tracer/host/host.h"
 #include "tracer/host/warning.h"
+#include "tracer/session/drain_guard.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -157,6 +158,7 @@ static bool has_started_over(struct tl_drain *drain)
     int result = tl_rotation_start_over(drain->files.rotation, true, &drain->error);
     if (result == TL_TURNED) {
         tl_buffer_source_release(drain->source, drain->sink.written);
+        tl_drain_show_checkpoint(drain);
         tl_buffer_file_follow(&drain->file, drain->sink.path);
         tl_drain_files_offer_to_children(drain);
         return true;

@@ -1,6 +1,6 @@
 /* What the parts of a session's thread share: drain.c moves the events, drain_files.c looks after
- * the output, and drain_triggers.c acts on triggers. None knows the session; they reach it through
- * `owner`. */
+ * the output, drain_guard.c after the buffer's file, and drain_triggers.c acts on triggers. None
+ * knows the session; they reach it through `owner`. */
 #ifndef TL_TRACER_SESSION_DRAIN_STATE_H
 #define TL_TRACER_SESSION_DRAIN_STATE_H
 
@@ -142,9 +142,10 @@ struct tl_drain {
     struct tl_drain_triggers triggers;
     struct tl_heap oldest; /* a flight recorder's scratch */
     uint64_t anchored_ns;
-    uint64_t renamed_ns; /* when known threads last had their names read again */
-    uint64_t shrunk_ns;  /* when the buffer was last cut down to its use, */
-    size_t peak_bytes;   /* and how much of it has been in use since */
+    uint64_t shown_generation; /* of the last checkpoint that was shown on the trace, or 0 */
+    uint64_t renamed_ns;       /* when known threads last had their names read again */
+    uint64_t shrunk_ns;        /* when the buffer was last cut down to its use, */
+    size_t peak_bytes;         /* and how much of it has been in use since */
     struct tapline_session_totals totals;
 };
 

@@ -44,6 +44,20 @@ static struct tl_recorder *recorders[TAPLINE_MAX_SESSIONS];
 
 struct tl_chunk tl_chunk_being_revoked;
 
+/* These counts are kept outside the recorders, because a thread that adds to one has not marked
+ * itself as inside the session, whose memory may be freed at any time. */
+static _Atomic uint64_t unattributed[TAPLINE_MAX_SESSIONS];
+
+uint64_t tl_recorder_clear_unattributed(unsigned slot)
+{
+    return atomic_exchange_explicit(&unattributed[slot], 0, memory_order_relaxed);
+}
+
+void tl_recorder_lose_unattributed(unsigned slot)
+{
+    atomic_fetch_add_explicit(&unattributed[slot], 1, memory_order_relaxed);
+}
+
 void tl_recorder_install(struct tl_recorder *recorder)
 {
     recorder->reclaimed_ns = recorder->slept_ns = tl_clock_now();
@@ -58,9 +72,7 @@ struct tl_recorder *tl_recorder_in(unsigned slot)
     return recorders[slot];
 }
 
-/* Takes the catalog's lock. Returns false if this thread holds it already, which happens where a
- * sanitizer delivers signals late. */
-static bool take_catalog(struct tl_recorder *recorder)
+bool tl_recorder_lock_catalog(struct tl_recorder *recorder)
 {
     uint32_t tid = (uint32_t)gettid();
     for (uint32_t owner = 0; !atomic_compare_exchange_strong(&recorder->catalog_owner, &owner, tid);
@@ -72,6 +84,12 @@ static bool take_catalog(struct tl_recorder *recorder)
     return true;
 }
 
+void tl_recorder_unlock_catalog(struct tl_recorder *recorder)
+{
+    atomic_store(&recorder->catalog_owner, 0);
+    tl_futex_wake(&recorder->catalog_owner, 1);
+}
+
 /* Signals are blocked meanwhile, since a handler might need the catalog too, or suspend the thread
  * while it holds the lock. The bare system call also blocks libc's own signals. */
 bool tl_recorder_catalog_add(struct tl_recorder *recorder, enum tl_catalog_kind kind, uint64_t id,
@@ -80,11 +98,10 @@ bool tl_recorder_catalog_add(struct tl_recorder *recorder, enum tl_catalog_kind 
     int saved_errno = errno;
     uint64_t mask = 0;
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &(uint64_t){UINT64_MAX}, &mask, sizeof mask);
-    bool is_added = take_catalog(recorder);
+    bool is_added = tl_recorder_lock_catalog(recorder);
     if (is_added) {
         is_added = tl_buffer_catalog_add(&recorder->buffer, kind, id, data, size, text);
-        atomic_store(&recorder->catalog_owner, 0);
-        tl_futex_wake(&recorder->catalog_owner, 1);
+        tl_recorder_unlock_catalog(recorder);
     }
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
     errno = saved_errno;
@@ -246,6 +263,21 @@ static void wait_one_slice(struct tl_recorder *recorder, uint32_t releases,
         atomic_store_explicit(&recorder->stalled_at, progress + UINT64_C(1), memory_order_relaxed);
 }
 
+/* The mark tells the drain that the calling thread stores nothing, though it is inside. It is
+ * lowered before the flag is read again, so that the next freeze cannot rely on a stale one. A
+ * signal handler may fork meanwhile, and the child then finds the thread's state wiped. */
+static void wait_for_thaw(struct tl_recorder *recorder)
+{
+    if (TL_LIKELY(!atomic_load(&recorder->is_frozen)))
+        return;
+    struct tl_thread *thread = atomic_load_explicit(&tl_local.thread, memory_order_relaxed);
+    while (thread && atomic_load(&recorder->is_frozen) && atomic_load(&thread->tid)) {
+        atomic_store(&thread->awaits_thaw, true);
+        tl_futex_wait(&recorder->is_frozen, true, tl_clock_now() + WAIT_SLICE_MS * TL_MILLISECOND);
+        atomic_store(&thread->awaits_thaw, false);
+    }
+}
+
 static struct tl_chunk *wait_for_chunk(struct tl_recorder *recorder, const struct tl_writer *writer,
                                        unsigned least_pages)
 {
@@ -260,6 +292,7 @@ static struct tl_chunk *wait_for_chunk(struct tl_recorder *recorder, const struc
         if (chunk || !should_wait(recorder))
             break;
         wait_one_slice(recorder, releases, &watch);
+        wait_for_thaw(recorder);
     }
     atomic_fetch_sub(&recorder->waiters, 1);
     wake_waiters(recorder, chunk != NULL); /* there may be room for one more */
@@ -298,11 +331,18 @@ struct tl_chunk *tl_recorder_next_chunk(struct tl_thread *thread, unsigned level
     int saved_errno = errno;
     struct tl_recorder *recorder = recorders[slot];
     struct tl_writer *writer = &thread->writers[level][slot];
+    bool may_wait = level == 0 && !tl_local.never_waits &&
+                    tid != atomic_load_explicit(&recorder->consumer_tid, memory_order_relaxed);
+    if (TL_UNLIKELY(atomic_load(&recorder->is_frozen))) {
+        if (!may_wait || atomic_load(&recorder->when_full) == TAPLINE_WHEN_FULL_DROP) {
+            tl_recorder_lose_unattributed(slot);
+            return NULL;
+        }
+        wait_for_thaw(recorder);
+    }
     if (!writer->lane)
         writer->lane = (uint32_t)(tl_buffer_take_lane(&recorder->buffer, tid, level > 0) + 1);
 
-    bool may_wait = level == 0 && !tl_local.never_waits &&
-                    tid != atomic_load_explicit(&recorder->consumer_tid, memory_order_relaxed);
     struct tl_chunk *chunk = NULL;
     if (writer->lane)
         chunk = next_chunk(recorder, writer, may_wait, record_size);

@@ -12,6 +12,7 @@ struct tl_recorder {
     _Atomic uint32_t when_full; /* enum tapline_when_full */
     _Atomic bool is_closing;    /* no thread waits for room any more */
     _Atomic bool is_paused;     /* no thread waits for room until the output resumes */
+    _Atomic uint32_t is_frozen; /* no thread gets a chunk; sequentially consistent */
     _Atomic uint32_t
         consumer_tid; /* the thread that fetches a listener's events, or 0; it must not wait */
 
@@ -53,7 +54,9 @@ struct tl_chunk *tl_recorder_next_chunk(struct tl_thread *thread, unsigned level
 
 /* Counts an event as lost, for a thread that has no writer to use. */
 void tl_recorder_lose_unattributed(unsigned slot);
-void tl_recorder_clear_unattributed(unsigned slot);
+
+/* Returns how many such events there were. */
+uint64_t tl_recorder_clear_unattributed(unsigned slot);
 
 /* Stands in for a chunk that the drain is taking back. It has no room. */
 extern struct tl_chunk tl_chunk_being_revoked;
@@ -74,6 +77,12 @@ bool tl_recorder_reclaim(struct tl_recorder *recorder);
 /* Takes back every chunk that has been open for a second, however small. */
 void tl_recorder_revoke_idle_chunks(struct tl_recorder *recorder);
 
+/* Keeps all other threads from storing to the buffer, until it is thawed. Those that fire meanwhile
+ * wait, or lose the event if they must not. Returns false, and needs no thaw, if a thread stays in
+ * the midst of an event for too long. */
+bool tl_recorder_freeze(struct tl_recorder *recorder);
+void tl_recorder_thaw(struct tl_recorder *recorder);
+
 void tl_recorder_set_paused(struct tl_recorder *recorder, bool is_paused);
 void tl_recorder_note_progress(struct tl_recorder *recorder);
 void tl_recorder_note_release(struct tl_recorder *recorder, size_t chunks_freed);
@@ -83,6 +92,11 @@ void tl_recorder_note_release(struct tl_recorder *recorder, size_t chunks_freed)
 /* As tl_buffer_catalog_add(), from any thread. Async-signal-safe; leaves errno alone. */
 bool tl_recorder_catalog_add(struct tl_recorder *recorder, enum tl_catalog_kind kind, uint64_t id,
                              const void *data, size_t size, const char *text);
+
+/* Returns false if this thread has the lock already, as where a sanitizer delivers signals late.
+ * Signals must be blocked. */
+bool tl_recorder_lock_catalog(struct tl_recorder *recorder);
+void tl_recorder_unlock_catalog(struct tl_recorder *recorder);
 
 void tl_recorder_wake_drain(struct tl_recorder *recorder);
 void tl_recorder_end_waits(struct tl_recorder *recorder);

@@ -1,25 +1,17 @@
 /* Takes back the chunks and lanes of firing threads that are idle or have ended, and enters in the
- * buffer the losses of threads that had no lane to count them in. */
+ * buffer the losses of threads that had no lane to count them in. To freeze the buffer, it takes
+ * back every chunk. */
 #include "tracer/session/recorder.h"
+
+#include "base/futex.h"
+
+#include <limits.h>
 
 enum {
     CLAIMS_PER_RECLAIM = 64, /* new threads after which to look for ended ones early */
-    REVOKE_BATCH = 256
+    REVOKE_BATCH = 256,
+    MOST_FREEZE_MS = 250 /* that a freeze waits for threads to finish their events */
 };
-
-/* These counts are kept outside the recorders, because a thread that adds to one has not marked
- * itself as inside the session, whose memory may be freed at any time. */
-static _Atomic uint64_t unattributed[TAPLINE_MAX_SESSIONS];
-
-void tl_recorder_clear_unattributed(unsigned slot)
-{
-    atomic_store_explicit(&unattributed[slot], 0, memory_order_relaxed);
-}
-
-void tl_recorder_lose_unattributed(unsigned slot)
-{
-    atomic_fetch_add_explicit(&unattributed[slot], 1, memory_order_relaxed);
-}
 
 /* Call only once the thread can never fire into this session again. */
 static void detach_writers(struct tl_thread *thread, unsigned slot)
@@ -64,6 +56,16 @@ static void reap_ended_threads(void)
     }
 }
 
+/* A thread that awaits the thaw cannot go on before that, and then reads its writer anew. */
+static bool may_store(const struct tl_recorder *recorder, struct tl_thread *thread)
+{
+    if (!atomic_load(&recorder->is_frozen))
+        return tl_thread_is_inside(thread, recorder->slot);
+    uint32_t mark = recorder->slot + 1;
+    return (atomic_load(&thread->inside[0]) == mark && !atomic_load(&thread->awaits_thaw)) ||
+           atomic_load(&thread->inside[1]) == mark;
+}
+
 struct revocation {
     struct tl_thread *thread;
     struct tl_writer *writer;
@@ -80,7 +82,7 @@ static void settle(const struct tl_recorder *recorder, const struct revocation *
         tl_threads_barrier();
     for (const struct revocation *one = revocations; count--; one++) {
         struct tl_chunk *stand_in = &tl_chunk_being_revoked;
-        bool is_inside = tl_thread_is_inside(one->thread, recorder->slot);
+        bool is_inside = may_store(recorder, one->thread);
         if (!atomic_compare_exchange_strong(&one->writer->chunk, &stand_in,
                                             is_inside ? one->chunk : NULL) ||
             !is_inside)
@@ -115,8 +117,7 @@ static void revoke_chunks(const struct tl_recorder *recorder, uint64_t before_ns
 
 bool tl_recorder_reclaim(struct tl_recorder *recorder)
 {
-    uint64_t lost =
-        atomic_exchange_explicit(&unattributed[recorder->slot], 0, memory_order_relaxed);
+    uint64_t lost = tl_recorder_clear_unattributed(recorder->slot);
     if (lost)
         atomic_fetch_add_explicit(&recorder->buffer.header->unattributed_lost, lost,
                                   memory_order_relaxed);
@@ -147,4 +148,57 @@ void tl_recorder_revoke_idle_chunks(struct tl_recorder *recorder)
     uint64_t now = tl_clock_now();
     revoke_chunks(recorder, now - TL_MIN(now, TL_SECOND), 1);
     tl_threads_unlock();
+}
+
+/* A thread gets no chunk from a frozen recorder. So once this holds, it does until the thaw. */
+static bool is_out_of_buffer(const struct tl_recorder *recorder, struct tl_thread *thread)
+{
+    bool is_out = !may_store(recorder, thread);
+    for (unsigned level = 0; is_out && level < TL_FIRE_LEVELS; level++)
+        is_out = !atomic_load(&thread->writers[level][recorder->slot].chunk);
+    return is_out || tl_thread_has_ended(thread);
+}
+
+static bool wait_until_all_are_out(struct tl_recorder *recorder)
+{
+    uint64_t deadline_ns = tl_clock_now() + MOST_FREEZE_MS * TL_MILLISECOND;
+    tl_threads_barrier();
+    revoke_chunks(recorder, TL_NEVER, 1);
+    struct tl_thread *thread;
+    for (size_t index = 0; (thread = tl_threads_next(&index));) {
+        while (!is_out_of_buffer(recorder, thread)) {
+            if (tl_clock_now() > deadline_ns)
+                return false;
+            tl_futex_wait(&recorder->is_frozen, true, tl_clock_now() + TL_MILLISECOND / 10);
+            revoke_chunks(recorder, TL_NEVER, 1);
+        }
+    }
+    return true;
+}
+
+static void let_threads_in(struct tl_recorder *recorder)
+{
+    atomic_store(&recorder->is_frozen, false);
+    tl_futex_wake(&recorder->is_frozen, INT_MAX);
+    tl_threads_unlock();
+}
+
+/* The threads' lock keeps out a fork, and others who close the chunks of ended threads. The
+ * catalog's comes last, since a thread may need it to finish its event. */
+bool tl_recorder_freeze(struct tl_recorder *recorder)
+{
+    if (!tl_threads_try_lock())
+        return false;
+    atomic_store(&recorder->is_frozen, true);
+    tl_recorder_note_release(recorder, INT_MAX); /* those that wait for room must notice */
+    if (wait_until_all_are_out(recorder) && tl_recorder_lock_catalog(recorder))
+        return true;
+    let_threads_in(recorder);
+    return false;
+}
+
+void tl_recorder_thaw(struct tl_recorder *recorder)
+{
+    tl_recorder_unlock_catalog(recorder);
+    let_threads_in(recorder);
 }
