@@ -12,5 +12,7 @@ const char *tl_missing_cause(uint32_t missing)
         return "a file that held some of them was removed or cut";
     if (missing & TL_MISSING_UNREGISTERED)
         return "the program had no memory to register some of its events";
+    if (missing & TL_MISSING_UNATTACHED)
+        return "a new worker or program ran for a moment before it was attached to";
     return "the cause is one that a later version of Tapline knows";
 }

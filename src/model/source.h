@@ -12,7 +12,8 @@ enum tl_missing {
     TL_MISSING_AFTER_FAILURE = 2, /* recording stopped at an error while the program went on */
     TL_MISSING_CHILD = 4,         /* a child process could not record */
     TL_MISSING_START = 8,         /* a crash left the buffer, but its trace is gone or cut */
-    TL_MISSING_UNREGISTERED = 16  /* there was no memory to register a provider or an event */
+    TL_MISSING_UNREGISTERED = 16, /* there was no memory to register a provider or an event */
+    TL_MISSING_UNATTACHED = 32    /* a followed process ran before a session could start in it */
 };
 
 /* Says, as a clause, why events are missing. Of several bits it takes the lowest. */

@@ -116,6 +116,7 @@ int tl_collector_choose(struct tl_collector *collector, struct tapline_error *er
 {
     struct tl_target *target = &collector->target;
     collector->options = tl_sessions_options(&collector->request);
+    collector->options.follows_children = collector->with_children;
     if (!collector->is_saved && !collector->request.rundown)
         collector->options.rundown = false;
     if (!tl_target_listens(target) || collector->ends_with)
@@ -191,7 +192,8 @@ static bool is_descendant(uint32_t pid, uint32_t ancestor)
     return false;
 }
 
-/* A worker may well end before its session starts, which is no news. */
+/* A worker may well end before its session starts, which is no news. One that the first search did
+ * not find began to listen during the recording, and nothing has counted its events since. */
 static void admit(struct tl_collector *collector, const struct tl_attachable *process)
 {
     struct tl_target target;
@@ -203,10 +205,14 @@ static void admit(struct tl_collector *collector, const struct tl_attachable *pr
     set_member(collector, target.pid, HAS_HAD_SESSION);
     int result = tl_sessions_select(&collector->request, collector->engine.observer,
                                     !collector->has_chosen_tracer, &target, &selection, &error);
+    if (collector->has_searched && (result < 0 || tl_selection_count(&selection)))
+        collector->engine.info.missing |= TL_MISSING_UNATTACHED;
     if (result == 0)
         result = add_sessions(collector, &target, &selection, &error);
-    if (result < 0 && tl_process_stat_read(target.pid, &(struct tl_process_stat){0}) == 0)
+    if (result < 0 && tl_process_stat_read(target.pid, &(struct tl_process_stat){0}) == 0) {
         tl_record_note(collector->callbacks, "%s", error.message);
+        collector->engine.info.missing |= TL_MISSING_CHILD;
+    }
     tl_selection_free(&selection);
 }
 
@@ -234,6 +240,7 @@ static void search(struct tl_collector *collector)
             admit(collector, process);
     }
     tl_attachables_free(&found);
+    collector->has_searched = true;
     if (collector->with_children)
         forget_ended_members(&collector->members);
 }
@@ -285,11 +292,14 @@ int tl_collector_run(struct tl_collector *collector, struct tl_sink *sink,
     }
     if (result < 0 && sink)
         tl_sink_close(sink);
-    if (result == 0 && collector->with_children)
+    if (result == 0)
+        result = tl_engine_finish(engine, error);
+    if (result == 0 && engine->info.missing & TL_MISSING_UNATTACHED)
         tl_record_note(collector->callbacks,
-                       "if a worker started meanwhile, its own events from before it was found "
-                       "are missing, and not counted as lost; 'tapline run' records those too");
-    return result < 0 ? result : tl_engine_finish(engine, error);
+                       "%s, and its events from then are not counted as lost; 'tapline run' "
+                       "records those too",
+                       tl_missing_cause(TL_MISSING_UNATTACHED));
+    return result;
 }
 
 void tl_collector_close(struct tl_collector *collector)

@@ -25,6 +25,7 @@ struct tl_collector {
 
     struct tl_table members; /* by pid: the state of each process that has had a session */
     uint64_t next_search_ns;
+    bool has_searched;
 };
 
 /* Checks the request against the target, chooses between its tracers, and sets `selection` and

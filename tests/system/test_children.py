@@ -1,9 +1,13 @@
-"""Which processes `collect --children` takes for descendants."""
+"""Which processes `collect --children` follows, and what it says of those that it missed."""
 
 from pathlib import Path
 
+import pytest
+
 from attaching import finish, ready, start_collect, tell
-from harness import TRACE, plain_build_only, program, tapline, wait_until
+from harness import TRACE, plain_build_only, program, stats, tapline, wait_until
+from long_recordings import start_service
+from machine import said_by_report
 
 
 def listening():
@@ -24,3 +28,17 @@ def test_a_child_whose_main_thread_has_left_is_recorded(start):
     wait_until(lambda: "client" in tapline("list", child).stdout)
     finish(client)
     finish(parent, how=None)
+
+
+@plain_build_only
+@pytest.mark.parametrize("follows, workers", [(True, 1), (True, 0), (False, 1)])
+def test_a_worker_that_fires_and_ends_before_it_is_found_marks_the_trace(start, follows, workers):
+    master = start_service(start)
+    options = ["--children"] if follows else []
+    client = start_collect(start, master, *options, "--providers=Service", "-o", TRACE)
+    tell(master, f"fork {workers} 0")
+    said = finish(client)
+    is_missing = follows and workers > 0
+    assert stats(TRACE)["complete"] != is_missing
+    assert ("not counted as lost" in said) == ("none lost" not in said) == is_missing
+    assert ("before it was attached to" in said_by_report(TRACE)) == is_missing

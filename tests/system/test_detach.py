@@ -146,7 +146,8 @@ def test_present_and_future_workers_are_followed(start):
     for worker in workers:
         tell(master, f"reap {worker}")
 
-    assert list(Path().glob("t.*")) == [Path(TRACE)] and stats(TRACE)["complete"]
+    assert list(Path().glob("t.*")) == [Path(TRACE)]
+    assert "before it was attached to" in stats(TRACE)["missing"]
     assert pids() == {master.pid, *workers}
 
 
@@ -167,6 +168,7 @@ def test_a_worker_is_followed_into_the_program_that_it_executes(start):
         wait_until(lambda: dump("--provider", "Shop", TRACE))
         finish(client)
     assert {event["pid"] for event in dump("--provider", "Shop", TRACE)} == {pid}
+    assert "before it was attached to" in stats(TRACE)["missing"]
 
 
 @plain_build_only

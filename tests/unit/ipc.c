@@ -19,7 +19,7 @@ TEST(our_collect_request_arrives_as_it_was_and_no_cut_one_passes)
 {
     struct tl_selection sent = {0};
     assert_int_equal(tl_selection_parse(&sent, providers, TL_SYNTAX_TAPLINE, NULL), 0);
-    struct tl_ipc_collect wish = {64, TAPLINE_WHEN_FULL_BLOCK, TAPLINE_SWITCH_ON, true};
+    struct tl_ipc_collect wish = {64, TAPLINE_WHEN_FULL_BLOCK, TAPLINE_SWITCH_ON, true, false};
     struct tl_bytes bytes = {0};
     tl_ipc_put_collect(&bytes, TL_IPC_COLLECT_OWN, &wish, &sent);
 

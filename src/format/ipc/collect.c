@@ -104,6 +104,8 @@ void tl_ipc_put_collect(struct tl_bytes *out, enum tl_ipc_command command,
     tl_ipc_put_selection(out, command, selection);
     if (command >= TL_IPC_COLLECT_6)
         tl_bytes_u32(out, own ? collect->when_full : collect->when_full == TAPLINE_WHEN_FULL_BLOCK);
+    if (own && collect->follows_children)
+        tl_bytes_u8(out, true);
 }
 
 static enum tapline_switch take_stacks(struct tl_scan *scan, enum tl_ipc_command command)
@@ -142,6 +144,8 @@ int tl_ipc_take_collect(struct tl_ipc_message *message, struct tl_ipc_collect *c
     tl_ipc_take_selection(scan, command, selection);
     if (command >= TL_IPC_COLLECT_6)
         collect->when_full = take_mode(scan, command);
+    collect->follows_children =
+        command == TL_IPC_COLLECT_OWN && tl_scan_left(scan) && tl_scan_u8(scan);
 
     enum tapline_when_full last_mode =
         message->command == TL_IPC_DETACH ? TAPLINE_WHEN_FULL_OVERWRITE : TAPLINE_WHEN_FULL_BLOCK;

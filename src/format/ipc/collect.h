@@ -8,7 +8,8 @@
  *   5    u32 session type first; each provider ends with u8 only_ids  u32 count { u32 id }
  *   6    u32 mode last: 0 drops, 1 blocks
  *   own  stacks and mode are Tapline's enums, and each provider ends with u32 count { keyword },
- *        names that only the traced program can resolve. Bytes after the mode are ignored. */
+ *        names that only the traced program can resolve. After the mode comes
+ *        u8 follows_children, which version 0.1 lacks. Any further bytes are ignored. */
 #ifndef TL_FORMAT_IPC_COLLECT_H
 #define TL_FORMAT_IPC_COLLECT_H
 
@@ -22,6 +23,7 @@ struct tl_ipc_collect {
     enum tapline_when_full when_full;
     enum tapline_switch stacks; /* .NET knows only off and not off */
     bool rundown;
+    bool follows_children; /* the client attaches to those too, so a child's events count */
 };
 
 static inline bool tl_ipc_command_is_collect(enum tl_ipc_command command)

@@ -128,6 +128,7 @@ static void make_plan(struct client *client, const struct tl_ipc_collect *reques
         .drain = {.descriptor = client->stream,
                   .is_held = true,
                   .shares_buffer = client->is_tapline,
+                  .follows_children = request->follows_children,
                   .skips_rundown = !request->rundown,
                   .buffer_bytes = TL_MIN((uint64_t)request->buffer_mb << 20, TL_BUFFER_MOST_BYTES)},
         .when_full = request->when_full,

@@ -32,14 +32,15 @@ struct tl_drain_plan {
     int descriptor;             /* the session gets its own copy */
     bool is_held;               /* nothing is written until tl_drain_let_go() */
     bool shares_buffer;         /* with the client at that socket, for after a crash */
+    bool follows_children;      /* that client wants the events of forked children too */
     uint64_t buffer_bytes;
     const char *buffer_directory;
     const char *fallback_directory; /* for when the path cannot be written; or NULL */
     bool skips_rundown;
     struct tapline_guid recording_id;
 
-    /* NULL if children do not inherit the session. Only the process that mapped it unmaps it, so
-     * that a child can use it without a lock. */
+    /* NULL if children neither inherit the session nor are followed. Only the process that mapped
+     * it unmaps it, so that a child can use it without a lock. */
     struct tl_fork_family *family;
     uint32_t family_head;             /* that process */
     struct tl_late_marks *late_marks; /* the session's; the drain keeps them on its present file */

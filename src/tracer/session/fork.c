@@ -15,6 +15,10 @@ static struct {
     struct tl_late_marks late_marks;
 } parents[TAPLINE_MAX_SESSIONS];
 
+/* Of the ancestors' sessions whose clients follow children. */
+static struct tl_fork_family *followers[TAPLINE_MAX_SESSIONS];
+static uint64_t followed_slots;
+
 /* A parent that still records takes it from the family into whichever file it has by then. */
 static void mark_as_missing(unsigned slot)
 {
@@ -127,8 +131,26 @@ static void mark_all_as_missing(void)
         mark_as_missing((unsigned)slot);
 }
 
+/* A client can attach only once the child's first event has started its server, and never finds a
+ * child that ends soon after. So the child itself marks the trace, through its ancestor. */
+static void mark_as_unattached(void)
+{
+    TL_EACH_BIT (slot, followed_slots)
+        atomic_fetch_or(&followers[slot]->missing, TL_MISSING_UNATTACHED);
+}
+
+static void keep_follower(const struct tapline_session *session)
+{
+    if (!session->plan.follows_children || !session->plan.family)
+        return;
+    followers[session->recorder.slot] = session->plan.family;
+    followed_slots |= TL_BIT(session->recorder.slot);
+}
+
 void tl_sessions_after_fork(bool is_within_fire)
 {
+    static struct tl_fork_restart marking = {.start = mark_as_unattached,
+                                             .on_no_thread = mark_as_unattached};
     static struct tl_fork_restart request = {
         .start = restart_all, .announce = announce_all, .on_no_thread = mark_all_as_missing};
     dormant_slots = 0;
@@ -138,6 +160,7 @@ void tl_sessions_after_fork(bool is_within_fire)
         if (!session)
             continue;
         slots |= TL_BIT(slot);
+        keep_follower(session);
         if (is_within_fire || !passes_to_child(session)) {
             disown(session, is_within_fire);
         } else {
@@ -149,4 +172,6 @@ void tl_sessions_after_fork(bool is_within_fire)
     tl_interest_update_sessions(slots);
     if (dormant_slots)
         tl_fork_restart_request(&request);
+    if (followed_slots)
+        tl_fork_restart_request(&marking);
 }

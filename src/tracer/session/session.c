@@ -63,7 +63,7 @@ static int take_slot(struct tapline_session *session, struct tapline_error *erro
 /* A child that cannot record has nowhere to say so but in its parent's trace. */
 static int share_with_children(struct tl_drain_plan *plan, struct tapline_error *error)
 {
-    if (!plan->path || plan->name)
+    if ((!plan->path || plan->name) && !plan->follows_children)
         return 0;
     void *shared =
         mmap(NULL, sizeof *plan->family, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
