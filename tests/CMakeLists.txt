@@ -46,7 +46,7 @@ foreach(file ${system_tests})
 
     # What the observer can see depends on its getting a processor in time, so its tests run alone.
     file(STRINGS ${file} tests_observer REGEX "^from observing import")
-    if(tests_observer OR name STREQUAL system/incidents)
+    if(tests_observer OR name MATCHES "^system/(incidents|subscriptions)$")
         set_tests_properties(${name} PROPERTIES RUN_SERIAL ON)
     endif()
 endforeach()

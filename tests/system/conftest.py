@@ -15,6 +15,7 @@ import dotnet
 from attaching import ready, start_shop
 from harness import SANITIZE, children_of, environment, temporary_folder
 from otlp import Receiver
+from serving import database, service  # noqa: F401 (fixtures)
 from terminal import Terminal
 
 TRACING_SETTING = re.compile(r"TAPLINE_|(DOTNET|COMPlus)_.*(Diagnostic|EventPipe|UserEvents)")

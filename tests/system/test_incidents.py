@@ -1,14 +1,11 @@
 """Incidents that are planted in a real ASP.NET Core service, each of which must lead its report."""
 
-import glob
 import json
-import os
 import re
 import signal
 import socket
 import ssl
 import struct
-import subprocess
 import tempfile
 import threading
 import time
@@ -20,96 +17,16 @@ import pytest
 
 import dotnet
 import tds
-from attaching import finish, start_collect
-from harness import NOBODY, TAPLINE, TRACE, dump, environment, events_named, plain_build_only, run
+from attaching import finish
+from harness import TAPLINE, TRACE, dump, events_named, plain_build_only, run
 from harness import need_tool, stats, tapline, wait_until
 from nettrace import U64, pack
 from reporting import Script, columns, report, row
+from serving import Service, assert_holds_no_secret, recorded, wait_for
 
 pytestmark = plain_build_only
 
 FIND_ORDER = 'SELECT o."Id", o."Customer" FROM "Orders" AS o WHERE o."Id" = @id LIMIT ?'
-
-
-class Service:
-    def __init__(self, process):
-        self.pid, self.host = process.pid, process.stdout.readline().strip().split("://")[1]
-
-    def send(self, path, version="1.1", headers=None):
-        headers = {"Host": self.host, "Cookie": "hush-cookie", **(headers or {})}
-        lines = [f"GET {path} HTTP/{version}", *map(": ".join, headers.items()), "", ""]
-        connection = socket.create_connection(self.host.split(":"), timeout=100)
-        connection.sendall("\r\n".join(lines).encode())
-        return connection
-
-    def get(self, path, **headers):
-        """In HTTP/1.0 the server hangs up after the answer, and by then the request has ended."""
-        with self.send(path, "1.0", headers) as connection, connection.makefile("rb") as answer:
-            return answer.read().partition(b"\r\n\r\n")[2].decode()
-
-    def open_streams(self):
-        """A WebSocket, and server-sent events on a connection that has been used before."""
-        upgrade = {"Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Version": "13"}
-        web_socket = self.send("/socket", headers={**upgrade, "Sec-WebSocket-Key": "A" * 22 + "=="})
-        assert web_socket.recv(4096).startswith(b"HTTP/1.1 101")
-        events = self.send("/empty")
-        assert events.recv(4096).startswith(b"HTTP/1.1 200")
-        events.sendall(b"GET /events/-1 HTTP/1.1\r\nHost: shop\r\n\r\n")
-        assert b"text/event-stream" in events.recv(4096)
-        return [web_socket, events]
-
-
-@pytest.fixture(scope="module")
-def database():
-    """The connection string. This server outlasts the tests' own folders and processes."""
-    folders = glob.glob("/usr/lib/postgresql/*/bin")
-    if not folders:
-        pytest.skip("PostgreSQL is not installed")
-    tools, user = Path(max(folders)), NOBODY if os.geteuid() == 0 else []
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        address = ["-h", "127.0.0.1", "-p", str(free.getsockname()[1])]
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
-        os.chmod(folder, 0o777)
-        run(*user, tools / "initdb", "--no-sync", "-U", "tester", "-A", "trust", "db", cwd=folder)
-        command = [*user, tools / "postgres", "-D", "db", "-k", "", "-F", *address]
-        with subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL) as server:
-            try:
-                wait_until(lambda: run(tools / "pg_isready", *address, status=None).returncode == 0)
-                yield f"Host=127.0.0.1;Port={address[3]};Username=tester;Database=postgres"
-            finally:
-                server.send_signal(signal.SIGQUIT)
-
-
-@pytest.fixture(scope="module")
-def service(database, module_folder):
-    """It has two workers to begin with, as on a small machine, and its code has been compiled. It
-    never gets more than 8, so that 32 clients crowd them however long the tests take."""
-    workers = {"DOTNET_PROCESSOR_COUNT": 2, "DOTNET_ThreadPool_ForceMaxWorkerThreads": 8}
-    settings = environment({**workers, "TMPDIR": module_folder})
-    command = dotnet.service("shop", database)
-    with subprocess.Popen(command, env=settings, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            service = Service(process)
-            for path in "/schema", "/orders/1", "/report?ms=0", "/checkout?ms=0":
-                service.get(path)
-            for stream in service.open_streams():
-                stream.close()
-            yield service
-        finally:
-            process.kill()
-
-
-@contextmanager
-def recorded(start, service, *options):
-    Path(TRACE).unlink(missing_ok=True)
-    client = start_collect(start, service, "-o", TRACE, *options)
-    yield
-    assert "no events came" not in finish(client)
-
-
-def wait_for(name, count, containing=""):
-    """Until the running recording has that many such events."""
-    wait_until(lambda: sum(containing in str(each) for each in events_named(name)) >= count)
 
 
 def incidents():
@@ -124,12 +41,6 @@ def leading(incident, topic):
     first = tapline("report", TRACE).stdout.split("\n\n")[1]
     assert re.match(f"{topic} +Incident: {incident}", first)
     return overview[topic]["findings"]
-
-
-def assert_holds_no_secret():
-    stored = Path(TRACE).read_bytes()
-    assert "/checkout".encode("utf-16-le") in stored
-    assert b"hush" not in stored and "hush".encode("utf-16-le") not in stored
 
 
 def test_a_healthy_service_raises_nothing_and_is_listed_by_route(start, service):
@@ -572,75 +483,3 @@ def test_only_the_runtimes_own_events_pay_for_stacks(start, service):
     with_stacks = {event["event"] for event in dump(TRACE) if event.get("stack")}
     assert "ExceptionThrown_V1" in with_stacks
     assert not with_stacks & {"RequestStart", "RequestStop", "Event"}
-
-
-@pytest.mark.parametrize("command", ["collect", "run"])
-def test_another_tools_subscriptions_leave_no_secret_and_no_lasting_gap(start, database, command):
-    shop = dotnet.service("shop", database)
-    if command == "run":
-        recorder = start(TAPLINE, "run", "-o", TRACE, "--", *shop)
-        service = Service(recorder)
-        service.pid = int(service.get("/pid"))
-    else:
-        service = Service(start(*shop))
-        recorder = start_collect(start, service, "-o", TRACE)
-    service.get("/checkout?ms=0")
-    everything = "FilterAndPayloadSpecs=HttpHandlerDiagnosticListener"
-    options = ["--providers", f"Microsoft-Diagnostics-DiagnosticSource:0x2:4:{everything}"]
-    asked = []
-
-    def is_routed(path, value):
-        asked.append(service.get(path))
-        time.sleep(0.1)
-        return any(value in str(each) for each in events_named("Event"))
-
-    for path, value in ("/files/a", "[rest, a]"), ("/customers/ann/orders/1", "[name, ann]"):
-        other = start_collect(start, service, *options, "--force", "-o", "other.nettrace")
-        service.get("/checkout?ms=0")
-        finish(other)
-        assert "hush-header".encode("utf-16-le") in Path("other.nettrace").read_bytes()
-        wait_until(lambda: is_routed(path, value))
-    finish(recorder, signal.SIGTERM)
-
-    assert_holds_no_secret()
-    spans = report("spans", "--top", 100, TRACE)["by_span"]
-    assert row(spans, span="GET /files/{rest}") and row(
-        spans, span="GET /customers/{name}/orders/{id}"
-    )
-    requests = [each for each in spans if re.match("GET |POST /|.*Hosting/Request", each["span"])]
-    assert sum(each["count"] for each in requests) == 6 + len(asked) + (command == "run")
-    assert "may be missing" in str(report(TRACE)["spans"]["findings"])
-
-
-@pytest.mark.parametrize("other_is_first", [False, True])
-def test_queries_come_back_without_requests_once_another_tool_has_left(
-    start, database, other_is_first
-):
-    def start_other():
-        specs = "FilterAndPayloadSpecs=HttpHandlerDiagnosticListener"
-        provider = f"Microsoft-Diagnostics-DiagnosticSource:0x2:4:{specs}"
-        return start_collect(start, service, "--providers", provider, "-o", "other.nettrace")
-
-    def has_session():
-        names = Path(f"/proc/{service.pid}/task").glob("*/comm")
-        return run("grep", "-qsx", ".NET EventPipe", *names, status=None).returncode == 0
-
-    def queries():
-        return sum("CommandBefore" in str(each) for each in events_named("Event"))
-
-    service = Service(start(*dotnet.service("shop", database)))
-    with tds.server(0) as port:
-        service.get(f"/poll?port={port}")
-        other = start_other() if other_is_first else None
-        wait_until(lambda: not other or has_session())
-        time.sleep(0.02)  # a thread's age is known only to a tick
-        with recorded(start, service):
-            wait_until(queries)
-            if not other:
-                other = start_other()
-                wait_for("Displaced", 1)
-            finish(other)
-            wait_for("Displaced", 1)
-            before = queries()
-            wait_until(lambda: queries() > before + 12)
-    assert "may be missing" in report(TRACE)["spans"]["findings"][-1]

@@ -13,17 +13,11 @@ import dotnet
 from attaching import finish, ready, start_collect, tell
 from harness import TRACE, events_named, plain_build_only, program, tapline, wait_until
 from otlp import CALLER_ID, TRACE_ID, TRACEPARENT
-from test_incidents import database, service  # noqa: F401
 
 pytestmark = plain_build_only
 
 INTERNAL, SERVER, CLIENT = 1, 2, 3
 ERROR = 2
-
-
-@pytest.fixture
-def shop_service(service):  # noqa: F811
-    return service
 
 
 def attributes_of(holder):
@@ -65,12 +59,12 @@ def period_of(span):
     return int(span["startTimeUnixNano"]), int(span["endTimeUnixNano"])
 
 
-def test_the_dashboard_shows_both_programs_in_one_trace(start, shop_service, idle_receiver):
+def test_the_dashboard_shows_both_programs_in_one_trace(start, service, idle_receiver):
     """The service's spans are sent as they come, and the C program's from a file."""
     dashboard = Dashboard(start)
     options = ["--profile", "spans,logs", "-o", "shop.nettrace", "--otlp", dashboard.url]
-    client = start_collect(start, shop_service, *options, env={"OTEL_SERVICE_NAME": "shop"})
-    port = shop_service.host.split(":")[1]
+    client = start_collect(start, service, *options, env={"OTEL_SERVICE_NAME": "shop"})
+    port = service.host.split(":")[1]
     settings = {"TAPLINE_OUTPUT": TRACE, "TAPLINE_PROVIDERS": "*:::EventCounterIntervalSec=0.1"}
     warehouse = ready(start(program("warehouse"), env=settings))
     before = time.time_ns()
@@ -117,28 +111,28 @@ def test_the_dashboard_shows_both_programs_in_one_trace(start, shop_service, idl
     assert log["spanId"] == find("Warehouse/Pack")[0]["spanId"]
 
 
-def test_requests_follow_the_conventions_and_hold_no_secret(start, shop_service, receiver):
+def test_requests_follow_the_conventions_and_hold_no_secret(start, service, receiver):
     profiles = ["--profile", "requests,database,logs"]
-    client = start_collect(start, shop_service, *profiles, "-o", TRACE, "--otlp", receiver.url)
-    shop_service.get("/report?ms=0", traceparent=TRACEPARENT)
+    client = start_collect(start, service, *profiles, "-o", TRACE, "--otlp", receiver.url)
+    service.get("/report?ms=0", traceparent=TRACEPARENT)
     for path in "/fail", "/nothing/here?key=hush", "/sqlclients":
-        shop_service.get(path)
-    with socket.create_connection(shop_service.host.split(":"), timeout=100) as connection:
+        service.get(path)
+    with socket.create_connection(service.host.split(":"), timeout=100) as connection:
         connection.sendall(
             b"BREW /nothing/here HTTP/1.1\r\nHost: shop\r\nContent-Length: 0\r\n\r\n"
         )
         [made_up] = wait_until(lambda: receiver.spans("HTTP"))
     method = {"http.request.method": "_OTHER", "http.request.method_original": "BREW"}
     assert method.items() <= made_up["attributes"].items()
-    hanging = shop_service.send("/hang/7")
+    hanging = service.send("/hang/7")
     wait_until(lambda: receiver.spans("GET /sqlclients"))
-    shop_service.get("/empty")
+    service.get("/empty")
     wait_until(lambda: receiver.spans("GET /empty"))
 
     def sleeps_in_named_method():
         """.NET lists the methods that it compiled earlier soon after the recording starts."""
         known = len(receiver.spans("GET /sleep"))
-        shop_service.get("/sleep?ms=300")
+        service.get("/sleep?ms=300")
         span = wait_until(lambda: receiver.spans("GET /sleep")[known:])[0]
         return "HoldWorker" in span["attributes"].get("tapline.cause.site", "")
 
