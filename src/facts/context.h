@@ -17,8 +17,9 @@ struct tl_traced_thread {
     const struct tl_fact *wait;
     bool is_waking; /* that `end_ns` is an estimate of the wait's very end */
 
-    uint64_t seen_ns;  /* of its latest event or loss */
-    uint64_t fired_ns; /* when it last fired an event itself */
+    uint64_t seen_ns;         /* of its latest event or loss */
+    uint64_t fired_ns;        /* when it last fired an event itself */
+    uint64_t fired_before_ns; /* the time before that */
 };
 
 typedef void tl_fact_handler(void *context, const struct tl_fact *fact);

@@ -37,6 +37,10 @@ enum tl_fact_kind {
      * Work that lasts until the span's end is not a fact: see tl_span_workers(). */
     TL_FACT_WORK,
 
+    /* The thread has just shown that it works for `span`, which it may have taken up at any time
+     * since its previous event. .NET fires no event when a thread resumes an async method. */
+    TL_FACT_LEAD_IN,
+
     TL_FACT_GC_PAUSE,   /* pause: the whole process stood still, for a "gen 2 GC" */
     TL_FACT_COLLECTION, /* collection: with the same names */
     TL_FACT_HEAP_SIZE,  /* level, in bytes */

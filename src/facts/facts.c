@@ -221,8 +221,10 @@ static bool follow_route(struct tl_fact_reading *reading, const struct tapline_e
                          struct route *route)
 {
     route->counted.count++;
-    if (route->shows_activity)
+    if (route->shows_activity) {
+        reading->traced->fired_before_ns = reading->traced->fired_ns;
         reading->traced->fired_ns = event->time_ns;
+    }
     route->counted.payload_bytes += event->payload_size;
     if (route->short_cut == STARTS_SPAN)
         tl_span_take_start(&reading->spans->tracker, event, reading->thread, &route->span);

@@ -145,6 +145,7 @@ bool tl_span_operations_take(struct tl_span_operations *all, const struct taplin
     case TL_OPERATION_ECHO:
         break;
     case TL_OPERATION_STATEMENT:
+        tl_span_take_other(all->tracker, event, thread);
         all->threads.items[thread].statement =
             tl_span_kinds_state(&all->tracker->kinds,
                                 operation.name[0] ? operation.name : "Npgsql/batch") +

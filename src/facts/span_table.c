@@ -1,5 +1,8 @@
 #include "facts/span_table.h"
 
+/* Less is not worth keeping, since a sample covers more. */
+#define LEAST_LEAD_IN_NS TL_MILLISECOND
+
 enum {
     /* A thread that takes up a span from elsewhere also works for this many of its ancestors. The
      * limit keeps a chain of Starts that never stop from making each switch slower than the last.
@@ -30,11 +33,12 @@ struct tl_span_slot *tl_span_table_make_slot(struct tl_span_table *table, uint32
     return NULL;
 }
 
-static void emit_work(const struct tl_span_table *table, const struct tl_span_slot *span,
-                      const struct tl_worker *worker, uint64_t now_ns)
+static void emit_work(const struct tl_span_table *table, enum tl_fact_kind kind,
+                      const struct tl_span_slot *span, const struct tl_worker *worker,
+                      uint64_t now_ns)
 {
     struct tl_fact work; /* it has no member of the union, so that is left as it is */
-    work.kind = TL_FACT_WORK;
+    work.kind = kind;
     work.process = span->span.start.process_index;
     work.thread = worker->thread;
     work.stack = TL_NO_STACK;
@@ -63,8 +67,22 @@ static void leave_innermost(struct tl_span_table *table, struct tl_span_stack *s
         return;
     }
     struct tl_worker *worker = &span->workers.items[find_worker(span, thread)];
-    emit_work(table, span, worker, now_ns);
+    emit_work(table, TL_FACT_WORK, span, worker, now_ns);
     *worker = span->workers.items[--span->workers.count];
+}
+
+/* A span that the program suspends itself has an event for each resumption. */
+void tl_span_table_note_lead_in(const struct tl_span_table *table, uint32_t thread,
+                                const struct tl_span_slot *span, uint64_t now_ns)
+{
+    if (!span->span.is_async || span->span.was_suspended)
+        return;
+    struct tl_worker worker = {
+        thread,
+        TL_MAX(span->span.start.time_ns, tl_facts_thread(table->facts, thread)->fired_before_ns)};
+    if (worker.since_ns + LEAST_LEAD_IN_NS <= now_ns &&
+        find_worker(span, thread) == span->workers.count)
+        emit_work(table, TL_FACT_LEAD_IN, span, &worker, now_ns);
 }
 
 void tl_span_table_switch(struct tl_span_table *table, uint32_t thread, struct tl_span_slot *span,
@@ -85,8 +103,10 @@ void tl_span_table_switch(struct tl_span_table *table, uint32_t thread, struct t
     }
     while (stack->refs.count && !(shared && TL_VECTOR_LAST(&stack->refs).id == shared->span.id))
         leave_innermost(table, stack, thread, now_ns);
-    while (count)
-        tl_span_stack_push(table, stack, thread, to_enter[--count], now_ns);
+    while (count--) {
+        tl_span_table_note_lead_in(table, thread, to_enter[count], now_ns);
+        tl_span_stack_push(table, stack, thread, to_enter[count], now_ns);
+    }
     tl_facts_thread(table->facts, thread)->span = span ? &span->span : NULL;
 }
 

@@ -72,6 +72,10 @@ static inline struct tl_span_slot *tl_span_table_find(const struct tl_span_table
     return slot && slot->span.id == ref.id ? slot : NULL;
 }
 
+/* Emits TL_FACT_LEAD_IN if that applies. Call it before the thread becomes one of the workers. */
+void tl_span_table_note_lead_in(const struct tl_span_table *table, uint32_t thread,
+                                const struct tl_span_slot *span, uint64_t now_ns);
+
 /* From now on the thread works for this span or, with NULL, for none. */
 void tl_span_table_switch(struct tl_span_table *table, uint32_t thread, struct tl_span_slot *span,
                           uint64_t now_ns);

@@ -360,6 +360,7 @@ TL_NOINLINE void tl_span_stop(struct tl_span_tracker *tracker, struct tl_span_sl
         slot->span.is_async && !slot->span.was_suspended ? parent : slot->resumed;
     bool moves_on =
         slot->span.is_async || (is_current && slot->span.thread == thread && next.id != parent.id);
+    tl_span_table_note_lead_in(&tracker->table, thread, slot, event->time_ns);
     if (slot->span.thread == thread)
         mark_interleaved(tracker, &slot->span);
     else

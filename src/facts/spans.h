@@ -14,7 +14,7 @@
 
 #define TL_SPAN_FACTS                                                                 \
     (TL_BIT(TL_FACT_SPAN_START) | TL_BIT(TL_FACT_SPAN) | TL_BIT(TL_FACT_STRAY_STOP) | \
-     TL_BIT(TL_FACT_WORK))
+     TL_BIT(TL_FACT_WORK) | TL_BIT(TL_FACT_LEAD_IN))
 
 struct tl_spans {
     struct tl_span_tracker tracker;

@@ -1,5 +1,6 @@
 /* Where a span's time went, as the topic spans explains it. */
 #include "analysis/run.h"
+#include "facts/activity_path.h"
 #include "script.h"
 
 static struct tl_analysis analysis;
@@ -55,15 +56,20 @@ static void expect_times(const struct tl_listing *spans, uint64_t running_ms, ui
     assert_int_equal(cell(spans, index, "unseen_ms").number, unseen_ms * MS);
 }
 
-static uint64_t overlap_ms(const struct tl_listing *spans, const char *what)
+static uint64_t held_up_ms(const struct tl_listing *spans, const char *whom, const char *what)
 {
     const struct tl_listing *overlaps = cell(spans, find_request(spans), "overlaps").listing;
     uint64_t total_ns = 0;
     for (size_t i = 0; i < overlaps->count; i++)
         if (strcmp(cell(overlaps, i, "what").text, what) == 0 &&
-            strcmp(cell(overlaps, i, "held_up").text, "this span") == 0)
+            strcmp(cell(overlaps, i, "held_up").text, whom) == 0)
             total_ns += cell(overlaps, i, "overlap_ms").number;
     return total_ns / MS;
+}
+
+static uint64_t overlap_ms(const struct tl_listing *spans, const char *what)
+{
+    return held_up_ms(spans, "this span", what);
 }
 
 static void wait_for(uint64_t from_ms, uint64_t to_ms, uint64_t tid, enum tl_wait_kind kind)
@@ -106,6 +112,30 @@ SPAN_TEST(the_work_of_other_threads_explains_the_wait_for_them)
     assert_int_equal(cell(children, 0, "count").number, 2);
     assert_int_equal(cell(children, 0, "total_ms").number, 110 * MS);
     assert_int_equal(cell(spans, find_request(spans), "self_ms").number, 20 * MS);
+}
+
+/* .NET's first activity: a path of one number, and then a checksum. */
+static void within_dotnet_activity(struct scripted *event)
+{
+    const uint32_t words[] = {0x10, 0, 0, 0x10 + TL_ACTIVITY_PATH_SEED};
+    memcpy(&event->activity, words, sizeof words);
+}
+
+SPAN_TEST(what_a_thread_did_before_it_showed_an_async_span_is_likely_the_spans)
+{
+    add_process(200, true);
+    within_dotnet_activity(at(0, 1, REQUEST_START));
+    at(10, 1, NOTE);
+    ran(10, 20, 2, 0x1000); /* other work, as the next event shows */
+    at(20, 2, NOTE);
+    wait_for(20, 50, 2, TL_WAIT_DISK);
+    ran(50, 100, 2, 0x2000);
+    within_dotnet_activity(at(100, 2, REQUEST_STOP));
+    const struct tl_listing *spans = analyze("slowest");
+    expect_times(spans, 10, 10, 0, 80);
+    assert_int_equal(overlap_ms(spans, "awaiting"), 10);
+    assert_int_equal(held_up_ms(spans, "likely this span", "disk wait"), 30);
+    assert_int_equal(held_up_ms(spans, "likely this span", "running"), 50);
 }
 
 static void span(enum script_type start, uint64_t from_ms, uint64_t to_ms, uint8_t own,

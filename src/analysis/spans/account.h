@@ -7,7 +7,9 @@
  *   2. running, if any thread that works for the span is
  *   3. a wait for a lock; or else that of the thread that took up the work last, since the others
  *      are likely to be waiting for that one
- *   4. awaiting, if no thread works for it; or unseen, if its threads were not watched
+ *   4. what a thread did just before it was seen to work for the span, which is only likely to have
+ *      been for that
+ *   5. awaiting, if no thread is known to work for it; or unseen, if its threads were not watched
  *
  * So the causes add up to the duration, however many threads worked at once. Settling is put off
  * until the span is to be shown or the history is to be cut, so most spans never pay for it. */
@@ -25,6 +27,8 @@ enum tl_cause_kind {
     TL_CAUSE_RUNNING,
     TL_CAUSE_MANAGED, /* .NET's sampler found the thread in managed code, running or not */
     TL_CAUSE_WAIT,
+    TL_CAUSE_LEAD_IN_RUNNING,
+    TL_CAUSE_LEAD_IN_WAIT,
     TL_CAUSE_AWAITING,
     TL_CAUSE_UNSEEN,
 
@@ -32,6 +36,11 @@ enum tl_cause_kind {
     TL_CAUSE_DISTRESS,
     TL_CAUSE_OTHER_WAIT
 };
+
+static inline bool tl_cause_is_wait(enum tl_cause_kind kind)
+{
+    return kind == TL_CAUSE_WAIT || kind == TL_CAUSE_LEAD_IN_WAIT || kind == TL_CAUSE_OTHER_WAIT;
+}
 
 /* It takes the place of the thread in a tally's key. */
 union tl_cause {
@@ -44,6 +53,7 @@ union tl_cause {
 
 struct tl_stint {
     uint32_t thread;
+    bool is_lead_in; /* see TL_FACT_LEAD_IN */
     struct tl_period period;
 };
 

@@ -20,6 +20,11 @@ static bool is_own(enum tl_cause_kind kind)
     return kind < TL_CAUSE_DISTRESS;
 }
 
+static bool is_lead_in(enum tl_cause_kind kind)
+{
+    return kind == TL_CAUSE_LEAD_IN_RUNNING || kind == TL_CAUSE_LEAD_IN_WAIT;
+}
+
 /* A thread that is idle does not work for an async span, whatever its last event said. Any other
  * span has to wait for its thread. Returns false for another thread's idleness. */
 static bool name_wait(struct tl_analysis *analysis, struct tl_wait_evidence evidence,
@@ -29,7 +34,7 @@ static bool name_wait(struct tl_analysis *analysis, struct tl_wait_evidence evid
     uint8_t kind = tl_wait_classify(evidence, stack);
     if (kind != TL_WAIT_IDLE)
         overlap->what = tl_facts_printf(&analysis->facts, "%s wait", tl_wait_label(kind));
-    else if (overlap->kind == TL_CAUSE_WAIT)
+    else if (is_own(overlap->kind))
         *overlap = (struct overlap){TL_CAUSE_AWAITING, .amount.weight = overlap->amount.weight};
     return kind != TL_WAIT_IDLE || overlap->kind == TL_CAUSE_AWAITING;
 }
@@ -40,12 +45,14 @@ static bool name_cause(struct tl_analysis *analysis, const struct tl_sum *sum, b
 {
     static const char *const words[TL_CAUSE_OTHER_WAIT + 1] = {[TL_CAUSE_RUNNING] = "running",
                                                                [TL_CAUSE_MANAGED] = "managed code",
+                                                               [TL_CAUSE_LEAD_IN_RUNNING] =
+                                                                   "running",
                                                                [TL_CAUSE_AWAITING] = "awaiting",
                                                                [TL_CAUSE_UNSEEN] = "unseen"};
     union tl_cause cause = {.word = sum->key.thread};
     const struct tl_stack *stack = tl_stacks_name(&analysis->facts.stacks, sum->key.stack);
     *overlap = (struct overlap){cause.kind, sum->key.label, tl_stack_site(stack), sum->amount};
-    if ((cause.kind == TL_CAUSE_WAIT || cause.kind == TL_CAUSE_OTHER_WAIT) &&
+    if (tl_cause_is_wait(cause.kind) &&
         !name_wait(analysis, cause.evidence, stack, is_async, overlap))
         return false;
     overlap->what = overlap->what ? overlap->what : words[overlap->kind];
@@ -84,6 +91,8 @@ static void add_to_times(struct tl_explanation *explanation, const struct overla
                          [TL_CAUSE_RUNNING] = &explanation->running_ns,
                          [TL_CAUSE_MANAGED] = &explanation->unseen_ns,
                          [TL_CAUSE_WAIT] = &explanation->waiting_ns,
+                         [TL_CAUSE_LEAD_IN_RUNNING] = &explanation->unseen_ns,
+                         [TL_CAUSE_LEAD_IN_WAIT] = &explanation->unseen_ns,
                          [TL_CAUSE_AWAITING] = &explanation->waiting_ns,
                          [TL_CAUSE_UNSEEN] = &explanation->unseen_ns};
     if (is_own(overlap->kind))
@@ -105,7 +114,8 @@ static void make_overlap_row(const struct tl_listing *listing, size_t index, str
 {
     const struct tl_explanation *explanation = listing->state;
     const struct overlap *each = (const struct overlap *)listing->items + index;
-    const char *held_up = is_own(each->kind)                ? "this span"
+    const char *held_up = is_lead_in(each->kind)            ? "likely this span"
+                          : is_own(each->kind)              ? "this span"
                           : each->kind == TL_CAUSE_DISTRESS ? "queued work"
                                                             : "other threads";
     tl_row_add(
@@ -251,8 +261,14 @@ static void say_cause(const struct overlap *cause, uint64_t duration_ns, struct 
     struct tl_value share = tl_share(cause->amount.weight, duration_ns);
     uint64_t count = TL_MAX(cause->amount.count, 1);
     if (cause->kind == TL_CAUSE_AWAITING)
-        tl_result_say(result, "For {} ({}) of it no thread was working on it.",
+        tl_result_say(result, "For {} ({}) of it no thread was seen to work on it.",
                       TL_VALUES(time, share));
+    else if (is_lead_in(cause->kind))
+        tl_result_say(result,
+                      "{} ({}) of it likely went to {}{}{}{}, on the thread that took it up next.",
+                      TL_VALUES(time, share, tl_words(cause->what),
+                                tl_words(tl_cause_is_wait(cause->kind) ? "s" : ""),
+                                TL_CLAUSE(" in ", tl_function(cause->site))));
     else if (cause->kind == TL_CAUSE_RUNNING || cause->kind == TL_CAUSE_MANAGED)
         tl_result_say(result, "{} ({}) of it went to {}{}{}.",
                       TL_VALUES(time, share, tl_words(cause->what),

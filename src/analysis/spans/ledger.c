@@ -113,7 +113,7 @@ static bool add_last_stints(struct tl_account *account, const struct tl_fact *en
     account->was_suspended = count ? end->span->was_suspended : account->was_suspended;
     for (const struct tl_worker *each = workers; count--; each++) {
         struct tl_period period = {each->since_ns, TL_MAX(each->since_ns, end->end_ns)};
-        if (!TL_VECTOR_PUSH(&account->stints, (struct tl_stint){each->thread, period}))
+        if (!TL_VECTOR_PUSH(&account->stints, (struct tl_stint){each->thread, .period = period}))
             return false;
     }
     return true;
@@ -211,8 +211,9 @@ static void settle_open(struct tl_span_ledger *ledger, struct tl_open_account *o
         if (workers[i].since_ns < to_ns && open->account.settled_to_ns < to_ns)
             tl_analysis_check(
                 ledger->settler.analysis,
-                TL_VECTOR_PUSH(&open->account.stints,
-                               (struct tl_stint){workers[i].thread, {workers[i].since_ns, to_ns}}));
+                TL_VECTOR_PUSH(
+                    &open->account.stints,
+                    (struct tl_stint){workers[i].thread, .period = {workers[i].since_ns, to_ns}}));
     tl_settle(&ledger->settler, &open->account, to_ns);
     ledger->stint_count += open->account.stints.count;
 }
@@ -264,8 +265,8 @@ static bool take_work(struct tl_span_ledger *ledger, const struct tl_fact *work)
 {
     struct tl_account *account = &ledger->open.items[work->span->slot].account;
     account->was_suspended = work->span->was_suspended;
-    bool is_kept =
-        TL_VECTOR_PUSH(&account->stints, (struct tl_stint){work->thread, tl_fact_period(work)});
+    struct tl_stint stint = {work->thread, work->kind == TL_FACT_LEAD_IN, tl_fact_period(work)};
+    bool is_kept = TL_VECTOR_PUSH(&account->stints, stint);
     ledger->stint_count += is_kept;
     return is_kept;
 }
@@ -306,7 +307,7 @@ void tl_span_ledger_take(struct tl_span_ledger *ledger, const struct tl_fact *fa
     struct tl_analysis *analysis = ledger->settler.analysis;
     if (analysis->facts.failed)
         return;
-    if (fact->kind == TL_FACT_WORK) {
+    if (fact->kind == TL_FACT_WORK || fact->kind == TL_FACT_LEAD_IN) {
         tl_analysis_check(analysis, take_work(ledger, fact));
     } else if (fact->kind == TL_FACT_LOG) {
         tl_analysis_check(analysis, take_log(ledger, fact));

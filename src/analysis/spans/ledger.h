@@ -77,9 +77,9 @@ struct tl_span_ledger {
     uint64_t half_ns;     /* when they had grown by half of what they may; or 0 */
 };
 
-#define TL_LEDGER_FACTS                                                                            \
-    (TL_HISTORY_FACTS | TL_BIT(TL_FACT_SPAN_START) | TL_BIT(TL_FACT_WORK) | TL_BIT(TL_FACT_SPAN) | \
-     TL_BIT(TL_FACT_LOG))
+#define TL_LEDGER_FACTS                                                     \
+    (TL_HISTORY_FACTS | TL_BIT(TL_FACT_SPAN_START) | TL_BIT(TL_FACT_WORK) | \
+     TL_BIT(TL_FACT_LEAD_IN) | TL_BIT(TL_FACT_SPAN) | TL_BIT(TL_FACT_LOG))
 
 void tl_span_ledger_free(struct tl_span_ledger *ledger);
 

@@ -14,16 +14,15 @@ struct settling {
     struct tl_period period;
     const struct tl_process *process;
     const struct tl_process_history *past;
-    uint64_t active_ns; /* won by watched threads that were in no long wait */
-    uint64_t summed_ns; /* how much of that the sums of short waits would take, if evenly spread */
-    uint64_t sampled_ns;
 };
 
 void tl_settler_free(struct tl_settler *settler)
 {
     TL_VECTOR_FREE(&settler->claims);
-    TL_VECTOR_FREE(&settler->samples);
-    TL_VECTOR_FREE(&settler->sums);
+    for (size_t i = 0; i < TL_COUNT_OF(settler->active); i++) {
+        TL_VECTOR_FREE(&settler->active[i].samples);
+        TL_VECTOR_FREE(&settler->active[i].sums);
+    }
     tl_heap_free(&settler->contenders);
 }
 
@@ -76,7 +75,7 @@ static void add_cause(const struct settling *settling, enum tl_cause_kind kind,
 
 static void claim(const struct settling *settling, struct tl_claim claim)
 {
-    claim.rank += (uint64_t)claim.kind << RANK_SHIFT;
+    claim.rank += (uint64_t)(claim.is_lead_in ? TL_CAUSE_LEAD_IN_WAIT : claim.kind) << RANK_SHIFT;
     if (length_of(claim.period))
         tl_analysis_check(settling->settler->analysis,
                           TL_VECTOR_PUSH(&settling->settler->claims, claim));
@@ -117,9 +116,9 @@ static void claim_samples(struct settling *settling, struct tl_claim stint, bool
             stint.kind = sample->is_cpu_time ? TL_CAUSE_RUNNING : TL_CAUSE_MANAGED;
             claim(settling, stint);
         } else if (is_within && sample->is_cpu_time) {
-            settling->sampled_ns += sample->amount_ns;
-            add_portion(settling, &settler->samples,
-                        (struct tl_portion){sample, sample->amount_ns});
+            struct tl_active_time *active = &settler->active[stint.is_lead_in];
+            active->sampled_ns += sample->amount_ns;
+            add_portion(settling, &active->samples, (struct tl_portion){sample, sample->amount_ns});
         }
     }
 }
@@ -136,8 +135,11 @@ static void claim_stint(struct settling *settling, struct tl_claim stint)
     active.kind = TL_CAUSE_RUNNING;
     EACH_EPISODE (wait, settler, waits, stint.period.from_ns, stint.period.to_ns) {
         struct tl_period part = overlap_of(wait->period, stint.period);
-        uint64_t rank = stint.rank + (wait->evidence.kind == TL_WAIT_LOCK ? 0 : LATER_RANKS);
-        claim(settling, (struct tl_claim){part, rank, wait, stint.thread, .kind = TL_CAUSE_WAIT});
+        bool comes_first = wait->evidence.kind == TL_WAIT_LOCK || stint.is_lead_in;
+        claim(settling, (struct tl_claim){part, stint.rank + (comes_first ? 0 : LATER_RANKS), wait,
+                                          stint.thread,
+                                          stint.is_lead_in ? TL_CAUSE_LEAD_IN_WAIT : TL_CAUSE_WAIT,
+                                          .is_lead_in = stint.is_lead_in});
         active.period.to_ns = TL_MAX(active.period.from_ns, part.from_ns);
         if (is_watched_stint)
             claim(settling, active);
@@ -147,6 +149,15 @@ static void claim_stint(struct settling *settling, struct tl_claim stint)
     if (is_watched_stint)
         claim(settling, active);
     claim_samples(settling, stint, is_watched_stint);
+}
+
+/* Of two lead-ins that overlap, the one that ends first counts, since the span went on there. */
+static void claim_lead_in(struct settling *settling, struct tl_claim stint)
+{
+    stint.is_lead_in = true;
+    stint.rank = TL_MIN(stint.period.to_ns - settling->period.from_ns, LATER_RANKS);
+    if (is_watched(settling, stint.period.to_ns))
+        claim_stint(settling, stint);
 }
 
 static int compare_stint_starts(const void *left, const void *right)
@@ -166,7 +177,12 @@ static void gather_claims(struct settling *settling)
     struct tl_settler *settler = settling->settler;
     struct tl_account *account = settling->account;
     struct tl_period period = settling->period;
-    settler->claims.count = settler->samples.count = settler->sums.count = 0;
+    settler->claims.count = 0;
+    for (size_t i = 0; i < TL_COUNT_OF(settler->active); i++) {
+        struct tl_active_time *active = &settler->active[i];
+        active->won_ns = active->summed_ns = active->sampled_ns = 0;
+        active->samples.count = active->sums.count = 0;
+    }
     EACH_EPISODE (pause, settler, &settling->past->pauses, period.from_ns, period.to_ns)
         claim(settling, (struct tl_claim){overlap_of(pause->period, period), .episode = pause,
                                           .kind = TL_CAUSE_PAUSE});
@@ -175,23 +191,28 @@ static void gather_claims(struct settling *settling)
         const struct tl_stint *stint = &account->stints.items[i];
         struct tl_claim whole = {overlap_of(stint->period, period), account->stints.count - i,
                                  .thread = stint->thread};
-        if (length_of(whole.period))
+        if (length_of(whole.period) && stint->is_lead_in)
+            claim_lead_in(settling, whole);
+        else if (length_of(whole.period))
             claim_stint(settling, whole);
     }
     TL_VECTOR_SORT(&settler->claims, compare_claim_starts);
 }
 
 /* Sums overlap each other, so one that ends later may still begin earlier. */
-static void note_sums(struct settling *settling, uint32_t thread, struct tl_period won)
+static void note_active_time(struct settling *settling, const struct tl_claim *winner,
+                             struct tl_period won)
 {
     struct tl_settler *settler = settling->settler;
-    const tl_track *sums = &tl_history_thread(settler->history, thread)->sums;
+    struct tl_active_time *active = &settler->active[winner->is_lead_in];
+    const tl_track *sums = &tl_history_thread(settler->history, winner->thread)->sums;
+    active->won_ns += length_of(won);
     EACH_EPISODE (sum, settler, sums, won.from_ns, won.to_ns + TL_OBSERVED_LAG_NS) {
         uint64_t part_ns = length_of(overlap_of(sum->period, won));
         uint64_t waited_ns =
             part_ns ? tl_pro_rata(sum->amount_ns, part_ns, length_of(sum->period)) : 0;
-        settling->summed_ns += waited_ns;
-        add_portion(settling, &settler->sums, (struct tl_portion){sum, waited_ns});
+        active->summed_ns += waited_ns;
+        add_portion(settling, &active->sums, (struct tl_portion){sum, waited_ns});
     }
 }
 
@@ -206,8 +227,7 @@ static void award(struct settling *settling, struct tl_claim *winner, struct tl_
                   (struct tl_amount){!winner->has_won, length_of(won), 0});
         winner->has_won = true;
     } else {
-        settling->active_ns += length_of(won);
-        note_sums(settling, winner->thread, won);
+        note_active_time(settling, winner, won);
     }
 }
 
@@ -252,7 +272,7 @@ static void divide(const struct settling *settling, uint64_t time_ns, const tl_p
         const struct tl_episode *episode = portions->items[i].episode;
         uint64_t part_ns = tl_pro_rata(time_ns, portions->items[i].weight, weight);
         uint64_t count =
-            kind == TL_CAUSE_WAIT ? tl_pro_rata(episode->count, part_ns, episode->amount_ns) : 1;
+            tl_cause_is_wait(kind) ? tl_pro_rata(episode->count, part_ns, episode->amount_ns) : 1;
         add_cause(settling, kind, episode, (struct tl_amount){count, part_ns, 0});
         time_ns -= part_ns;
     }
@@ -261,23 +281,21 @@ static void divide(const struct settling *settling, uint64_t time_ns, const tl_p
 
 /* Time outside long waits is running, but for short waits and for waits whose events were lost. How
  * those lay within their stretch is not known, so the samples set bounds on the running. */
-static void divide_active_time(struct settling *settling)
+static void divide_active_time(struct settling *settling, const struct tl_active_time *active,
+                               enum tl_cause_kind running, enum tl_cause_kind waiting)
 {
     const struct tl_process *process = settling->process;
-    uint64_t running_ns = settling->active_ns - TL_MIN(settling->summed_ns, settling->active_ns);
+    uint64_t running_ns = active->won_ns - TL_MIN(active->summed_ns, active->won_ns);
     bool has_loss = settling->past->loss_ns > settling->period.from_ns;
-    if ((settling->summed_ns || has_loss) && process->observes_cpu &&
+    if ((active->summed_ns || has_loss) && process->observes_cpu &&
         process->method >= TL_OBSERVATION_PERF_EVENTS) {
         uint64_t slack_ns = 2 * process->sampling_period_ns;
-        running_ns =
-            TL_MAX(running_ns, settling->sampled_ns - TL_MIN(slack_ns, settling->sampled_ns));
-        running_ns =
-            TL_MIN(running_ns, TL_MIN(settling->sampled_ns + slack_ns, settling->active_ns));
+        running_ns = TL_MAX(running_ns, active->sampled_ns - TL_MIN(slack_ns, active->sampled_ns));
+        running_ns = TL_MIN(running_ns, TL_MIN(active->sampled_ns + slack_ns, active->won_ns));
     }
-    settling->account->is_estimated |= settling->summed_ns && running_ns < settling->active_ns;
-    divide(settling, running_ns, &settling->settler->samples, TL_CAUSE_RUNNING, TL_CAUSE_RUNNING);
-    divide(settling, settling->active_ns - running_ns, &settling->settler->sums, TL_CAUSE_WAIT,
-           TL_CAUSE_UNSEEN);
+    settling->account->is_estimated |= active->summed_ns && running_ns < active->won_ns;
+    divide(settling, running_ns, &active->samples, running, running);
+    divide(settling, active->won_ns - running_ns, &active->sums, waiting, TL_CAUSE_UNSEEN);
 }
 
 static int compare_stint_threads(const void *left, const void *right)
@@ -394,7 +412,9 @@ void tl_settle(struct tl_settler *settler, struct tl_account *account, uint64_t 
         gather_claims(&settling);
     if (settler->budget) {
         award_claims(&settling);
-        divide_active_time(&settling);
+        divide_active_time(&settling, &settler->active[0], TL_CAUSE_RUNNING, TL_CAUSE_WAIT);
+        divide_active_time(&settling, &settler->active[1], TL_CAUSE_LEAD_IN_RUNNING,
+                           TL_CAUSE_LEAD_IN_WAIT);
         note_meanwhile(&settling);
     } else {
         add_cause(&settling, TL_CAUSE_UNSEEN, NULL,

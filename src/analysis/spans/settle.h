@@ -13,6 +13,7 @@ struct tl_claim {
     uint32_t thread;
     uint8_t kind; /* enum tl_cause_kind */
     bool has_won; /* at all, so that it counts once however it is split */
+    bool is_lead_in;
 };
 
 struct tl_portion {
@@ -21,6 +22,15 @@ struct tl_portion {
 };
 
 typedef TL_VECTOR(struct tl_portion) tl_portions;
+
+/* The time that watched threads won while they were in no long wait, and what it is divided by. */
+struct tl_active_time {
+    uint64_t won_ns;
+    uint64_t summed_ns; /* how much of that the sums of short waits would take, if evenly spread */
+    uint64_t sampled_ns;
+    tl_portions samples;
+    tl_portions sums;
+};
 
 /* Zero it and set the first four. */
 struct tl_settler {
@@ -35,8 +45,7 @@ struct tl_settler {
 
     TL_VECTOR(struct tl_claim) claims;
     struct tl_heap contenders;
-    tl_portions samples;
-    tl_portions sums;
+    struct tl_active_time active[2]; /* by `is_lead_in` */
 };
 
 void tl_settler_free(struct tl_settler *settler);

@@ -66,6 +66,7 @@ static class Shop
             """));
         app.MapGet("/orders/{id}", async (int id, Store store) =>
             await FindOrder(store, id) is { } order ? Results.Ok(order) : Results.NotFound());
+        app.MapGet("/v1/offers/{page=1}", (int page) => page);
         app.MapGet("/pid", () => Environment.ProcessId);
         app.MapGet("/trace", () => Activity.Current?.Id);
     }
@@ -120,6 +121,12 @@ static class Shop
         app.MapGet("/hang/{id}", (int id) => new TaskCompletionSource().Task);
         app.MapGet("/fail", string () => throw new InvalidOperationException("out of stock"));
         app.MapGet("/sleep", (int ms) => HoldWorker(ms));
+        app.MapGet("/render", async (int ms, bool sleeps, bool queries, NpgsqlDataSource database) =>
+        {
+            await Task.Delay(50);
+            (sleeps ? (Action<int>)HoldWorker : Render)(ms);
+            await (queries ? Query(database, "SELECT 42") : Task.CompletedTask);
+        });
         app.MapGet("/deadlock", Deadlock);
         app.MapGet("/sqlclients", UseSqlClients);
         app.MapGet("/sqlserver", (int port) => AskSqlServer(port));
@@ -142,6 +149,12 @@ static class Shop
 
     [MethodImpl(MethodImplOptions.NoOptimization)]
     static void HoldWorker(int ms) => Thread.Sleep(ms);
+
+    [MethodImpl(MethodImplOptions.NoOptimization)]
+    static void Render(int ms)
+    {
+        for (long end = Environment.TickCount64 + ms; Environment.TickCount64 < end;) { }
+    }
 
     static void Deadlock()
     {
