@@ -1,5 +1,7 @@
 #include "analysis/span_focus.h"
 
+#include "base/text.h"
+
 #include <stdlib.h>
 
 enum {
@@ -67,6 +69,16 @@ static enum verdict judge_tests(struct tl_span_focus *focus, const struct tl_tri
     return verdict;
 }
 
+/* A clause such as "GET /orders/{id}" names a request by its route, which is told only at the end.
+ */
+static enum verdict judge_route(const struct tl_clause *clause, const struct tl_span *span,
+                                bool has_stopped)
+{
+    if (span->meaning.role != TL_SPAN_SERVER || !strchr(clause->name, ' '))
+        return REJECTED;
+    return !has_stopped ? UNDECIDED : tl_text_matches(clause->name, span->name) ? CHOSEN : REJECTED;
+}
+
 static enum verdict judge(struct tl_span_focus *focus, const struct tl_span *span, uint64_t now_ns,
                           const struct tapline_event *stop)
 {
@@ -74,10 +86,13 @@ static enum verdict judge(struct tl_span_focus *focus, const struct tl_span *spa
     const struct tl_trigger *spans = focus->choice->spans;
     enum verdict best = spans ? REJECTED : CHOSEN;
     for (size_t index = 0; spans && index < spans->count; index++) {
-        if (!(kind->clauses & TL_BIT(index)))
-            continue;
         const struct tl_clause *clause = &spans->clauses[index];
-        enum verdict verdict = judge_tests(focus, clause->tests, kind, &span->start, stop);
+        enum verdict verdict =
+            kind->clauses & TL_BIT(index) ? CHOSEN : judge_route(clause, span, stop);
+        if (verdict == REJECTED)
+            continue;
+        enum verdict tested = judge_tests(focus, clause->tests, kind, &span->start, stop);
+        verdict = TL_MIN(verdict, tested);
         if (clause->limit_ns && now_ns - span->start.time_ns <= clause->limit_ns)
             verdict = TL_MIN(verdict, UNDECIDED);
         best = TL_MAX(best, verdict);
