@@ -137,6 +137,15 @@ static bool are_equal(struct text a, struct text b)
     return a.length == b.length && memcmp(a.at, b.at, a.length) == 0;
 }
 
+/* The 1 of "/v1/" is far more often literal than the value of a {page=1} that the path left out. */
+static bool may_be_literal_version(const struct route *route, const struct route_value *own)
+{
+    const char *at = own->place.at;
+    return at && at - route->path >= 2 && strncasecmp(at - 2, "/v", 2) == 0 &&
+           isdigit((uint8_t)*at) && !is_named(own->name, "v") &&
+           !memmem(own->name.at, own->name.length, "ersion", strlen("ersion"));
+}
+
 /* Equal values take their places from left to right. If there are more places than such values,
  * some are literal text, and nothing here tells which. */
 static void place_value(struct route *route, struct route_value *own, enum fit fit)
@@ -154,7 +163,7 @@ static void place_value(struct route *route, struct route_value *own, enum fit f
             count++;
         }
     }
-    route->doubtful |= count > wanted ? segments : 0;
+    route->doubtful |= count > wanted || may_be_literal_version(route, own) ? segments : 0;
 }
 
 /* The values of one segment are listed from right to left, unlike the segments themselves. */

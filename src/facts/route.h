@@ -9,7 +9,8 @@
  * after commas. In a path without values, each segment that is a number becomes "{}".
  *
  * A value may fit several segments, as "orders" does in "/orders/orders". It then goes where that
- * makes all of `out` a name in `known`, which may be NULL. Failing that, they stay as they are. */
+ * makes all of `out` a name in `known`, which may be NULL. Failing that, they stay as they are.
+ * So does "/v1", unless the value is named as a version. */
 void tl_route_put(struct tl_bytes *out, const char *path, const char *values,
                   const struct tl_intern *known);
 

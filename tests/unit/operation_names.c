@@ -62,6 +62,10 @@ TEST(a_route_is_its_path_with_names_for_values)
         {"/Edit/Save/3", "[page, /Edit],[handler, Save],[id, 3]", "/Edit/Save/{id}"},
         {"/zones/north/open", "[area, north],[action, open]", "/zones/{area}/{action}"},
         {"/list", "[number, 1],[filter, ]", "/list"},
+        {"/v1/offers", "[page, 1]", "/v1/offers"},
+        {"/v1/shops/7/offers", "[page, 1],[id, 7]", "/v1/shops/{id}/offers"},
+        {"/v1/offers/1", "[page, 1]", "/v1/offers/{page}"},
+        {"/v1/offers", "[apiVersion, 1]", "/v{apiVersion}/offers"},
         {"/users/12/v2", "", "/users/{}/v2"},
         {"/", "", "/"},
     };
@@ -76,13 +80,13 @@ TEST(a_route_is_its_path_with_names_for_values)
 TEST(a_value_that_equals_a_literal_goes_where_a_known_route_has_it)
 {
     static const char *const names[] = {"/orders/{id}", "/users/{name}/orders", "/a/{x}/b/1/{y}",
-                                        "/v{n}/x1",     "/{either}/or",         "/or/{either}"};
+                                        "/v{v}/x1",     "/{either}/or",         "/or/{either}"};
     static const char *const cases[][3] = {
         {"/orders/orders", "[id, orders]", "/orders/{id}"},
         {"/users/orders/orders", "[name, orders]", "/users/{name}/orders"},
         {"/users/users/orders", "[name, users]", "/users/{name}/orders"},
         {"/a/1/b/1/1", "[x, 1],[y, 1]", "/a/{x}/b/1/{y}"},
-        {"/v1/x1", "[n, 1]", "/v{n}/x1"},
+        {"/v1/x1", "[v, 1]", "/v{v}/x1"},
 
         /* No route is known, or two are. */
         {"/carts/carts/7", "[name, carts],[id, 7]", "/carts/carts/{id}"},
