@@ -94,10 +94,15 @@ static int compare_receipts(const void *left, const void *right)
     return (a->received_ns > b->received_ns) - (a->received_ns < b->received_ns);
 }
 
+static bool is_unmatched(const struct tl_open_request *request)
+{
+    return !request->connection && !request->candidate;
+}
+
 static bool could_carry(const struct tl_connection *connection,
                         const struct tl_open_request *request)
 {
-    return !request->connection &&
+    return is_unmatched(request) &&
            connection->received_ns + MOST_QUEUEING_NS >= request->start_ns &&
            connection->received_ns <= request->start_ns + MOST_UPLOAD_NS;
 }
@@ -105,8 +110,8 @@ static bool could_carry(const struct tl_connection *connection,
 /* Each unanswered connection that has no request yet gets the first that started after its data
  * came. Otherwise the data was the body of the last one before, but that is believed only once a
  * request of the connection's own would have been in the list. Both lists are in order of time. */
-static void match(struct tl_streams *streams, const request_list *requests, struct tl_table *taken,
-                  uint64_t now_ns)
+static void match(const struct tl_streams *streams, const request_list *requests,
+                  struct tl_table *taken, uint64_t now_ns)
 {
     const struct tl_connections *connections = &streams->connections;
     size_t next = 0;
@@ -115,7 +120,7 @@ static void match(struct tl_streams *streams, const request_list *requests, stru
         if (!connection->is_unanswered || tl_table_get(taken, connection->inode))
             continue;
         while (next < requests->count &&
-               (requests->items[next]->connection ||
+               (!is_unmatched(requests->items[next]) ||
                 requests->items[next]->start_ns < connection->received_ns))
             next++;
         bool is_next = next < requests->count && could_carry(connection, requests->items[next]);
@@ -123,13 +128,60 @@ static void match(struct tl_streams *streams, const request_list *requests, stru
             continue;
         struct tl_open_request *request = requests->items[is_next ? next : next - 1];
         tl_table_put(taken, connection->inode);
-        request->is_put_off =
+        request->candidate = connection;
+        request->is_put_off |=
             !is_next && now_ns < connection->received_ns + MOST_QUEUEING_NS + FIRST_LOOK_AGE_NS;
+    }
+}
+
+static bool starts_soon_after(const struct tl_open_request *request, uint64_t time_ns)
+{
+    return request->start_ns >= time_ns && request->start_ns <= time_ns + MOST_SKEW_NS;
+}
+
+/* If a request that got no connection fits this one's candidate as well, one of the two is a stream
+ * and nothing tells which. Both wait until one has ended or the connection has been answered. A
+ * request that started promptly has no rivals but those that started together with it. */
+static void put_off_rivals(const request_list *unmatched, struct tl_open_request *request)
+{
+    const struct tl_connection *connection = request->candidate;
+    bool is_prompt = starts_soon_after(request, connection->received_ns);
+    for (size_t i = 0; i < unmatched->count; i++) {
+        struct tl_open_request *rival = unmatched->items[i];
+        if (could_carry(connection, rival) &&
+            (!is_prompt || starts_soon_after(rival, request->start_ns)))
+            rival->is_put_off = request->is_put_off = true;
+    }
+}
+
+/* A WebSocket's client often speaks just after the response has begun. The server's last data is
+ * surely older than the request if the client's came in a later tick and before the request did. */
+static bool may_have_answered(const struct tl_connection *connection,
+                              const struct tl_open_request *request)
+{
+    return connection->sent_ns && connection->sent_ns + MOST_SKEW_NS >= request->start_ns &&
+           (connection->sent_ns >= connection->received_ns ||
+            connection->received_ns > request->start_ns);
+}
+
+static void confirm_matches(struct tl_streams *streams, const request_list *requests)
+{
+    request_list unmatched = {0};
+    for (size_t i = 0; i < requests->count; i++)
+        if (is_unmatched(requests->items[i]))
+            TL_VECTOR_PUSH(&unmatched, requests->items[i]);
+    for (size_t i = 0; i < requests->count; i++) {
+        struct tl_open_request *request = requests->items[i];
+        if (!request->candidate)
+            continue;
+        put_off_rivals(&unmatched, request);
         if (request->is_put_off)
             continue;
-        request->connection = connection->inode;
-        note(streams, TL_NOTE_UNANSWERED, request);
+        request->connection = request->candidate->inode;
+        if (!may_have_answered(request->candidate, request))
+            note(streams, TL_NOTE_UNANSWERED, request);
     }
+    TL_VECTOR_FREE(&unmatched);
 }
 
 /* Any request is being answered just before it ends, so the event waits for the next look. */
@@ -220,9 +272,12 @@ void tl_streams_look(struct tl_streams *streams, bool is_last)
     struct tl_table taken = {0}; /* the connections that have a request */
     for (size_t i = 0; i < streams->open.capacity; i++) {
         struct tl_open_request *request = request_of(streams->open.slots[i].value);
-        if (!streams->open.slots[i].used || request->start_ns + FIRST_LOOK_AGE_NS > now_ns)
+        if (!streams->open.slots[i].used ||
+            request->start_ns + FIRST_LOOK_AGE_NS > now_ns + MOST_SKEW_NS)
             continue;
-        request->is_put_off = false;
+        /* One that is not quite due is listed only as a possible rival. */
+        request->is_put_off = request->start_ns + FIRST_LOOK_AGE_NS > now_ns;
+        request->candidate = NULL;
         TL_VECTOR_PUSH(&due, request);
         tl_table_put(&taken, request->connection);
     }
@@ -232,6 +287,7 @@ void tl_streams_look(struct tl_streams *streams, bool is_last)
         TL_VECTOR_SORT(&due, compare_starts);
         TL_VECTOR_SORT(&streams->connections.all, compare_receipts);
         match(streams, &due, &taken, now_ns);
+        confirm_matches(streams, &due);
         judge(streams, &due, &taken);
     }
     if (counts)

@@ -4,6 +4,8 @@
  * the client spoke last, and when. A request that has been open for a while is matched by its time
  * with such a connection, and noted as unanswered. If none could be its own, or once the server has
  * sent on it, the request is noted as being answered. Where neither is known, there is no note.
+ * That includes a connection that fits more requests than there are waiting clients, and one on
+ * which the server may have sent since its request began.
  *
  * A client that has been waiting since before the session has no request to match, and is counted.
  */
@@ -19,7 +21,8 @@ struct tl_open_request {
     uint64_t start_ns;   /* on our clock */
     uint64_t connection; /* the inode of the one on which it is unanswered, or 0 before a look */
     bool is_answering;   /* the last look found that */
-    bool is_put_off;     /* the last look found a connection that may be its own or a newer one's */
+    bool is_put_off;     /* the last look found a connection that may be its own or another's */
+    const struct tl_connection *candidate; /* during a look */
 };
 
 /* Zeroed and given `connections.pid` and `notes`, it is ready. Times are on our clock. */

@@ -32,11 +32,15 @@ class Service:
         with self.send(path, "1.0", headers) as connection, connection.makefile("rb") as answer:
             return answer.read().partition(b"\r\n\r\n")[2].decode()
 
-    def open_streams(self):
-        """A WebSocket, and server-sent events on a connection that has been used before."""
+    def open_web_socket(self):
         upgrade = {"Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Version": "13"}
         web_socket = self.send("/socket", headers={**upgrade, "Sec-WebSocket-Key": "A" * 22 + "=="})
         assert web_socket.recv(4096).startswith(b"HTTP/1.1 101")
+        return web_socket
+
+    def open_streams(self):
+        """A WebSocket, and server-sent events on a connection that has been used before."""
+        web_socket = self.open_web_socket()
         events = self.send("/empty")
         assert events.recv(4096).startswith(b"HTTP/1.1 200")
         events.sendall(b"GET /events/-1 HTTP/1.1\r\nHost: shop\r\n\r\n")

@@ -45,6 +45,7 @@ def leading(incident, topic):
 
 def test_a_healthy_service_raises_nothing_and_is_listed_by_route(start, service):
     paths = ["/orders/1", "/orders/2", "/orders/999", "/customers/ann/orders/3", "/files/a/b"]
+    paths += ["/v1/offers"]
     paths += ["/nothing/here", "/fail", "/sqlclients", "/checkout?ms=0&key=hush-query"]
     with recorded(start, service, "--profile", "requests,database"):  # compiles the listeners
         for path in paths:
@@ -68,6 +69,7 @@ def test_a_healthy_service_raises_nothing_and_is_listed_by_route(start, service)
         ("GET /files/{rest}", 200, 1),
         ("GET (not found)", 404, 1),
         ("GET /empty", 200, 1),
+        ("GET /v1/offers", 200, 1),
         ("GET /fail", 500, 1),
         ("GET /sqlclients", 200, 1),
         ("GET /checkout", 200, 1),
@@ -80,6 +82,8 @@ def test_a_healthy_service_raises_nothing_and_is_listed_by_route(start, service)
         f"SELECT [{client}] FROM T WHERE A = ?" for client in ("New", "Old")
     }
     assert_holds_no_secret()
+    chosen = report("spans", "--span", "GET /orders/{id}", TRACE)["by_span"]
+    assert row(chosen, span="GET /orders/{id}")["count"] == 3 and "/files" not in str(chosen)
 
     # A loaded machine can make any request slow, and then that is the truth.
     was_slow = any(each["duration_ms"] >= 200 for each in spans["slowest"])
@@ -123,6 +127,43 @@ def test_a_stream_is_not_given_the_client_of_a_newer_request(start, service):
         wait_for("Answering", 1)
     stream.close()
     assert "had been streaming" in str(report("spans", TRACE)["findings"])
+
+
+def test_a_web_socket_whose_client_spoke_last_does_not_hang(start, service):
+    with recorded(start, service):
+        web_socket = service.open_web_socket()
+        time.sleep(0.07)
+        web_socket.sendall(b"\x01\x81mask")  # a frame's header, whose data never comes
+        time.sleep(1.6)  # until then, it could be the start of another request
+    web_socket.close()
+    assert "hanging request" not in incidents() and not events_named("Unanswered")
+
+
+def test_a_stream_does_not_get_the_client_of_a_request_that_begins_with_it(start, service):
+    with recorded(start, service):
+        connections = [service.send(path) for path in ("/events/-1", "/hang/7")]
+        wait_for("RequestStart", 2)
+        time.sleep(1)
+    for connection in connections:
+        connection.close()
+    first, second = events_named("RequestStart")
+    if second["time_ns"] - first["time_ns"] < 40e6:
+        findings = report("spans", TRACE)["findings"]
+        assert "hanging request" not in incidents() or findings[0].startswith("GET /hang/7")
+        assert "/hang/7 had been streaming" not in str(findings)
+
+
+@pytest.mark.parametrize("query", ["sleeps=false&queries=false", "sleeps=true&queries=true"])
+def test_work_after_an_await_is_not_called_awaiting(start, service, query):
+    service.get(f"/render?ms=0&{query}")
+    with recorded(start, service):
+        service.get(f"/render?ms=400&{query}")
+    request = row(report("spans", TRACE)["slowest"], span="GET /render")
+    awaited = [each["overlap_ms"] for each in request["overlaps"] if each["what"] == "awaiting"]
+    assert sum(awaited) < request["duration_ms"] - 100
+    assert ("other threads", "Shop.HoldWorker") not in columns(
+        request["overlaps"], "held_up", "site"
+    )
 
 
 def test_a_slow_body_is_part_of_the_request_that_reads_it(start, service):
