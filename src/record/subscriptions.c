@@ -139,15 +139,34 @@ static bool yields(const struct tl_subscriptions *subscriptions)
 }
 
 /* A request's route is told just before its Stop, but any pause may come between the two. */
+static bool stops_in_silence(const struct tl_subscriptions *subscriptions, uint64_t since_ns,
+                             uint64_t time_ns)
+{
+    return since_ns <= subscriptions->stopped_ns && time_ns > since_ns + subscriptions->patience_ns;
+}
+
 static void take_stop(struct tl_subscriptions *subscriptions, uint64_t time_ns)
 {
-    bool lacks_route = subscriptions->heard_ns <= subscriptions->stopped_ns &&
-                       time_ns > subscriptions->heard_ns + subscriptions->patience_ns;
-    subscriptions->stopped_ns = time_ns;
-    if (lacks_route && subscriptions->needs & TL_NEEDS_REQUESTS && !yields(subscriptions)) {
-        subscriptions->heard_ns = time_ns;
+    bool expects_route = subscriptions->needs & TL_NEEDS_REQUESTS && !yields(subscriptions);
+    if (expects_route && stops_in_silence(subscriptions, subscriptions->heard_ns, time_ns)) {
+        subscriptions->heard_ns = subscriptions->routed_ns = time_ns;
         renew(subscriptions);
+    } else if (expects_route && !subscriptions->lacks_routes &&
+               stops_in_silence(subscriptions, subscriptions->routed_ns, time_ns)) {
+        subscriptions->lacks_routes = true;
+        note_displacement(subscriptions);
     }
+    subscriptions->stopped_ns = time_ns;
+}
+
+static void take_sign(struct tl_subscriptions *subscriptions, const char *name, uint64_t time_ns)
+{
+    subscriptions->heard_ns = TL_MAX(subscriptions->heard_ns, time_ns);
+    subscriptions->patience_ns = LEAST_PATIENCE_NS;
+    if (strcmp(name, "ActivityStart") == 0 || strcmp(name, "ActivityStop") == 0)
+        return;
+    subscriptions->routed_ns = TL_MAX(subscriptions->routed_ns, time_ns);
+    subscriptions->lacks_routes = false;
 }
 
 /* Events of another tool's set count as signs too, so that it is left in place. */
@@ -161,8 +180,7 @@ void tl_subscriptions_take(struct tl_subscriptions *subscriptions,
         if (strcmp(schema->name, TL_SUBSCRIPTION_MESSAGE) == 0) {
             take_message(subscriptions, event, time_ns);
         } else if (strcmp(schema->name, TL_NEW_LISTENER) != 0) {
-            subscriptions->heard_ns = TL_MAX(subscriptions->heard_ns, time_ns);
-            subscriptions->patience_ns = LEAST_PATIENCE_NS;
+            take_sign(subscriptions, schema->name, time_ns);
         }
     } else if (strcmp(schema->name, "RequestStop") == 0 &&
                strcmp(schema->provider, TL_ASPNET_HOSTING) == 0) {

@@ -3,7 +3,9 @@
  * A .NET process has one set of them. Any session that uses the provider replaces the set when it
  * starts, and drops it when it ends. The provider's messages tell of each new set, which is ours if
  * it has the line TL_OWN_SUBSCRIPTION. Nothing tells of a drop, so there are two signs: a request
- * stops without the event that tells its route, or another session ends and events soon cease.
+ * stops without the event that tells its route, or another session ends and events soon cease. A
+ * set of ActivitySources alone brings no message either, and shows only by the first of those
+ * signs.
  *
  * The set is put back by a further session that has the same arguments and no events. Another
  * tool's set is left in place while that tool's session lasts. */
@@ -26,6 +28,8 @@ struct tl_subscriptions {
     unsigned long needs;
     struct tl_side_session renewal;
     uint64_t heard_ns;   /* the last sign that a set was in place */
+    uint64_t routed_ns;  /* the same without ActivitySources' events, which tell no route */
+    bool lacks_routes;   /* since then, and that has been noted */
     uint64_t stopped_ns; /* the last request */
     uint64_t patience_ns;
 

@@ -55,6 +55,19 @@ def test_another_tools_subscriptions_leave_no_secret_and_no_lasting_gap(start, d
     assert "may be missing" in str(report(TRACE)["spans"]["findings"])
 
 
+def test_a_tool_that_takes_only_activities_is_noticed(start, database):
+    def is_noticed():
+        service.get("/checkout?ms=0")
+        return events_named("Displaced")
+
+    service = Service(start(*dotnet.service("shop", database)))
+    provider = "Microsoft-Diagnostics-DiagnosticSource:0x2:4:FilterAndPayloadSpecs=[AS]Shop/"
+    with recorded(start, service):
+        start_collect(start, service, "--providers", provider, "-o", "other.nettrace")
+        wait_until(is_noticed)
+    assert "may be missing" in report(TRACE)["spans"]["findings"][-1]
+
+
 @pytest.mark.parametrize("other_is_first", [False, True])
 def test_queries_come_back_without_requests_once_another_tool_has_left(
     start, database, other_is_first
