@@ -76,6 +76,26 @@ def test_operator_new_is_followed_to_any_operator_delete(allocator):
     assert heap["live_bytes"] == approx(8 * MB, abs=MB) and heap["unfollowed_bytes"] is None
 
 
+SIZED_FREE = """
+#include <stdlib.h>
+__attribute__((weak)) void sdallocx(void *, size_t, int);
+void *volatile blocks[10];
+int main(void) {
+    for (int i = 0; i < 10; i++)
+        blocks[i] = malloc(1 << 22);
+    for (int i = 1; i < 10; i++)
+        sdallocx ? sdallocx(blocks[i], 1 << 22, 0) : free(blocks[i]);
+}"""
+
+
+@plain_build_only
+@pytest.mark.parametrize("allocator", [None, "jemalloc"])
+def test_a_block_that_jemallocs_own_call_frees_is_not_live(allocator):
+    run("cc", "-O2", "-xc", "-", "-o", "sized", input=SIZED_FREE)
+    heap = live("./sized", env={"LD_PRELOAD": need_library(allocator)} if allocator else {})
+    assert heap["live_bytes"] == approx(4 * MB, abs=MB)
+
+
 @plain_build_only
 def test_native_memory_that_dotnet_leaks_has_its_managed_caller():
     heap = live(*dotnet.workload("leak-native", 1000))
