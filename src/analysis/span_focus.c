@@ -26,6 +26,7 @@ struct candidate {
     const struct tl_span *span; /* NULL while the slot is free */
     enum verdict verdict;
     bool has_dropped;
+    bool has_lead_in;
     TL_VECTOR(struct tl_fact) held;
 
     /* The innermost span around it that was not rejected at its start, or an id of 0. */
@@ -204,6 +205,7 @@ static void take_end(struct tl_span_focus *focus, const struct tl_fact *fact)
     focus->has_ending = candidate->verdict == CHOSEN;
     focus->outcome->spans += focus->has_ending;
     focus->outcome->has_dropped |= focus->has_ending && candidate->has_dropped;
+    focus->outcome->has_lead_in |= focus->has_ending && candidate->has_lead_in;
     struct candidate *outer = outer_of(focus, candidate);
     if (outer && !focus->has_ending)
         outer->has_dropped |= candidate->has_dropped;
@@ -232,6 +234,8 @@ static void take(void *context, const struct tl_fact *fact)
         focus->facts->failed |= !take_start(focus, fact->span);
     } else if (fact->kind == TL_FACT_SPAN) {
         take_end(focus, fact);
+    } else if (fact->kind == TL_FACT_LEAD_IN) {
+        focus->by_slot.items[fact->span->slot].has_lead_in = true;
     } else if (passes_by_itself(focus, fact)) {
         pass_on(focus, fact);
     } else if (fact->span) {
@@ -252,7 +256,9 @@ struct tl_span_focus *tl_span_focus_open(const struct tl_focus_choice *choice,
     focus->choice = choice;
     focus->facts = facts;
     focus->outcome = outcome;
-    tl_facts_listen(facts, TL_BIT(TL_FACT_SPAN_START) | TL_BIT(TL_FACT_SPAN), take, focus);
+    tl_facts_listen(facts,
+                    TL_BIT(TL_FACT_SPAN_START) | TL_BIT(TL_FACT_SPAN) | TL_BIT(TL_FACT_LEAD_IN),
+                    take, focus);
     return focus;
 }
 

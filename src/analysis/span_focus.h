@@ -18,6 +18,8 @@ struct tl_focus_outcome {
     uint64_t spans;       /* that were chosen */
     uint64_t unplaced_ns; /* of short waits, which cannot be told to lie in one span or another */
     bool has_dropped; /* too much had to be held back, so a chosen span lacks some of its facts */
+    bool has_lead_in; /* a chosen span has a TL_FACT_LEAD_IN, whose samples and waits are not passed
+                         on */
 };
 
 struct tl_span_focus;

@@ -160,6 +160,8 @@ def test_work_after_an_await_is_not_called_awaiting(start, service, query):
         service.get(f"/render?ms=400&{query}")
     request = row(report("spans", TRACE)["slowest"], span="GET /render")
     awaited = [each["overlap_ms"] for each in request["overlaps"] if each["what"] == "awaiting"]
+    if "likely this span" in str(request["overlaps"]):
+        assert "after an await" in tapline("report", "cpu", "--span", "GET /render", TRACE).stdout
     assert sum(awaited) < request["duration_ms"] - 100
     assert ("other threads", "Shop.HoldWorker") not in columns(
         request["overlaps"], "held_up", "site"

@@ -29,10 +29,12 @@ static void advise(const struct heap *heap, struct tl_result *result)
     if (!heap->sizes.growing_count ||
         (is_heap ? heap->snapshots.whole_count : heap->live.followed_bytes))
         return;
-    tl_result_say(result, "{}",
-                  TL_VALUES(tl_words(is_heap ? "In .NET, 'tapline heap -p' shows what holds it."
-                                             : "'tapline run --profile alloc' shows which calls "
-                                               "of malloc are behind it.")));
+    tl_result_say(
+        result, "{}",
+        TL_VALUES(
+            tl_words(is_heap ? "In .NET, 'tapline heap -p' shows what holds it."
+                             : "'tapline run --profile alloc' shows any calls of malloc behind it. "
+                               "A Go or Java heap also grows until it has its working size.")));
 }
 
 /* Sizes that do not grow are no news, so only someone who asked for this topic hears of them. */

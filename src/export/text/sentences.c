@@ -170,6 +170,10 @@ static void put_focus_warnings(struct tl_bytes *out, const struct tl_analysis *a
     if (analysis->focused.has_dropped)
         tl_bytes_text(out, "A chosen span lasted too long to keep all that happened before it was "
                            "chosen; test a field of its Start. ");
+    if (analysis->focused.has_lead_in &&
+        analysis->options.topics & (on_waits | TL_BIT(TL_TOPIC_CPU)))
+        tl_bytes_text(out, "What threads did after an await is left out until their next event; "
+                           "'tapline report spans' has it. ");
     if (analysis->focused.unplaced_ns &&
         (analysis->options.topics & on_waits || analysis->options.wall))
         PUT_SENTENCE(out, "Short waits of {} in all cannot be placed in spans, and are left out. ",
