@@ -103,12 +103,13 @@ def garden(module_folder):
     return module_folder / "garden"
 
 
-@pytest.mark.parametrize("work", ["busy", "idle", "garbage"])
+@pytest.mark.parametrize("work", ["long", "idle", "garbage"])
 @both_methods
 def test_go(garden, method, work):
+    """On a busy machine each thread's last 30 ms or so are unplaced, so the work must be long."""
     seen = observe(method, garden, work)
     assert_cpu_time_is_whole(seen)
-    if work == "busy":
+    if work == "long":
         assert seen.cpu_ms("main.dig") > seen.kernel_ms * (0.3 if method == POLLING else 0.7)
     if work == "idle":
         assert seen.waited_ms(kind="lock") < seen.waited_ms() / 10

@@ -1,4 +1,4 @@
-// Usage: garden busy|idle|garbage|library
+// Usage: garden busy|long|idle|garbage|library
 package main
 
 import (
@@ -23,18 +23,24 @@ func weed() {
 	regexp.MustCompile(`^[a-z]{2,40}-[0-9]{2,40}$`)
 }
 
+func digTogether(rounds int) {
+	var diggers sync.WaitGroup
+	for i := 0; i < 3; i++ {
+		diggers.Add(1)
+		go func() {
+			dig(rounds)
+			diggers.Done()
+		}()
+	}
+	diggers.Wait()
+}
+
 func main() {
 	switch os.Args[1] {
 	case "busy":
-		var diggers sync.WaitGroup
-		for i := 0; i < 3; i++ {
-			diggers.Add(1)
-			go func() {
-				dig(100000000)
-				diggers.Done()
-			}()
-		}
-		diggers.Wait()
+		digTogether(100000000)
+	case "long":
+		digTogether(300000000)
 	case "idle":
 		for i := 0; i < 10; i++ {
 			time.Sleep(50 * time.Millisecond)
