@@ -295,38 +295,34 @@ typedef void operator_delete(void *block, uintptr_t second, uintptr_t third);
         TL_NEXT_FOR(TL_CALLER, symbol)(block, second, third);           \
     }
 
-/* jemalloc's own calls also take what malloc() returned. The loader binds a weak reference to them
- * before any hook can be withdrawn, so without jemalloc they do what the caller would have done. */
-static void free_plainly(void *block, uintptr_t second, uintptr_t third)
-{
-    (void)second;
-    (void)third;
-    free(block);
-}
+/* jemalloc's sized free also takes what malloc() returned, and BoringSSL and folly use it so. The
+ * loader binds a weak reference before any hook can be withdrawn, so without jemalloc this does
+ * what the caller would have done. The rest of that interface stays unhooked for the same reason: a
+ * program would take it as a sign that jemalloc is there. */
+void sdallocx(void *block, size_t size, int flags);
 
-#define HOOK_DALLOCX(symbol)                                                    \
-    operator_delete symbol;                                                     \
-    TL_HOOK void symbol(void *block, uintptr_t second, uintptr_t third)         \
-    {                                                                           \
-        if (block && tl_may_be_followed(block))                                 \
-            release(block);                                                     \
-        operator_delete *next = TL_NEXT_OR(symbol, tl_next_find_early(&entry)); \
-        (next ? next : free_plainly)(block, second, third);                     \
+TL_HOOK void sdallocx(void *block, size_t size, int flags)
+{
+    __typeof__(sdallocx) *next = TL_NEXT_OR(sdallocx, tl_next_find_early(&entry));
+    if (!next) {
+        free(block);
+        return;
     }
+    if (tl_may_be_followed(block))
+        release(block);
+    next(block, size, flags);
+}
 
 /* Operator delete is often called by a jump, which leaves no sign of which plugin's definition the
  * caller would have got. So where the program starts without one, plugins must not find ours.
- * Neither must a plugin that brings its own jemalloc find the hooks on that. */
+ * Neither must a plugin that brings its own jemalloc find the hook on that. */
 __attribute__((constructor(102))) static void withdraw_needless_deletes(void)
 {
     for (const struct tl_next *next = tl_next_first(); next != tl_next_end(); next++)
-        if (!next->function &&
-            (strncmp(next->symbol, "_Zd", strlen("_Zd")) == 0 || strstr(next->symbol, "dallocx")))
+        if (!next->function && (strncmp(next->symbol, "_Zd", strlen("_Zd")) == 0 ||
+                                strcmp(next->symbol, "sdallocx") == 0))
             tl_export_withdraw(next->symbol);
 }
-
-HOOK_DALLOCX(dallocx)
-HOOK_DALLOCX(sdallocx)
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming) */
 HOOK_NEW(_Znwm)
