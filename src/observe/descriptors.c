@@ -103,7 +103,7 @@ static void add_member(struct members *members, uint32_t tid, int fd)
 {
     struct descriptor next = look_up(tid, fd), *chief = &members->chief;
     if (next.kind == TL_WAIT_SOCKET) {
-        uint64_t inode = strtoull(next.target + strlen("socket:["), NULL, 10);
+        uint64_t inode = tl_target_socket_inode(next.target);
         TL_VECTOR_PUSH(&members->loop.sockets, (struct tl_loop_socket){fd, inode});
     } else if (rank_of(next.kind) > rank_of(chief->kind)) {
         *chief = next;

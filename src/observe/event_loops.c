@@ -177,34 +177,51 @@ static bool has_clients_elsewhere(const struct survey *survey)
     return count != 0;
 }
 
-/* A server that cannot serve a client yet may take it out of its set, as PgBouncer does with those
- * in its queue. If no other thread can be serving it, that is in itself a sign that it waits. */
-static void add_paused_clients(struct survey *survey)
+typedef TL_VECTOR(const struct tl_tcp_entry *) entry_list;
+
+/* Lists the process's clients that are not in the loop's set, or none if it has another set. */
+static void list_paused_clients(const struct survey *survey, entry_list *out)
 {
-    if (!survey->tcp_listener || survey->loop->kind == TL_LOOP_PROCESS ||
-        survey->client.exchange.due == TL_DUE_SURELY || !has_clients_elsewhere(survey) ||
-        !tl_task_is_only_thread(survey->thread.tid))
-        return;
-    uint64_t started_ns;
-    tl_allowance_start(&survey->peers->allowance, &survey->thread, &started_ns);
     struct tl_table members = {0};
     for (size_t i = 0; i < survey->loop->sockets.count; i++)
         tl_table_put(&members, (uint64_t)survey->loop->sockets.items[i].fd);
     tl_task_ids fds = {0};
     tl_task_list_descriptors(survey->thread.tid, &fds);
-    for (size_t i = 0; i < fds.count; i++) {
-        if (tl_table_get(&members, fds.items[i]))
+    size_t set_count = survey->loop->kind == TL_LOOP_POLL;
+    for (size_t i = 0; i < fds.count && set_count <= 1; i++) {
+        char target[48];
+        if (tl_table_get(&members, fds.items[i]) ||
+            !tl_task_read_target(survey->thread.tid, (int)fds.items[i], target, sizeof target))
             continue;
-        const struct tl_tcp_entry *entry =
-            find_entry(survey, tl_task_socket_inode(survey->thread.tid, (int)fds.items[i]));
-        if (!is_client_of(entry, survey->tcp_listener))
-            continue;
-        struct tl_tcp_entry paused = *entry;
-        paused.exchange.due = TL_DUE_SURELY;
-        add_client(survey, &paused);
+        set_count += strcmp(target, "anon_inode:[eventpoll]") == 0;
+        const struct tl_tcp_entry *entry = find_entry(survey, tl_target_socket_inode(target));
+        if (is_client_of(entry, survey->tcp_listener))
+            TL_VECTOR_PUSH(out, entry);
     }
+    out->count = set_count <= 1 ? out->count : 0;
     TL_VECTOR_FREE(&fds);
     tl_table_free(&members);
+}
+
+/* A server that cannot serve a client yet may take it out of its set, as PgBouncer does with those
+ * in its queue. That is in itself a sign that the client waits, and a sure one if no other thread
+ * can be serving it. */
+static void add_paused_clients(struct survey *survey)
+{
+    if (!survey->tcp_listener || survey->loop->kind == TL_LOOP_PROCESS ||
+        survey->client.exchange.due == TL_DUE_SURELY || !has_clients_elsewhere(survey))
+        return;
+    uint64_t started_ns;
+    tl_allowance_start(&survey->peers->allowance, &survey->thread, &started_ns);
+    entry_list clients = {0};
+    list_paused_clients(survey, &clients);
+    uint8_t least = clients.count && tl_task_is_only_thread(survey->thread.tid) ? TL_DUE_SURELY : TL_DUE_PERHAPS;
+    for (size_t i = 0; i < clients.count; i++) {
+        struct tl_tcp_entry paused = *clients.items[i];
+        paused.exchange.due = TL_MAX(paused.exchange.due, least);
+        add_client(survey, &paused);
+    }
+    TL_VECTOR_FREE(&clients);
     tl_allowance_pay(&survey->peers->allowance, &survey->thread, started_ns);
 }
 

@@ -223,13 +223,19 @@ size_t tl_task_read_memory(uint32_t tid, uint64_t address, void *out, size_t siz
     return (size_t)TL_MAX(length, 0);
 }
 
-uint64_t tl_task_socket_inode(uint32_t tid, int fd)
+bool tl_task_read_target(uint32_t tid, int fd, char *target, size_t capacity)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%u/fd/%d", tid, fd);
+    ssize_t length = readlink(path, target, capacity - 1);
+    target[TL_MAX(length, 0)] = '\0';
+    return length > 0;
+}
+
+uint64_t tl_target_socket_inode(const char *target)
 {
     static const char prefix[] = "socket:[";
-    char path[64], target[48] = "";
-    snprintf(path, sizeof path, "/proc/%u/fd/%d", tid, fd);
-    bool is_socket = readlink(path, target, sizeof target - 1) > 0 &&
-                     strncmp(target, prefix, strlen(prefix)) == 0;
+    bool is_socket = strncmp(target, prefix, strlen(prefix)) == 0;
     return is_socket ? strtoull(target + strlen(prefix), NULL, 10) : 0;
 }
 

@@ -79,8 +79,11 @@ int tl_task_list_children(struct tl_task *task, tl_task_ids *out);
 int tl_task_list_threads(uint32_t pid, tl_task_ids *out);
 int tl_task_list_descriptors(uint32_t tid, tl_task_ids *out);
 
-/* Returns the inode of the socket that a descriptor refers to, or 0 for anything else. */
-uint64_t tl_task_socket_inode(uint32_t tid, int fd);
+/* Reads what a descriptor refers to, as /proc names it. False if it has been closed. */
+bool tl_task_read_target(uint32_t tid, int fd, char *target, size_t capacity);
+
+/* Returns the inode in such a name of a socket, or 0 for any other name. */
+uint64_t tl_target_socket_inode(const char *target);
 
 bool tl_task_is_only_thread(uint32_t tid);
 

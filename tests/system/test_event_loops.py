@@ -92,7 +92,7 @@ def test_a_unix_or_udp_peer_and_a_paused_client_are_named_with_as_much_doubt_as_
     method, call
 ):
     seen = observe(method, *loops(call, "opaque"))
-    assert len(seen.truth) == 7
+    assert len(seen.truth) == 8
     for name, slept_ms in seen.truth.items():
         assert seen.waited_ms(kind="socket", object=name) == seen.near(slept_ms), name
 

@@ -185,7 +185,10 @@ def wait_with_paused_client():
     """The client is not in the set, as in PgBouncer's queue."""
     members = server()
     used(members[0])
-    wait_on("the answer to a client of " + address(members[0]), *members)
+    owed = "the answer to a client of " + address(members[0])
+    wait_on(owed, *members)
+    threading.Thread(target=threading.Event().wait, daemon=True).start()
+    wait_on("new work or " + owed, *members)
 
 
 def main():
