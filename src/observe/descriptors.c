@@ -23,6 +23,9 @@
 /* Of the members of an epoll instance that are not sockets, the first ones stand for all. */
 #define MOST_OTHER_MEMBERS 32
 
+/* For how long a loop's name can stand in for a look. */
+#define NAME_LIFE_NS TL_SECOND
+
 struct descriptor {
     enum tl_wait_kind kind; /* UNKNOWN if it has been closed */
     char target[TL_OBJECT_BYTES];
@@ -277,9 +280,25 @@ static struct tl_known_loop *find_loop(struct tl_descriptors *descriptors, uint3
     return known;
 }
 
-/* What was found last stands in, until there can be another look. */
-static void recall(const struct tl_descriptors *descriptors, const struct tl_known_loop *known,
-                   struct tl_wait_cause *out)
+static void remember(struct tl_known_loop *known, const struct tl_wait_cause *cause)
+{
+    known->cause = *cause;
+    known->looked_ns = tl_clock_now();
+}
+
+static void cast_doubt(const char *former, struct tl_wait_cause *out)
+{
+    if (tl_text_has_prefix(former, TL_UNCLEAR_PREFIX))
+        return;
+    bool was_idle = !former[0] || tl_text_has_prefix(former, TL_LISTENER_PREFIX);
+    snprintf(out->object, sizeof out->object, TL_UNCLEAR_PREFIX "%.*s",
+             (int)(sizeof out->object - sizeof TL_UNCLEAR_PREFIX), was_idle ? "a peer" : former);
+}
+
+/* What was found last stands in, until there can be another look. That is a fair sample while looks
+ * are frequent. Where even long sleeps get none, an old name is only a guess. */
+static void recall(const struct tl_descriptors *descriptors, const struct tl_inspected *thread,
+                   const struct tl_known_loop *known, struct tl_wait_cause *out)
 {
     if (known->cause.kind != TL_WAIT_UNKNOWN) {
         out->kind = known->cause.kind;
@@ -287,6 +306,10 @@ static void recall(const struct tl_descriptors *descriptors, const struct tl_kno
     }
     out->retry_ns =
         TL_MAX(tl_allowance_ready_ns(&descriptors->peers.allowance, TL_LOOK_LASTING), 1);
+    uint64_t now_ns = tl_clock_now();
+    if (known->tid && out->kind == TL_WAIT_SOCKET && out->retry_ns > now_ns &&
+        known->looked_ns + NAME_LIFE_NS * TL_MAX(thread->slowdown, 1) < now_ns)
+        cast_doubt(known->cause.object, out);
 }
 
 static void describe_set(struct tl_descriptors *descriptors, const struct tl_inspected *thread,
@@ -296,11 +319,11 @@ static void describe_set(struct tl_descriptors *descriptors, const struct tl_ins
     if (!fds || fds->count > 1)
         known = find_loop(descriptors, thread->tid, epoll_fd);
     if (!look_at_set(descriptors, thread, known, fds, out)) {
-        recall(descriptors, known, out);
+        recall(descriptors, thread, known, out);
         return;
     }
     out->is_of_loop = known != &single && out->kind == TL_WAIT_SOCKET;
-    known->cause = *out;
+    remember(known, out);
 }
 
 void tl_descriptors_describe(struct tl_descriptors *descriptors, const struct tl_inspected *thread,
@@ -322,9 +345,9 @@ void tl_descriptors_describe_ring(struct tl_descriptors *descriptors,
 {
     struct tl_known_loop *known = find_loop(descriptors, thread->tid, ring_fd);
     if (!look_at_ring(&descriptors->peers, thread, ring_fd, out)) {
-        recall(descriptors, known, out);
+        recall(descriptors, thread, known, out);
         return;
     }
     out->is_of_loop = true;
-    known->cause = *out;
+    remember(known, out);
 }

@@ -12,6 +12,7 @@ struct tl_known_loop {
     int fd;       /* of the epoll instance or the io_uring, or -1 for poll() and select() */
     size_t count; /* of its descriptors */
     struct tl_wait_cause cause;
+    uint64_t looked_ns;
 };
 
 struct tl_descriptors {

@@ -215,7 +215,8 @@ static void add_paused_clients(struct survey *survey)
     tl_allowance_start(&survey->peers->allowance, &survey->thread, &started_ns);
     entry_list clients = {0};
     list_paused_clients(survey, &clients);
-    uint8_t least = clients.count && tl_task_is_only_thread(survey->thread.tid) ? TL_DUE_SURELY : TL_DUE_PERHAPS;
+    uint8_t least = clients.count && tl_task_is_only_thread(survey->thread.tid) ? TL_DUE_SURELY
+                                                                                : TL_DUE_PERHAPS;
     for (size_t i = 0; i < clients.count; i++) {
         struct tl_tcp_entry paused = *clients.items[i];
         paused.exchange.due = TL_MAX(paused.exchange.due, least);

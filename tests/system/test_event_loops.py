@@ -1,8 +1,11 @@
 """An event loop waits for the peer on which it is stalled, and is idle if there is none."""
 
+import ctypes
+import fcntl
 import resource
 import signal
 import socket
+import struct
 import threading
 import time
 from pathlib import Path
@@ -71,6 +74,20 @@ http {
 """
 
 
+@pytest.fixture(autouse=True)
+def own_network():
+    """An observer reads the table of all sockets in its network, and does so seldom if that is
+    long. So the sockets of other programs would decide what these tests see."""
+    libc, new_network, set_flags, up = ctypes.CDLL(None), 0x40000000, 0x8914, 1
+    with open("/proc/thread-self/ns/net") as former:
+        is_allowed = libc.unshare(new_network) == 0
+        if is_allowed:
+            with socket.socket() as any_socket:
+                fcntl.ioctl(any_socket, set_flags, struct.pack("16sH22x", b"lo", up))
+        yield
+        assert not is_allowed or libc.setns(former.fileno(), new_network) == 0
+
+
 def loops(*words):
     need_tool("/usr/bin/python3")
     return ["/usr/bin/python3", "-c", SOURCE.read_text(), *words]
@@ -127,7 +144,6 @@ def test_a_sleeping_loop_waits_for_a_peer_while_another_thread_does(method, endi
 
 
 def test_the_upstream_of_a_loop_with_thousands_of_sockets_is_named():
-    """In a network of their own, they do not slow the observers of other tests."""
     need_root()
     if resource.getrlimit(resource.RLIMIT_NOFILE)[1] < 5000:
         pytest.skip("this needs 5,000 descriptors")
