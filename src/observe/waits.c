@@ -109,8 +109,9 @@ void tl_waits_deduct_queueing(struct tl_waits *waits, uint64_t since_ns, uint64_
 
 /* A waiter for a Java monitor sleeps for 1, 8, 64 and 512 ms, and then a second at a time. So a
  * sleep's timeout tells what came before it: with 64 ms, two sleeps that were too short to be
- * caught, and with more, one that was. These bounds allow for errors of polling. */
+ * caught, and with more, one that was. These bounds allow for errors of measurement. */
 #define FIRST_SLEEPS_NS (12 * TL_MILLISECOND)
+#define POLLED_FIRST_SLEEPS_NS (25 * TL_MILLISECOND)
 #define LEAST_THIRD_TIMEOUT_NS (30 * TL_MILLISECOND)
 #define LEAST_FOURTH_TIMEOUT_NS (300 * TL_MILLISECOND)
 #define MOST_TIMEOUT_NS (1200 * TL_MILLISECOND)
@@ -130,9 +131,10 @@ static const struct tl_stretch *find_first_sleep(const struct tl_stretch *ended,
             continue;
         if (sleep->place && !tl_place_is_same(sleep->place, last->place))
             break;
-        if (timeout_ns >= LEAST_FOURTH_TIMEOUT_NS && sleep->waited_ns > FIRST_SLEEPS_NS)
+        uint64_t most_ns = sleep->flags & TL_WAIT_SUMMED ? POLLED_FIRST_SLEEPS_NS : FIRST_SLEEPS_NS;
+        if (timeout_ns >= LEAST_FOURTH_TIMEOUT_NS && sleep->waited_ns > most_ns)
             return sleep;
-        if ((slept_ns += sleep->waited_ns) > FIRST_SLEEPS_NS)
+        if ((slept_ns += sleep->waited_ns) > most_ns)
             break;
         first = sleep;
     }
