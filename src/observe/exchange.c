@@ -46,7 +46,9 @@ static enum tl_answer_due judge_tie(const struct tl_exchange *before, const stru
     if (before->due == TL_DUE_NOT)
         return TL_DUE_NOT;
     bool has_kept_step = now->answers - before->answers <= now->requests - before->requests;
-    return has_kept_step && before->due >= TL_DUE_LIKELY ? TL_DUE_LIKELY : TL_DUE_PERHAPS;
+    if (!has_kept_step)
+        return TL_DUE_PERHAPS; /* the answers have caught up, or come in several pieces */
+    return before->due >= TL_DUE_LIKELY ? TL_DUE_LIKELY : TL_DUE_NOT;
 }
 
 static bool is_stream(struct direction asking, const struct tcp_info *info)

@@ -66,6 +66,13 @@ TEST(slow_requests_that_follow_each_other_at_once_stay_due_until_the_last_is_ans
     assert_int_equal(due_after(looks, 5), TL_DUE_NOT);
 }
 
+TEST(a_doubt_ends_once_quick_answers_keep_step_with_the_requests)
+{
+    struct tcp_info looks[] = {counters(1, 8, 0, 8), counters(9, 8, 9, 8), counters(20, 8, 20, 8)};
+    assert_int_equal(due_after(looks, 2), TL_DUE_PERHAPS);
+    assert_int_equal(due_after(looks, 3), TL_DUE_NOT);
+}
+
 /* The first query came right after the login, so nothing showed that it was due. */
 TEST(a_client_whose_data_acknowledged_our_answer_has_asked_again)
 {
