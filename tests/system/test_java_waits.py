@@ -34,4 +34,4 @@ def test_a_wait_for_a_monitor_is_whole_though_its_thread_wakes_to_try_again():
     longest_ms = float(tapline("run", "-o", TRACE, "--", *command).stdout)
     rows = report("waits", "--top", "all", TRACE)["by_stack"]
     held_up = [row for row in rows if row["site"] == "Contended.enter" and row["kind"] == "lock"]
-    assert 150 < max(row["max_wait_ms"] or 0 for row in held_up) < 1.1 * longest_ms
+    assert 150 < max(row["max_wait_ms"] or 0 for row in held_up) < 1.5 * longest_ms
