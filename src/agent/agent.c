@@ -80,7 +80,8 @@ static void read_health(void *context, struct tl_health *health)
                                  .files_removed = agent->budget.removed_count,
                                  .events_lost = agent->traces.lost_events,
                                  .events_dropped = agent->traces.dropped_events,
-                                 .renewals = agent->renewals};
+                                 .renewals = agent->renewals,
+                                 .unseen_cpu_ns = agent->present.roster.unseen_cpu_ns};
     for (enum tl_job_kind kind = 0; kind < TL_JOB_KINDS; kind++) {
         health->jobs_waiting += agent->backlog.jobs[kind].waiting_count;
         health->jobs_failed += agent->backlog.jobs[kind].failed_count;
@@ -137,6 +138,7 @@ static int open_generation(struct agent *agent, struct tapline_error *error)
     const struct tl_request *asked = &agent->options->request;
     struct generation *present = &agent->present;
     struct tl_engine *engine = &present->engine;
+    uint64_t unseen_cpu_ns = present->roster.unseen_cpu_ns;
     *present =
         (struct generation){.engine = {.callbacks = agent->options->callbacks,
                                        .retention = {.snapshot_on = asked->retention.snapshot_on,
@@ -149,7 +151,8 @@ static int open_generation(struct agent *agent, struct tapline_error *error)
                                        .match = agent->options->match,
                                        .request = &agent->request,
                                        .backlog = &agent->backlog,
-                                       .wants_own_events = !tl_request_is_default(asked)},
+                                       .wants_own_events = !tl_request_is_default(asked),
+                                       .unseen_cpu_ns = unseen_cpu_ns},
                             .checked_count = agent->traces.finished_count};
     struct tapline_guid id = tl_folder_new_recording_id(&agent->folder);
     tl_engine_prepare(engine, &id);
@@ -159,6 +162,7 @@ static int open_generation(struct agent *agent, struct tapline_error *error)
                                             .wants_waits = true,
                                             .slowdown = SLOWDOWN,
                                             .describe = tl_roster_describe,
+                                            .on_end = tl_roster_note_end,
                                             .context = &present->roster};
     int result = tl_engine_observe_as(engine, &observing, error);
     if (result < 0)
@@ -245,6 +249,7 @@ static int stop_generation(struct agent *agent, struct tapline_error *error)
            tl_clock_now() < deadline_ns)
         step(agent, deadline_ns);
     tl_engine_stop(engine, false);
+    tl_roster_finish(roster);
     deadline_ns = tl_clock_now() + LAST_EVENTS_NS;
     while (tl_engine_is_busy(engine)) {
         if (tl_clock_now() >= deadline_ns) {

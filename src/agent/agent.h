@@ -1,7 +1,8 @@
 /* Records every process that matches into one folder, for as long as it is left running.
  *
  *   agent
- *    ├ roster      finds processes (newcomers, match, placement), and starts sessions (attachment)
+ *    ├ roster      finds processes (newcomers, match, placement), starts sessions (attachment), and
+ *    │             counts what it came too late for (unseen)
  *    ├ engine      the one of src/record, with the observer, the sessions and `health` as feeds
  *    │  └ method_names ─► OTLP ─► traces ─► segment      what it writes to
  *    ├ backlog     has children make tables and upload

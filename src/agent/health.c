@@ -18,7 +18,7 @@ static const struct tapline_field fields[] = {
     NUMBER("ForeignBytes"),  NUMBER("BudgetBytes"), NUMBER("TracesFinished"),
     NUMBER("FilesRemoved"),  NUMBER("EventsLost"),  NUMBER("EventsDropped"),
     NUMBER("JobsWaiting"),   NUMBER("JobsFailed"),  NUMBER("JobsMissed"),
-    NUMBER("Renewals")};
+    NUMBER("Renewals"),      NUMBER("UnseenCpuNs")};
 
 _Static_assert(sizeof(struct tl_health) == TL_COUNT_OF(fields) * sizeof(uint64_t),
                "each member is a field");
@@ -60,6 +60,9 @@ void tl_put_health(struct tl_bytes *line, const struct tl_health *health)
     put_if_any(line, health->jobs_waiting, "files waiting to be converted or uploaded");
     put_if_any(line, health->jobs_failed, "failed conversions and uploads");
     put_if_any(line, health->jobs_missed, "files that missed their conversion or upload");
+    if (health->unseen_cpu_ns)
+        tl_bytes_printf(line, "; processes that ended unseen used up to %s of CPU time",
+                        tl_format_duration(health->unseen_cpu_ns).text);
     tl_bytes_printf(line, "; the agent has used %s of CPU time and has %s of memory",
                     tl_format_duration(health->cpu_ns).text,
                     tl_format_size(health->resident_bytes).text);

@@ -24,6 +24,7 @@ struct tl_health {
     uint64_t jobs_failed;
     uint64_t jobs_missed;
     uint64_t renewals;
+    uint64_t unseen_cpu_ns; /* at most; see agent/unseen.h */
 };
 
 /* Sets the three members that describe this process. */

@@ -20,8 +20,14 @@ static uint32_t read_last_id(void)
     return last ? (uint32_t)strtoul(last, NULL, 10) : 0;
 }
 
+enum owner {
+    ENDED,
+    THREAD,
+    PROCESS
+};
+
 /* Threads take their ids from the same sequence, and /proc answers for them too. */
-static bool is_process(uint32_t id)
+static enum owner owner_of(uint32_t id)
 {
     static const char key[] = "\nTgid:";
     char path[32];
@@ -29,7 +35,9 @@ static bool is_process(uint32_t id)
     snprintf(path, sizeof path, "/proc/%" PRIu32 "/status", id);
     tl_file_read_text(path, text, sizeof text);
     const char *line = strstr(text, key);
-    return line && strtoul(line + strlen(key), NULL, 10) == id;
+    if (!line || strstr(text, "\nState:\tZ"))
+        return ENDED;
+    return strtoul(line + strlen(key), NULL, 10) == id ? PROCESS : THREAD;
 }
 
 size_t tl_newcomers_list(struct tl_newcomers *newcomers, uint64_t now_ns,
@@ -39,10 +47,14 @@ size_t tl_newcomers_list(struct tl_newcomers *newcomers, uint64_t now_ns,
         return 0;
     uint32_t last_id = read_last_id();
     uint32_t id = TL_MAX(newcomers->last_id, last_id - TL_MIN(last_id, TL_MOST_NEWCOMERS));
-    *newcomers = (struct tl_newcomers){now_ns + LEAST_INTERVAL_NS, last_id};
+    bool has_missed = newcomers->has_missed || id != newcomers->last_id || id > last_id;
     size_t count = 0;
-    while (id < last_id)
-        if (is_process(++id))
+    while (id < last_id) {
+        enum owner owner = owner_of(++id);
+        has_missed |= owner == ENDED;
+        if (owner == PROCESS)
             pids[count++] = id;
+    }
+    *newcomers = (struct tl_newcomers){now_ns + LEAST_INTERVAL_NS, last_id, has_missed};
     return count;
 }

@@ -5,6 +5,7 @@
 #ifndef TL_AGENT_NEWCOMERS_H
 #define TL_AGENT_NEWCOMERS_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -16,6 +17,7 @@ enum {
 struct tl_newcomers {
     uint64_t due_ns;
     uint32_t last_id;
+    bool has_missed; /* a call came too late for a process or a thread; the caller clears it */
 };
 
 /* Stores the living processes that have started since the last call, and returns how many. It does

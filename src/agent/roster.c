@@ -53,7 +53,9 @@ struct tl_member {
     struct backoff listing;   /* of .NET's methods */
     uint64_t listed_ns;       /* when the last list was asked for */
     struct session sessions[TL_TRACER_KINDS];
-    struct tl_gap *gap; /* that goes on, or NULL */
+    struct tl_cpu_reading cpu;
+    uint64_t awaits_child_in; /* the last scan in which a child's final time was yet to come */
+    struct tl_gap *gap;       /* that goes on, or NULL */
 };
 
 static bool take_turn(struct backoff *backoff, uint64_t now_ns, uint64_t longest_ns)
@@ -218,6 +220,34 @@ static void note_process(struct tl_roster *roster, uint32_t pid, ino_t inode)
     member->seen_in = roster->scan_count;
 }
 
+/* The observer accounts for a watched process's children. */
+static void read_cpu(const struct tl_roster *roster, struct tl_member *member)
+{
+    const struct tl_member *parent = member_of(roster, member->cpu.parent);
+    if (!member->is_excluded && !(member->is_watched && parent && parent->is_watched))
+        tl_cpu_reading_update(&member->cpu, member->pid);
+}
+
+/* The youngest come first, since a parent may have ended too. A member stays until the observer has
+ * noticed its end and given its final time, and its parent's count has to wait for that. */
+static void pass_on_cpu_of_ended(struct tl_roster *roster)
+{
+    for (size_t i = roster->members.count; i--;) {
+        struct tl_member *member = roster->members.items[i];
+        struct tl_member *parent =
+            member->seen_in == roster->scan_count ? NULL : member_of(roster, member->cpu.parent);
+        if (!parent)
+            continue;
+        if (member->is_watched && !parent->is_watched)
+            roster->unseen_until = roster->scan_count + 1; /* for its time since the last look */
+        if (member_of(roster, member->pid) == member &&
+            tl_observer_watches(roster->engine->observer, member->pid))
+            member->seen_in = parent->awaits_child_in = roster->scan_count;
+        else
+            tl_cpu_reading_pass_on(&member->cpu, &parent->cpu);
+    }
+}
+
 static void list_processes(struct tl_roster *roster)
 {
     DIR *folder = opendir("/proc");
@@ -229,6 +259,7 @@ static void list_processes(struct tl_roster *roster)
         if (entry->d_type == DT_DIR && tl_text_to_unsigned(entry->d_name, 10, &pid))
             note_process(roster, (uint32_t)pid, entry->d_ino);
     closedir(folder);
+    pass_on_cpu_of_ended(roster);
 
     size_t kept = 0;
     for (size_t i = 0; i < roster->members.count; i++) {
@@ -301,9 +332,66 @@ static void attach(struct tl_roster *roster, const struct tl_attachable *process
     }
 }
 
+/* The observer finds such a process by itself, and then knows its parent too. */
+static bool is_in_watched_tree(const struct tl_roster *roster, uint32_t pid)
+{
+    struct tl_process_stat stat;
+    for (unsigned depth = 0; depth < MOST_GENERATIONS && pid; depth++, pid = stat.parent) {
+        if (tl_observer_watches(roster->engine->observer, pid))
+            return true;
+        tl_process_stat_read(pid, &stat);
+    }
+    return false;
+}
+
+/* A short job would be over before the next scan. Once the observer has stopped, this only learns
+ * whether any were missed. */
+static void watch_newcomers(struct tl_roster *roster, uint64_t now_ns)
+{
+    uint32_t pids[TL_MOST_NEWCOMERS];
+    size_t count = tl_newcomers_list(&roster->newcomers, now_ns, pids);
+    for (size_t i = 0; i < count && roster->next_scan_ns != TL_NEVER; i++) {
+        if (is_in_watched_tree(roster, pids[i]))
+            continue;
+        note_process(roster, pids[i], 0);
+        struct tl_member *member = member_of(roster, pids[i]);
+        if (!member || member->is_excluded)
+            continue;
+        read_cpu(roster, member);
+        watch_if_matching(roster, member, now_ns);
+    }
+}
+
+/* The counts are read before the processes are listed, so that every known child which is in a
+ * count has been found to have ended, and every other has been missed. What the first scan finds is
+ * from before the recording. */
+static void survey(struct tl_roster *roster, bool is_last)
+{
+    for (size_t i = 0; i < roster->members.count; i++)
+        read_cpu(roster, roster->members.items[i]);
+    roster->newcomers.due_ns = 0;
+    watch_newcomers(roster, tl_clock_now());
+    list_processes(roster);
+    if (roster->newcomers.has_missed && roster->scan_count > 1)
+        roster->unseen_until = roster->scan_count + 1; /* it may not have been reaped yet */
+    roster->newcomers.has_missed = false;
+    bool counts = roster->scan_count <= roster->unseen_until;
+    for (size_t i = 0; i < roster->members.count; i++) {
+        struct tl_member *member = roster->members.items[i];
+        if (!member->cpu.clock)
+            read_cpu(roster, member);
+        if (member->awaits_child_in != roster->scan_count)
+            roster->unseen_cpu_ns += tl_unseen_cpu_take(
+                counts && !member->is_watched ? &roster->unseen : NULL, &member->cpu, member->pid);
+    }
+    struct tl_gap gap;
+    if (tl_unseen_cpu_sum_up(&roster->unseen, is_last || !counts, &gap))
+        TL_VECTOR_PUSH(&roster->ended_gaps, gap);
+}
+
 static void scan(struct tl_roster *roster, uint64_t now_ns)
 {
-    list_processes(roster);
+    survey(roster, false);
     TL_VECTOR(uint32_t) pids = {0};
     roster->watched_count = 0;
     for (size_t i = 0; i < roster->members.count; i++) {
@@ -323,33 +411,6 @@ static void scan(struct tl_roster *roster, uint64_t now_ns)
         attach(roster, &found.all.items[i]);
     tl_attachables_free(&found);
     TL_VECTOR_FREE(&pids);
-}
-
-/* The observer finds such a process by itself, and then knows its parent too. */
-static bool is_in_watched_tree(const struct tl_roster *roster, uint32_t pid)
-{
-    struct tl_process_stat stat;
-    for (unsigned depth = 0; depth < MOST_GENERATIONS && pid; depth++, pid = stat.parent) {
-        if (tl_observer_watches(roster->engine->observer, pid))
-            return true;
-        tl_process_stat_read(pid, &stat);
-    }
-    return false;
-}
-
-/* A short job would be over before the next scan. */
-static void watch_newcomers(struct tl_roster *roster, uint64_t now_ns)
-{
-    uint32_t pids[TL_MOST_NEWCOMERS];
-    size_t count = tl_newcomers_list(&roster->newcomers, now_ns, pids);
-    for (size_t i = 0; i < count; i++) {
-        if (is_in_watched_tree(roster, pids[i]))
-            continue;
-        note_process(roster, pids[i], 0);
-        struct tl_member *member = member_of(roster, pids[i]);
-        if (member && !member->is_excluded)
-            watch_if_matching(roster, member, now_ns);
-    }
 }
 
 static void finish_attaching(struct tl_roster *roster, struct tl_member *member)
@@ -445,6 +506,12 @@ void tl_roster_hurry(struct tl_roster *roster)
     tl_roster_advance(roster);
 }
 
+void tl_roster_finish(struct tl_roster *roster)
+{
+    roster->next_scan_ns = TL_NEVER;
+    survey(roster, true);
+}
+
 /* A child that is gone already most likely ran where its parent does. */
 void tl_roster_describe(void *context, uint32_t pid, struct tl_process *entry,
                         const struct tl_process *parent)
@@ -468,6 +535,13 @@ void tl_roster_describe(void *context, uint32_t pid, struct tl_process *entry,
     struct tl_member *member = member_of(roster, pid);
     if (member)
         member->searching = (struct backoff){0};
+}
+
+void tl_roster_note_end(void *context, uint32_t pid, uint64_t cpu_ns)
+{
+    struct tl_member *member = member_of(context, pid);
+    if (member)
+        member->cpu.final_ns = cpu_ns;
 }
 
 void tl_roster_free(struct tl_roster *roster)

@@ -9,6 +9,7 @@
 #include "agent/backlog.h"
 #include "agent/match.h"
 #include "agent/newcomers.h"
+#include "agent/unseen.h"
 #include "record/engine.h"
 #include "record/request.h"
 
@@ -29,7 +30,10 @@ struct tl_roster {
     uint64_t next_scan_ns;
     uint64_t scan_count;
     struct tl_newcomers newcomers;
-    uint64_t stated_ns; /* when the gaps of all members were last stated, in UTC */
+    struct tl_unseen_cpu unseen;
+    uint64_t unseen_until;  /* the last scan whose unexplained CPU time counts as unseen */
+    uint64_t unseen_cpu_ns; /* in all; the caller may set its start */
+    uint64_t stated_ns;     /* when the gaps of all members were last stated, in UTC */
     bool has_new_gap;
 
     /* As of the last call of tl_roster_advance(). */
@@ -43,12 +47,18 @@ struct tl_roster {
 void tl_roster_describe(void *context, uint32_t pid, struct tl_process *entry,
                         const struct tl_process *parent);
 
+/* The same for the option `on_end`. */
+void tl_roster_note_end(void *context, uint32_t pid, uint64_t cpu_ns);
+
 /* Does what is due, and never waits. Call it after each step of a running engine. */
 void tl_roster_advance(struct tl_roster *roster);
 
 /* For the end of a recording: looks for no more processes, and fetches at once, but only once, any
  * list of methods that the trace still needs. */
 void tl_roster_hurry(struct tl_roster *roster);
+
+/* Counts the last of the unseen CPU time, once the engine has been told to stop. */
+void tl_roster_finish(struct tl_roster *roster);
 
 /* Adds to the engine's table the gaps of single processes within that period of a trace. */
 void tl_roster_state_gaps(struct tl_roster *roster, struct tl_period utc, bool is_last);

@@ -43,6 +43,15 @@ void tl_balance_skip_earlier(struct tl_watched_process *process, const struct tl
     process->children_cpu_ns = stat->children_cpu_ns;
 }
 
+void tl_balance_count_earlier(struct tl_observer_state *watch, struct tl_watched_process *process,
+                              const struct tl_task_stat *stat)
+{
+    uint64_t now_ns = tl_clock_now(), clock_ns = process->earlier_cpu_ns;
+    process->earlier_cpu_ns = process->children_cpu_ns = 0;
+    tl_balance_threads(watch, process, clock_ns, now_ns);
+    tl_balance_children(watch, process, stat, now_ns);
+}
+
 void tl_balance_threads(struct tl_observer_state *watch, struct tl_watched_process *process,
                         uint64_t clock_ns, uint64_t time_ns)
 {
@@ -142,10 +151,12 @@ void tl_balance_end(struct tl_observer_state *watch, struct tl_watched_process *
     if (process->unseen_children.outbox)
         tl_outbox_add_process_end(&watch->outbox, process->unseen_children.thread_id.process_index,
                                   time_ns);
+    uint64_t all_ns = process->earlier_cpu_ns + process->threads_cpu_ns +
+                      process->unseen_threads.used_ns + process->children_cpu_ns;
     if (process->parent)
-        process->parent->children_cpu_ns += process->earlier_cpu_ns + process->threads_cpu_ns +
-                                            process->unseen_threads.used_ns +
-                                            process->children_cpu_ns;
+        process->parent->children_cpu_ns += all_ns;
+    if (watch->on_end)
+        watch->on_end(watch->context, process->leader.pid, all_ns);
     for (size_t i = 0; i < watch->live.count; i++) {
         struct tl_watched_process *child = watch->live.items[i];
         if (child->parent != process)

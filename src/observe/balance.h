@@ -20,6 +20,10 @@ void tl_balance_start(struct tl_observer_state *watch, struct tl_watched_process
 /* Leaves out what the process and its children have used so far. */
 void tl_balance_skip_earlier(struct tl_watched_process *process, const struct tl_task_stat *stat);
 
+/* Takes that back, and reports it as time without a stack. */
+void tl_balance_count_earlier(struct tl_observer_state *watch, struct tl_watched_process *process,
+                              const struct tl_task_stat *stat);
+
 /* Reads the CPU time that the process has used during the observation. False once it is reaped. */
 bool tl_balance_read_clock(const struct tl_watched_process *process, uint64_t *out_ns);
 

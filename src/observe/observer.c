@@ -266,6 +266,8 @@ static int start_watch(struct tl_observer_state *watch, const struct tl_observer
     watch->wants_waits = options->wants_waits;
     watch->with_children = options->with_children;
     watch->describe = options->describe;
+    watch->on_end = options->on_end;
+    watch->newborns_from_ns = options->stays_open ? tl_clock_now() : TL_NEVER;
     watch->context = options->context;
     watch->slowdown = TL_MAX(TL_MIN(options->slowdown, TL_MOST_SLOWDOWN), 1);
     watch->descriptor_limit = tl_own_process_allow_descriptors();

@@ -50,6 +50,10 @@ struct tl_observer_options {
      * process may have ended. `parent` is NULL unless that is watched. */
     void (*describe)(void *context, uint32_t pid, struct tl_process *entry,
                      const struct tl_process *parent);
+
+    /* Or NULL. Gets all the CPU time that an ended process and its children are known to have used.
+     */
+    void (*on_end)(void *context, uint32_t pid, uint64_t cpu_ns);
     void *context;
 };
 
@@ -62,7 +66,8 @@ int tl_observer_open(const struct tl_observer_options *options, struct tl_observ
 
 /* Watches a process from now on, unless it does already. That is the options' one process, for
  * `begins_later`, or any process of an observer that `stays_open`. Fails as tl_observer_open()
- * does, and then goes on as before. */
+ * does, and then goes on as before. The second kind also counts the CPU time that a process has
+ * used already, if it was born a few seconds ago at most, and after the observer was opened. */
 int tl_observer_begin(struct tl_observer *observer, uint32_t pid, struct tapline_error *error);
 
 bool tl_observer_watches(const struct tl_observer *observer, uint32_t pid);

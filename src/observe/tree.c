@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #define YOUTH_NS (200 * TL_MILLISECOND) /* a child is likely to exec within this time */
+#define MOST_NEWBORN_AGE_NS (10 * TL_SECOND)
 #define MOST_ROUND_NS (20 * TL_MILLISECOND)
 #define MOST_UNVERIFIED_NS (100 * TL_MILLISECOND)
 #define LONGEST_SCAN_PAUSE_NS (400 * TL_MILLISECOND)
@@ -184,14 +185,21 @@ static struct tl_watched_process *add_found(struct tl_observer_state *watch,
     if (tl_task_read_stat(&leader, &stat) < 0 || (stat.is_exiting && stat.thread_count <= 1) ||
         tl_process_identity_read(pid, &identity) < 0)
         return NULL;
-    struct tl_watched_process *process = add_process(watch, parent, pid, &identity, after_ns);
+    uint64_t age_ns = start_time_at(watch, after_ns) - identity.started_ns;
+    bool is_newborn = origin == TL_ORIGIN_EARLIER && age_ns < MOST_NEWBORN_AGE_NS &&
+                      after_ns - age_ns > watch->newborns_from_ns;
+    uint64_t from_ns = is_newborn ? TL_MAX(after_ns - age_ns, watch->outbox.released_ns) : after_ns;
+    struct tl_watched_process *process = add_process(watch, parent, pid, &identity, from_ns);
     if (!process)
         return NULL;
     if (origin != TL_ORIGIN_POLLED) {
         tl_balance_skip_earlier(process, &stat);
         tl_tree_follow_maps(process, !watch->has_records);
     }
+    process->verified_ns = after_ns;
     add_new_threads(watch, process, origin);
+    if (is_newborn)
+        tl_balance_count_earlier(watch, process, &stat);
     return process;
 }
 
@@ -235,8 +243,8 @@ int tl_tree_add_root(struct tl_observer_state *watch, uint32_t pid, bool is_held
             add_children(watch, watch->live.items[i]->threads.items[k], TL_ORIGIN_EARLIER,
                          tl_clock_now());
 
-    /* An earlier root may be a descendant of this one. */
-    for (size_t i = 0; i < first; i++)
+    /* An earlier root may be a descendant of this one, or its parent. */
+    for (size_t i = 0; i <= first; i++)
         if (!watch->live.items[i]->parent)
             tl_balance_find_reaper(watch, watch->live.items[i]);
     return 0;

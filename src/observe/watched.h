@@ -140,9 +140,11 @@ struct tl_observer_state {
     enum tl_observation method;
     unsigned slowdown; /* as in the options, but at least 1 */
     uint64_t period_ns;
+    uint64_t newborns_from_ns; /* a young root that is born after this counts from its birth */
     int descriptor_limit;
     void (*describe)(void *context, uint32_t pid, struct tl_process *entry,
                      const struct tl_process *parent); /* as in the options */
+    void (*on_end)(void *context, uint32_t pid, uint64_t cpu_ns);
     void *context;
     struct tl_process_identity own;
     int64_t boot_offset_ns; /* of our time namespace */

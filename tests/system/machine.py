@@ -6,6 +6,7 @@ import signal
 import subprocess
 import threading
 import time
+from contextlib import contextmanager
 from datetime import datetime, timezone
 from pathlib import Path
 
@@ -73,6 +74,14 @@ class Agent:
         os.kill(self.process.outer_pid, how)
         status = self.process.wait(timeout=60)
         assert status == (-how if how == signal.SIGKILL else 0), self.messages
+
+    @contextmanager
+    def paused(self):
+        """nsenter stops when its child does, and passes on a SIGCONT."""
+        os.kill(self.process.outer_pid, signal.SIGSTOP)
+        os.waitpid(self.process.pid, os.WUNTRACED)
+        yield
+        self.process.send_signal(signal.SIGCONT)
 
     def descriptors(self):
         return len(os.listdir(f"/proc/{self.process.outer_pid}/fd"))

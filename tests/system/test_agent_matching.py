@@ -1,13 +1,15 @@
 """How the agent's rules and labels tell processes apart."""
 
+import shutil
+import sys
 import time
 from pathlib import Path
 
 import pytest
 
 from attaching import ready
-from harness import processes, tapline, wait_until
-from machine import FOLDER, Machine, traces, wait_for_trace_past
+from harness import events_named, plain_build_only, processes, tapline, wait_until
+from machine import FOLDER, Machine, gaps, said_by_report, traces, wait_for_trace_past
 from reporting import report
 
 WAIT = "echo ready; read word"
@@ -65,3 +67,58 @@ def test_a_new_label_after_a_restart_does_not_claim_the_past(machine):
     for version, seconds in spans.items():
         cpu = report("cpu", FOLDER, f"--label=version={version}", "--process=tenant")
         assert 0 < cpu["trace"]["duration_ms"] <= seconds * 1e3
+
+
+# For each line, it runs that many short jobs, and prints the CPU time of all so far.
+STARTER = """
+import os, resource, sys
+print("ready", flush=True)
+for line in sys.stdin:
+    for _ in range(int(line)):
+        os.spawnl(os.P_WAIT, "./job", "job", "-c", sys.argv[1])
+    print(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), flush=True)
+"""
+
+TICKS_MS = 20  # /proc rounds down both user time and system time
+
+
+def busy_loop(turns):
+    return f"i=0; while [ $i -lt {turns} ]; do i=$((i+1)); done"
+
+
+def run_jobs(starter, count):
+    print(count, file=starter.stdin, flush=True)
+    return float(starter.stdout.readline()) * 1e3
+
+
+def recorded_ms():
+    return report("cpu", FOLDER)["running_ms"] if scripts_by_pid() else 0
+
+
+@plain_build_only
+def test_the_cpu_time_of_jobs_that_end_between_two_looks_is_stated_as_unseen(machine):
+    shutil.copy(shutil.which("sh"), "job")
+    starter = ready(machine.start(sys.executable, "-c", STARTER, busy_loop(2000)))
+    before_ms = run_jobs(starter, 40)
+    agent = machine.agent("--match=job")
+    with agent.paused():
+        while (used_ms := run_jobs(starter, 20) - before_ms) < 200:
+            pass
+    agent.stop()
+    unseen_ms = events_named("Health", FOLDER)[-1]["fields"]["UnseenCpuNs"] / 1e6
+    assert unseen_ms + recorded_ms() == pytest.approx(used_ms, abs=TICKS_MS + 1)
+    assert any(f"({starter.inner_pid})" in reason for *_, reason in gaps(FOLDER))
+    assert "of CPU time went unseen" in said_by_report(FOLDER)
+
+
+@plain_build_only
+def test_a_job_that_is_found_late_has_its_cpu_time_from_its_birth(machine):
+    shutil.copy(shutil.which("sh"), "job")
+    agent = machine.agent("--match=job")
+    wait_for_trace_past()
+    with agent.paused():
+        job = ready(machine.start("./job", "-c", f"{busy_loop(30000)}; {WAIT}"))
+    wait_until(lambda: job.inner_pid in scripts_by_pid())
+    agent.stop()
+    used_ms = int(Path(f"/proc/{job.outer_pid}/schedstat").read_text().split()[0]) / 1e6
+    assert recorded_ms() == pytest.approx(used_ms, abs=5) and gaps(FOLDER) == []
