@@ -39,6 +39,7 @@ struct backoff {
 struct session {
     struct tl_attachment *attachment; /* while it starts, or NULL */
     bool is_running;
+    uint64_t unheard_utc_ns; /* since when its process may have been listening, or 0 */
 };
 
 struct tl_member {
@@ -49,9 +50,10 @@ struct tl_member {
     bool is_excluded; /* the agent, one of its own children, or a kernel thread */
     bool is_watched;
     struct backoff matching;
-    struct backoff searching; /* for its sockets */
-    struct backoff listing;   /* of .NET's methods */
-    uint64_t listed_ns;       /* when the last list was asked for */
+    struct backoff searching;     /* for its sockets */
+    struct tl_period unheard_utc; /* from the search before the last, or its start, to the last */
+    struct backoff listing;       /* of .NET's methods */
+    uint64_t listed_ns;           /* when the last list was asked for */
     struct session sessions[TL_TRACER_KINDS];
     struct tl_cpu_reading cpu;
     uint64_t awaits_child_in; /* the last scan in which a child's final time was yet to come */
@@ -212,6 +214,7 @@ static void note_process(struct tl_roster *roster, uint32_t pid, ino_t inode)
         }
         *member = (struct tl_member){.pid = pid,
                                      .start_time = stat.start_time,
+                                     .unheard_utc.to_ns = roster->has_scanned ? tl_clock_utc() : 0,
                                      .is_excluded = stat.is_kernel_thread || is_ours(roster, pid)};
         *value = (uintptr_t)member;
         TL_VECTOR_PUSH(&roster->members, member);
@@ -220,12 +223,13 @@ static void note_process(struct tl_roster *roster, uint32_t pid, ino_t inode)
     member->seen_in = roster->scan_count;
 }
 
-/* The observer accounts for a watched process's children. */
+/* The observer accounts for a watched process's children. A new name hints at an exec. */
 static void read_cpu(const struct tl_roster *roster, struct tl_member *member)
 {
     const struct tl_member *parent = member_of(roster, member->cpu.parent);
-    if (!member->is_excluded && !(member->is_watched && parent && parent->is_watched))
-        tl_cpu_reading_update(&member->cpu, member->pid);
+    if (!member->is_excluded && !(member->is_watched && parent && parent->is_watched) &&
+        tl_cpu_reading_update(&member->cpu, member->pid))
+        member->matching = (struct backoff){0};
 }
 
 /* The youngest come first, since a parent may have ended too. A member stays until the observer has
@@ -328,6 +332,7 @@ static void attach(struct tl_roster *roster, const struct tl_attachable *process
         }
         struct session *session = &member->sessions[target.kind];
         session->attachment = tl_attachment_start(&target, roster->request, on_session_end, roster);
+        session->unheard_utc_ns = member->unheard_utc.from_ns;
         roster->attaching_count += session->attachment != NULL;
     }
 }
@@ -402,15 +407,31 @@ static void scan(struct tl_roster *roster, uint64_t now_ns)
         if (member->is_watched &&
             (lacks_session(roster, member, TL_TRACER_DOTNET) ||
              lacks_session(roster, member, TL_TRACER_TAPLINE)) &&
-            take_turn(&member->searching, now_ns, LONGEST_SEARCH_PAUSE_NS))
+            take_turn(&member->searching, now_ns, LONGEST_SEARCH_PAUSE_NS)) {
+            member->unheard_utc = (struct tl_period){member->unheard_utc.to_ns, tl_clock_utc()};
             TL_VECTOR_PUSH(&pids, member->pid);
+        }
     }
+    roster->has_scanned = true;
     struct tl_attachables found = {0};
     tl_attachables_add_each(&found, pids.items, pids.count);
     for (size_t i = 0; i < found.all.count; i++)
         attach(roster, &found.all.items[i]);
     tl_attachables_free(&found);
     TL_VECTOR_FREE(&pids);
+}
+
+/* A process that began to listen during the recording may have fired events since. */
+static void note_late_session(struct tl_roster *roster, struct tl_member *member,
+                              uint64_t from_utc_ns)
+{
+    if (member->gap || !from_utc_ns)
+        return;
+    char name[NAME_MAX + 1];
+    tl_process_name(member->pid, name);
+    struct tl_gap gap = gap_of(name, member->pid, "had no session yet for its own events", "");
+    gap.utc.from_ns = from_utc_ns;
+    TL_VECTOR_PUSH(&roster->ended_gaps, gap);
 }
 
 static void finish_attaching(struct tl_roster *roster, struct tl_member *member)
@@ -423,14 +444,17 @@ static void finish_attaching(struct tl_roster *roster, struct tl_member *member)
                          : -EAGAIN;
         if (result == -EAGAIN)
             continue;
-        *session = (struct session){.is_running = result == 0};
+        session->attachment = NULL;
+        session->is_running = result == 0;
         roster->attaching_count--;
         if (session == &member->sessions[TL_TRACER_DOTNET])
             member->listing = (struct backoff){0};
-        if (result == 0)
-            end_gap(roster, member);
-        else
+        if (result < 0) {
             begin_gap(roster, member, "gave none of its own events", error.message);
+            continue;
+        }
+        note_late_session(roster, member, session->unheard_utc_ns);
+        end_gap(roster, member);
     }
 }
 

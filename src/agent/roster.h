@@ -29,6 +29,7 @@ struct tl_roster {
     TL_VECTOR(struct tl_gap) ended_gaps; /* that have yet to be stated */
     uint64_t next_scan_ns;
     uint64_t scan_count;
+    bool has_scanned;
     struct tl_newcomers newcomers;
     struct tl_unseen_cpu unseen;
     uint64_t unseen_until;  /* the last scan whose unexplained CPU time counts as unseen */

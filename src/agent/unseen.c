@@ -11,21 +11,23 @@
 #define LEAST_STATED_NS (SUM_INTERVAL_NS / 100)
 
 /* A process must run in order to reap. Its name and its parent may be out of date meanwhile. */
-void tl_cpu_reading_update(struct tl_cpu_reading *reading, uint32_t pid)
+bool tl_cpu_reading_update(struct tl_cpu_reading *reading, uint32_t pid)
 {
     struct timespec time;
     if ((!reading->clock && clock_getcpuclockid((pid_t)pid, &reading->clock) != 0) ||
         clock_gettime(reading->clock, &time) < 0 ||
         (reading->own_ns && tl_timespec_ns(time) == reading->own_ns))
-        return;
+        return false;
     struct tl_task leader = tl_task_of(pid, pid, 0);
     struct tl_task_stat stat;
     if (tl_task_read_stat(&leader, &stat) < 0)
-        return;
+        return false;
+    bool is_renamed = reading->own_ns && strcmp(reading->name, stat.name) != 0;
     reading->parent = stat.parent;
     memcpy(reading->name, stat.name, sizeof reading->name);
     reading->own_ns = tl_timespec_ns(time);
     reading->children_ns = stat.children_cpu_ns;
+    return is_renamed;
 }
 
 void tl_cpu_reading_pass_on(const struct tl_cpu_reading *child, struct tl_cpu_reading *parent)

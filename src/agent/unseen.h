@@ -24,8 +24,9 @@ struct tl_cpu_reading {
     uint64_t final_ns;     /* of it and its children, if the observer has seen it end; or 0 */
 };
 
-/* Costs one system call if the process has not run since the last reading. */
-void tl_cpu_reading_update(struct tl_cpu_reading *reading, uint32_t pid);
+/* Costs one system call if the process has not run since the last reading. Returns whether it has
+ * another name than it had then. */
+bool tl_cpu_reading_update(struct tl_cpu_reading *reading, uint32_t pid);
 
 /* For a child that has been reaped. */
 void tl_cpu_reading_pass_on(const struct tl_cpu_reading *child, struct tl_cpu_reading *parent);

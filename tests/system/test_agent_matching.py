@@ -122,3 +122,17 @@ def test_a_job_that_is_found_late_has_its_cpu_time_from_its_birth(machine):
     agent.stop()
     used_ms = int(Path(f"/proc/{job.outer_pid}/schedstat").read_text().split()[0]) / 1e6
     assert recorded_ms() == pytest.approx(used_ms, abs=5) and gaps(FOLDER) == []
+
+
+@plain_build_only
+def test_the_time_before_a_new_process_has_its_session_is_a_gap(machine):
+    def sessions():
+        return {each["pid"] for each in traces() and processes(FOLDER) if "providers" in each}
+
+    early = machine.tenant(env={"TAPLINE_ATTACH": 1})
+    agent = machine.agent("--match=tenant", "--providers=*")
+    late = machine.tenant(env={"TAPLINE_ATTACH": 1})
+    wait_until(lambda: {early.inner_pid, late.inner_pid} <= sessions())
+    agent.stop()
+    reasons = {reason for *_, reason in gaps(FOLDER)}
+    assert reasons == {f"tenant ({late.inner_pid}) had no session yet for its own events"}
