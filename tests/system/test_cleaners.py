@@ -95,6 +95,7 @@ def test_a_buffer_that_was_out_of_a_cleaners_way_is_found_after_a_crash(start):
 
 
 # Each of these goes for the buffer's file itself, as a cleaner does that walks its folder.
+# Under a sanitizer the library shares the host's descriptors, and takes no lease.
 BUFFER_CLEANERS = {
     "waits": ': >"$0"',
     "does not wait": 'truncate -s 0 "$0"',
@@ -111,6 +112,7 @@ def clean_buffer(how, file=BUFFER_FILE):
     os.close(held)
 
 
+@plain_build_only
 @pytest.mark.parametrize("how", BUFFER_CLEANERS)
 def test_a_buffer_moves_out_of_a_cleaners_way_and_still_survives_a_crash(start, how):
     service = start_service(start, output=TRACE, when_full="overwrite")
@@ -123,6 +125,7 @@ def test_a_buffer_moves_out_of_a_cleaners_way_and_still_survives_a_crash(start, 
     assert orders(TRACE) == list(range(40000))
 
 
+@plain_build_only
 @pytest.mark.parametrize("when_full", ["block", "drop"])
 def test_a_buffer_that_moves_while_threads_fire_loses_nothing_uncounted(start, when_full):
     service = start_service(start, output=TRACE, attach=0, when_full=when_full, buffer_mb=1)
