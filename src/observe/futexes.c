@@ -9,6 +9,8 @@
 #include <linux/futex.h>
 #include <stdio.h>
 
+#define SECOND_MONITOR_SLEEP_NS (8 * TL_MILLISECOND)
+
 enum {
     NAMED_DEPTH = 8,    /* how far from the call a lock's own functions can be */
     CONTENDED = 2,      /* the word of a held lock with waiters, in glibc and Rust */
@@ -167,7 +169,8 @@ static void name_variable(const struct tl_inspected *thread, struct tl_wait_caus
     tl_bytes_free(&name);
 }
 
-/* Up to JDK 23, one of a monitor's waiters wakes now and then to try it again. Returns when. */
+/* Up to JDK 23, one of a monitor's waiters wakes now and then to try it again. Returns when, or 0
+ * if that is so soon that this may be one of its first two sleeps. */
 static uint64_t find_recheck_ns(const struct tl_inspected *thread, const uint64_t *arguments)
 {
     struct timespec deadline;
@@ -175,7 +178,8 @@ static uint64_t find_recheck_ns(const struct tl_inspected *thread, const uint64_
         tl_task_read_memory(thread->tid, arguments[3], &deadline, sizeof deadline) !=
             sizeof deadline)
         return 0;
-    return (uint64_t)deadline.tv_sec * TL_SECOND + (uint64_t)deadline.tv_nsec;
+    uint64_t deadline_ns = (uint64_t)deadline.tv_sec * TL_SECOND + (uint64_t)deadline.tv_nsec;
+    return deadline_ns > tl_clock_now() + SECOND_MONITOR_SLEEP_NS ? deadline_ns : 0;
 }
 
 void tl_futex_describe(const struct tl_inspected *thread, const uint64_t *arguments,

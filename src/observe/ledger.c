@@ -11,6 +11,7 @@ struct window {
     const struct tl_thread_reading *start;
     const struct tl_thread_reading *end;
     bool ends_in_long_wait;
+    struct tl_place *end_place;
     uint64_t arrivals;
     uint32_t wakeups; /* an estimate */
     int64_t slept_ns;
@@ -213,7 +214,7 @@ static void begin_sleep(struct tl_ledger *ledger, struct tl_waits *waits, struct
     ledger->window_from_ns = window->start->time_ns;
     ledger->earlier_count = shares ? 0 : window->wakeups;
     tl_waits_begin(waits, (struct tl_stretch){.from_ns = window->end->time_ns - (uint64_t)part_ns,
-                                              .place = window->end->place});
+                                              .place = window->end_place});
 }
 
 /* Time that is missing from a thread which has not slept was taken by a hypervisor, or by us. */
@@ -260,6 +261,10 @@ static struct window window_after(const struct tl_ledger *ledger, size_t index)
                              tl_reading_is_still(&end->reading, &end[1].reading),
         .arrivals = end->reading.schedule.arrivals - start->reading.schedule.arrivals,
         .queued_ns = (int64_t)end->reading.schedule.queued_ns - ledger->queued_ns};
+
+    /* The first reading's place may be a guess. */
+    struct tl_place *later = window.ends_in_long_wait ? end[1].reading.place : NULL;
+    window.end_place = later && !later->since_ns ? later : end->reading.place;
     window.slept_ns = end->least_slept_ns - ledger->slept_ns;
 
     window.free_ns = length_of(&window);

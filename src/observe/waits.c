@@ -111,34 +111,38 @@ void tl_waits_deduct_queueing(struct tl_waits *waits, uint64_t since_ns, uint64_
  * sleep's timeout tells what came before it: with 64 ms, two sleeps that were too short to be
  * caught, and with more, one that was. These bounds allow for errors of measurement. */
 #define FIRST_SLEEPS_NS (12 * TL_MILLISECOND)
-#define POLLED_FIRST_SLEEPS_NS (25 * TL_MILLISECOND)
-#define LEAST_THIRD_TIMEOUT_NS (30 * TL_MILLISECOND)
+#define THREE_SLEEPS_NS (73 * TL_MILLISECOND)
 #define LEAST_FOURTH_TIMEOUT_NS (300 * TL_MILLISECOND)
 #define MOST_TIMEOUT_NS (1200 * TL_MILLISECOND)
 
 /* Returns the first of the sleeps among `count` stretches that are of one wait with `last`, which
- * follows them; or NULL. */
+ * follows them; or NULL. Polling can be far off about a short sleep's length, so there the deadline
+ * has to tell when the wait began. */
 static const struct tl_stretch *find_first_sleep(const struct tl_stretch *ended, size_t count,
                                                  const struct tl_stretch *last)
 {
-    uint64_t timeout_ns = last->place->recheck_ns - last->from_ns, slept_ns = 0;
+    uint64_t deadline_ns = last->place->recheck_ns, slept_ns = 0;
+    uint64_t timeout_ns = deadline_ns - last->from_ns;
     const struct tl_stretch *first = NULL;
-    if (timeout_ns < LEAST_THIRD_TIMEOUT_NS || timeout_ns > MOST_TIMEOUT_NS)
-        return NULL;
-    while (count--) {
+    while (count-- && timeout_ns <= MOST_TIMEOUT_NS) {
         const struct tl_stretch *sleep = &ended[count];
         if (sleep->is_queued)
             continue;
         if (sleep->place && !tl_place_is_same(sleep->place, last->place))
             break;
-        uint64_t most_ns = sleep->flags & TL_WAIT_SUMMED ? POLLED_FIRST_SLEEPS_NS : FIRST_SLEEPS_NS;
-        if (timeout_ns >= LEAST_FOURTH_TIMEOUT_NS && sleep->waited_ns > most_ns)
-            return sleep;
-        if ((slept_ns += sleep->waited_ns) > most_ns)
+        bool is_third_or_later = sleep->place && sleep->place->recheck_ns;
+        bool is_estimate = sleep->flags & TL_WAIT_SUMMED && !is_third_or_later;
+        if (timeout_ns >= LEAST_FOURTH_TIMEOUT_NS) {
+            if (!is_estimate && sleep->waited_ns > FIRST_SLEEPS_NS)
+                return sleep;
+        } else if (is_estimate
+                       ? sleep->to_ns + THREE_SLEEPS_NS < deadline_ns
+                       : is_third_or_later || (slept_ns += sleep->waited_ns) > FIRST_SLEEPS_NS) {
             break;
+        }
         first = sleep;
     }
-    return first;
+    return timeout_ns < LEAST_FOURTH_TIMEOUT_NS ? first : NULL;
 }
 
 /* Makes one wait of `last` and the earlier sleeps of its wait, with the queueing between them. What
@@ -146,24 +150,29 @@ static const struct tl_stretch *find_first_sleep(const struct tl_stretch *ended,
 static void join_rechecks(struct tl_stretch *ended, size_t count, size_t all,
                           struct tl_stretch *last)
 {
-    if (!last->place || !last->place->recheck_ns || last->is_queued || last->is_joined ||
-        last->flags & (TL_WAIT_CONTINUED | TL_WAIT_BEGAN_EARLIER))
+    if (!last->place || !last->place->recheck_ns || last->is_queued)
+        return;
+    last->count = TL_MIN(last->count, 1);
+    if (last->is_joined || last->flags & (TL_WAIT_CONTINUED | TL_WAIT_BEGAN_EARLIER))
         return;
     const struct tl_stretch *first = find_first_sleep(ended, count, last);
     if (!first || first->from_ns > last->from_ns)
         return;
-    uint64_t from_ns = first->from_ns, own_from_ns = last->from_ns;
+    uint64_t from_ns = first->from_ns, taken_ns = 0;
+    bool was_estimate = last->flags & TL_WAIT_SUMMED;
     last->is_joined = true;
     last->flags = first->flags & (TL_WAIT_CONTINUED | TL_WAIT_BEGAN_EARLIER);
-    last->count = TL_MIN(last->count, 1);
-    last->waited_ns += own_from_ns - from_ns;
-    last->from_ns = from_ns;
     for (size_t i = 0; i < all; i++) {
-        if (&ended[i] == last || ended[i].from_ns < from_ns || ended[i].from_ns >= own_from_ns)
+        if (&ended[i] == last || ended[i].from_ns < from_ns || ended[i].from_ns >= last->from_ns)
             continue;
+        taken_ns += ended[i].waited_ns;
         tl_place_drop(ended[i].place);
         ended[i] = (struct tl_stretch){.is_queued = true};
     }
+    last->waited_ns += taken_ns;
+    last->from_ns -= TL_MIN(taken_ns, last->from_ns - from_ns);
+    if (was_estimate) /* its stretch may be longer than it waited */
+        last->from_ns = TL_MAX(last->from_ns, last->to_ns - last->waited_ns);
 }
 
 static void join_all_rechecks(struct tl_waits *waits)

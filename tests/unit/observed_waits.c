@@ -19,10 +19,12 @@ struct step {
     enum state state;
     uint64_t length_ns;
     enum tl_wait_kind kind;
+    struct tl_place *place; /* or NULL for that of its kind */
 };
 
 struct simulation {
     unsigned seed;
+    uint64_t longest_round_ns;
     TL_VECTOR(struct step) steps;
     struct tl_place *places[TL_WAIT_KIND_COUNT];
     struct tl_outbox outbox;
@@ -43,8 +45,10 @@ static uint64_t draw(struct simulation *simulation, uint64_t least, uint64_t mos
 
 static void start(struct simulation *simulation, unsigned seed)
 {
-    *simulation = (struct simulation){
-        .seed = seed, .waits.slowdown = 1, .destination.outbox = &simulation->outbox};
+    *simulation = (struct simulation){.seed = seed,
+                                      .longest_round_ns = 9 * MS,
+                                      .waits.slowdown = 1,
+                                      .destination.outbox = &simulation->outbox};
     for (enum tl_wait_kind kind = 0; kind < TL_WAIT_KIND_COUNT; kind++)
         simulation->places[kind] =
             tl_place_new(NULL, 0, &(struct tl_wait_cause){.kind = kind, .call = ""});
@@ -54,7 +58,7 @@ static void start(struct simulation *simulation, unsigned seed)
 static void add_step(struct simulation *simulation, enum state state, uint64_t length_ns,
                      enum tl_wait_kind kind)
 {
-    assert_true(TL_VECTOR_PUSH(&simulation->steps, (struct step){state, length_ns, kind}));
+    assert_true(TL_VECTOR_PUSH(&simulation->steps, (struct step){state, length_ns, kind, NULL}));
     if (state != RUNNING)
         simulation->true_ns[kind] += length_ns;
 }
@@ -80,7 +84,8 @@ static bool read_at(const struct simulation *simulation, uint64_t time_ns, uint6
             if (step->state == RUNNING)
                 out->schedule.run_ns += TL_MAX(time_ns / tick_ns * tick_ns, from_ns) - from_ns;
             out->is_asleep = step->state == ASLEEP;
-            out->place = out->is_asleep ? simulation->places[step->kind] : NULL;
+            if (out->is_asleep)
+                out->place = step->place ? step->place : simulation->places[step->kind];
             return true;
         }
         out->schedule.run_ns += step->state == RUNNING ? step->length_ns : 0;
@@ -112,6 +117,8 @@ static void finish(struct simulation *simulation, uint64_t time_ns)
     tl_waits_free(&simulation->waits);
     tl_outbox_free(&simulation->outbox);
     tl_processes_free(&simulation->processes);
+    for (size_t i = 0; i < simulation->steps.count; i++)
+        tl_place_drop(simulation->steps.items[i].place);
     TL_VECTOR_FREE(&simulation->steps);
     for (size_t kind = 0; kind < TL_WAIT_KIND_COUNT; kind++)
         tl_place_drop(simulation->places[kind]);
@@ -123,8 +130,9 @@ static void poll_with_ledger(struct simulation *simulation)
     struct tl_thread_reading reading = {.time_ns = START_NS};
     tl_ledger_start(&ledger, &simulation->waits, &reading, 0, 0);
     uint64_t time_ns = START_NS, sleeps;
-    for (unsigned round = 1; read_at(simulation, time_ns += draw(simulation, 5 * MS, 9 * MS),
-                                     ledger.tick_ns, &reading, &sleeps);
+    for (unsigned round = 1;
+         read_at(simulation, time_ns += draw(simulation, 5 * MS, simulation->longest_round_ns),
+                 ledger.tick_ns, &reading, &sleeps);
          round++) {
         tl_ledger_add(&ledger, &reading);
         if (round % 14)
@@ -272,6 +280,51 @@ TEST(the_sleeps_of_a_wait_for_a_java_monitor_are_one_wait_and_two_waits_stay_two
         assert_int_equal(simulation.found_ns[TL_WAIT_LOCK] + simulation.found_ns[TL_WAIT_QUEUED],
                          7 * length_ns);
     }
+}
+
+/* Adds the steps of such a wait, and returns when they end. */
+static uint64_t add_monitor_wait(struct simulation *simulation, uint64_t from_ns,
+                                 uint64_t length_ns)
+{
+    enum {
+        RUN_NS = 20000
+    };
+    for (uint64_t timeout_ns = MS; length_ns; timeout_ns = TL_MIN(timeout_ns * 8, TL_SECOND)) {
+        uint64_t slept_ns = TL_MIN(timeout_ns, length_ns);
+        struct tl_wait_cause cause = {TL_WAIT_LOCK, .call = "", .recheck_ns = from_ns + timeout_ns};
+        add_step(simulation, ASLEEP, slept_ns, TL_WAIT_LOCK);
+        if (timeout_ns > 10 * MS)
+            TL_VECTOR_LAST(&simulation->steps).place = tl_place_new(NULL, 0, &cause);
+        add_run(simulation, 0, RUN_NS);
+        from_ns += slept_ns + RUN_NS;
+        length_ns -= slept_ns;
+    }
+    return from_ns;
+}
+
+/* A wait's first sleeps count as a short wait of their own if they are sent just before its third
+ * is seen. */
+TEST(polling_counts_a_wait_for_a_java_monitor_once_however_far_apart_its_rounds_are)
+{
+    uint64_t count = 0;
+    static const uint64_t lengths_ms[] = {50, 60, 200, 900};
+    for (unsigned seed = 0; seed < 200; seed++) {
+        struct simulation simulation;
+        start(&simulation, seed);
+        simulation.longest_round_ns = (seed % 3 + 1) * 10 * MS;
+        uint64_t time_ns = START_NS, length_ns = lengths_ms[seed % TL_COUNT_OF(lengths_ms)] * MS;
+        for (int round = 0; round < 10; round++) {
+            uint64_t run_ns = draw(&simulation, 1000, seed % 5 ? MS : 50 * MS);
+            add_run(&simulation, 0, run_ns);
+            time_ns = add_monitor_wait(&simulation, time_ns + run_ns, length_ns);
+        }
+        add_run(&simulation, 0, 50 * MS);
+        poll_with_ledger(&simulation);
+        assert_near(simulation.found_ns[TL_WAIT_LOCK], 10 * length_ns, length_ns / 4);
+        assert_near(simulation.longest_ns[TL_WAIT_LOCK], length_ns, simulation.longest_round_ns);
+        count += simulation.counts[TL_WAIT_LOCK];
+    }
+    assert_in_range(count, 2000, 2100);
 }
 
 TEST(an_hours_sleep_takes_a_tenth_of_the_events_at_a_tenth_of_the_rate)
