@@ -6,7 +6,7 @@ static const struct {
     uint64_t ratio;      /* lists are read for at most one part in this many of the time */
     uint64_t advance_ns; /* the allowance for so much time may be spent ahead */
 } terms[TL_LOOK_KINDS] = {[TL_LOOK_LASTING] = {250, 20 * TL_SECOND},
-                          [TL_LOOK_BRIEF] = {1000, 2 * TL_SECOND},
+                          [TL_LOOK_BRIEF] = {1000, 10 * TL_SECOND},
                           [TL_LOOK_REVIEW] = {500, 5 * TL_SECOND}};
 
 uint64_t tl_allowance_ready_ns(const struct tl_allowance *allowance, enum tl_look look)

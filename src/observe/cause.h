@@ -18,10 +18,12 @@ struct tl_wait_cause {
      * that of an earlier sleep. A sleep that lasts until this time is worth another look. */
     uint64_t retry_ns;
 
-    /* If it is not 0, the sleep is one of several in a wait for a lock, and ends by this time. */
+    /* If it is not 0, the sleep is the third or later of a wait for a monitor, and ends by then. */
     uint64_t recheck_ns;
 
     bool is_of_loop;   /* the thread waits on an io_uring, or a set that has sockets */
+    bool has_peers;    /* that loop has connections that it made itself */
+    bool is_fleeting;  /* the name is one sample of what a busy loop waits for by turns */
     uint64_t asked_ns; /* when the request was sent whose answer the loop waits for, or 0 */
 };
 

@@ -23,8 +23,14 @@
 /* Of the members of an epoll instance that are not sockets, the first ones stand for all. */
 #define MOST_OTHER_MEMBERS 32
 
-/* For how long a loop's name can stand in for a look. */
-#define NAME_LIFE_NS TL_SECOND
+/* A loop's name is a sample. Within these bounds it stands for a twentieth of the time for which
+ * the loop has been known, so that no figure rests on a few looks. */
+#define LEAST_NAME_LIFE_NS (100 * TL_MILLISECOND)
+#define MOST_NAME_LIFE_NS TL_SECOND
+#define NAME_LIFE_DIVISOR 20
+
+#define REST_NS (60 * TL_MILLISECOND) /* between two costly looks at a loop's brief sleeps */
+#define QUIET_SLOWDOWN 4              /* of those looks, if the loop is idle and has no peers */
 
 struct descriptor {
     enum tl_wait_kind kind; /* UNKNOWN if it has been closed */
@@ -280,36 +286,78 @@ static struct tl_known_loop *find_loop(struct tl_descriptors *descriptors, uint3
     return known;
 }
 
-static void remember(struct tl_known_loop *known, const struct tl_wait_cause *cause)
+static bool is_idle_name(const char *name)
 {
-    known->cause = *cause;
-    known->looked_ns = tl_clock_now();
+    return !name[0] || tl_text_has_prefix(name, TL_LISTENER_PREFIX);
 }
 
 static void cast_doubt(const char *former, struct tl_wait_cause *out)
 {
     if (tl_text_has_prefix(former, TL_UNCLEAR_PREFIX))
         return;
-    bool was_idle = !former[0] || tl_text_has_prefix(former, TL_LISTENER_PREFIX);
     snprintf(out->object, sizeof out->object, TL_UNCLEAR_PREFIX "%.*s",
-             (int)(sizeof out->object - sizeof TL_UNCLEAR_PREFIX), was_idle ? "a peer" : former);
+             (int)(sizeof out->object - sizeof TL_UNCLEAR_PREFIX),
+             is_idle_name(former) ? "a peer" : former);
 }
 
-/* What was found last stands in, until there can be another look. That is a fair sample while looks
- * are frequent. Where even long sleeps get none, an old name is only a guess. */
+/* Is the loop idle, and without a peer that it could wait for between two looks? */
+static bool is_quiet(const struct tl_wait_cause *cause)
+{
+    return !cause->has_peers && is_idle_name(cause->object);
+}
+
+/* A quiet loop stays idle for as long as a sleep that lasts would get a look. */
+static bool is_outdated(const struct tl_known_loop *known, const struct tl_wait_cause *recalled,
+                        unsigned slowdown)
+{
+    uint64_t now_ns = tl_clock_now(), age_ns = (now_ns - known->looked_ns) / slowdown;
+    if (is_quiet(recalled))
+        return age_ns > MOST_NAME_LIFE_NS && recalled->retry_ns > now_ns;
+    uint64_t share_ns = (now_ns - known->first_looked_ns) / slowdown / NAME_LIFE_DIVISOR;
+    return age_ns > TL_MIN(TL_MAX(share_ns, LEAST_NAME_LIFE_NS), MOST_NAME_LIFE_NS);
+}
+
+/* What was found last stands in, until there can be another look. */
 static void recall(const struct tl_descriptors *descriptors, const struct tl_inspected *thread,
                    const struct tl_known_loop *known, struct tl_wait_cause *out)
 {
     if (known->cause.kind != TL_WAIT_UNKNOWN) {
         out->kind = known->cause.kind;
+        out->has_peers |= known->cause.has_peers;
+        out->is_fleeting = known->cause.is_fleeting;
         memcpy(out->object, known->cause.object, sizeof out->object);
     }
     out->retry_ns =
         TL_MAX(tl_allowance_ready_ns(&descriptors->peers.allowance, TL_LOOK_LASTING), 1);
-    uint64_t now_ns = tl_clock_now();
-    if (known->tid && out->kind == TL_WAIT_SOCKET && out->retry_ns > now_ns &&
-        known->looked_ns + NAME_LIFE_NS * TL_MAX(thread->slowdown, 1) < now_ns)
+    if (known->tid && out->kind == TL_WAIT_SOCKET &&
+        is_outdated(known, out, TL_MAX(thread->slowdown, 1)))
         cast_doubt(known->cause.object, out);
+}
+
+static struct tl_inspected slowed_for(const struct tl_known_loop *known, struct tl_inspected thread)
+{
+    thread.slowdown = TL_MAX(thread.slowdown, 1);
+    if (thread.look == TL_LOOK_BRIEF && known->looked_ns && is_quiet(&known->cause))
+        thread.slowdown *= QUIET_SLOWDOWN;
+    return thread;
+}
+
+/* Looks that are spread evenly make a better sample than a burst that spends the allowance. */
+static bool is_resting(const struct tl_known_loop *known, const struct tl_inspected *thread)
+{
+    return thread->look == TL_LOOK_BRIEF && known->was_costly &&
+           tl_clock_now() < known->looked_ns + REST_NS * thread->slowdown;
+}
+
+static void remember(struct tl_known_loop *known, struct tl_wait_cause *cause, bool was_costly)
+{
+    cause->has_peers |= known->cause.has_peers;
+    cause->is_fleeting = was_costly && !is_quiet(cause);
+    known->cause = *cause;
+    known->was_costly = was_costly;
+    known->looked_ns = tl_clock_now();
+    if (!known->first_looked_ns)
+        known->first_looked_ns = known->looked_ns;
 }
 
 static void describe_set(struct tl_descriptors *descriptors, const struct tl_inspected *thread,
@@ -318,12 +366,15 @@ static void describe_set(struct tl_descriptors *descriptors, const struct tl_ins
     struct tl_known_loop single = {0}, *known = &single;
     if (!fds || fds->count > 1)
         known = find_loop(descriptors, thread->tid, epoll_fd);
-    if (!look_at_set(descriptors, thread, known, fds, out)) {
+    struct tl_inspected slowed = slowed_for(known, *thread);
+    const uint64_t *paid_until_ns = &descriptors->peers.allowance.paid_until_ns[thread->look];
+    uint64_t before_ns = *paid_until_ns;
+    if (is_resting(known, &slowed) || !look_at_set(descriptors, &slowed, known, fds, out)) {
         recall(descriptors, thread, known, out);
         return;
     }
     out->is_of_loop = known != &single && out->kind == TL_WAIT_SOCKET;
-    remember(known, out);
+    remember(known, out, *paid_until_ns != before_ns);
 }
 
 void tl_descriptors_describe(struct tl_descriptors *descriptors, const struct tl_inspected *thread,
@@ -344,10 +395,11 @@ void tl_descriptors_describe_ring(struct tl_descriptors *descriptors,
                                   struct tl_wait_cause *out)
 {
     struct tl_known_loop *known = find_loop(descriptors, thread->tid, ring_fd);
-    if (!look_at_ring(&descriptors->peers, thread, ring_fd, out)) {
+    struct tl_inspected slowed = slowed_for(known, *thread);
+    if (is_resting(known, &slowed) || !look_at_ring(&descriptors->peers, &slowed, ring_fd, out)) {
         recall(descriptors, thread, known, out);
         return;
     }
     out->is_of_loop = true;
-    remember(known, out);
+    remember(known, out, true);
 }

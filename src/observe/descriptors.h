@@ -11,7 +11,9 @@ struct tl_known_loop {
     uint32_t tid;
     int fd;       /* of the epoll instance or the io_uring, or -1 for poll() and select() */
     size_t count; /* of its descriptors */
-    struct tl_wait_cause cause;
+    struct tl_wait_cause cause; /* with `has_peers` if it ever had any */
+    bool was_costly;            /* the last look took some of an allowance */
+    uint64_t first_looked_ns;
     uint64_t looked_ns;
 };
 

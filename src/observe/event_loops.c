@@ -17,9 +17,6 @@
 /* The kernel gives times in ticks, so two that are this close may be in either order. */
 #define TICK_NS (10 * TL_MILLISECOND)
 
-/* A loop that asks no peer is mostly idle in its brief sleeps, so they get fewer looks. */
-#define SLOWDOWN_WITHOUT_PEERS 4
-
 /* What the names of a loop's first sockets tell. Those without an address are left out, such as the
  * pair by which a loop wakes itself. */
 struct names {
@@ -36,11 +33,14 @@ struct survey {
     struct tl_inspected thread;
     const struct tl_loop *loop;
     const struct tl_tcp_table *table; /* or NULL */
+    struct tl_schedule schedule;      /* the thread's, from just before the table was read */
 
     bool is_server;
+    bool has_tcp_peer;
     struct tl_peer listener;
     const struct tl_tcp_entry *tcp_listener;
     struct tl_tcp_entry client; /* to which an answer is most surely due, if any is */
+    bool is_client_new;         /* its request may have come only during the look */
     uint64_t first_asked_ns;    /* by any client to which one may be due */
 
     struct tl_peer opaque_client; /* named by the address that it connected to */
@@ -127,6 +127,7 @@ static void add_opaque(struct survey *survey, const struct tl_peer *peer)
 static void add_tcp(struct survey *survey, const struct tl_tcp_entry *entry)
 {
     survey->is_server |= entry->role != TL_SOCKET_OUTGOING;
+    survey->has_tcp_peer |= entry->role == TL_SOCKET_OUTGOING;
     if (entry->role == TL_SOCKET_ACCEPTED)
         add_client(survey, entry);
     if (entry->role != TL_SOCKET_LISTENER || survey->tcp_listener)
@@ -226,6 +227,24 @@ static void add_paused_clients(struct survey *survey)
     tl_allowance_pay(&survey->peers->allowance, &survey->thread, started_ns);
 }
 
+static bool has_woken(const struct survey *survey)
+{
+    struct tl_task task = tl_task_of(survey->thread.pid, survey->thread.tid, 0);
+    struct tl_task_stat stat;
+    struct tl_schedule now;
+    return tl_task_read_stat(&task, &stat) < 0 || stat.state == 'R' ||
+           tl_task_read_schedule(&task, &now) < 0 || !tl_schedule_is_same(&now, &survey->schedule);
+}
+
+/* A busy loop sleeps for less time than the table takes to read. The table then shows the request
+ * that ended the sleep, and that the loop is working on. */
+static bool is_client_new(const struct survey *survey)
+{
+    const struct tl_exchange *exchange = &survey->client.exchange;
+    return exchange->due && exchange->asked_ns + TICK_NS > survey->table->read_ns &&
+           has_woken(survey);
+}
+
 /* Returns the outgoing connection on which an answer is most surely due, of those that asked after
  * `since_ns`; or NULL. */
 static const struct tl_tcp_entry *find_upstream(const struct survey *survey, uint64_t since_ns)
@@ -279,7 +298,7 @@ static bool name_by_client(const struct survey *survey, struct tl_wait_cause *ou
         name_upstream("", upstream, out);
     } else if (survey->is_request_unread) {
         name_opaque_peer("", survey, out);
-    } else if (survey->client.exchange.due == TL_DUE_SURELY) {
+    } else if (survey->client.exchange.due == TL_DUE_SURELY && !survey->is_client_new) {
         name_owed_answer(survey, out);
         if (survey->opaque_peer.name[0])
             name_opaque_peer(TL_PERHAPS_FROM, survey, out);
@@ -312,7 +331,7 @@ static void name_wait(const struct survey *survey, struct tl_wait_cause *out)
 {
     if (name_by_client(survey, out) || name_by_peer(survey, out))
         return;
-    if (survey->client.exchange.due || survey->opaque_client.name[0]) {
+    if ((survey->client.exchange.due && !survey->is_client_new) || survey->opaque_client.name[0]) {
         append(out, TL_UNCLEAR_PREFIX, "");
         name_owed_answer(survey, out);
     } else {
@@ -345,13 +364,11 @@ static bool needs_counters(const struct tl_loop *loop, const struct names *names
            (!is_alone || (names->first.role == TL_SOCKET_ACCEPTED && loop->kind == TL_LOOP_EPOLL));
 }
 
-static bool read_table(struct survey *survey, const struct names *names)
+static bool read_table(struct survey *survey)
 {
-    struct tl_inspected thread = survey->thread;
-    if (thread.look == TL_LOOK_BRIEF && !names->has_peer &&
-        survey->loop->sockets.count <= MOST_NAMED_SOCKETS)
-        thread.slowdown = TL_MAX(thread.slowdown, 1) * SLOWDOWN_WITHOUT_PEERS;
-    survey->table = tl_peers_tcp_table(survey->peers, &thread);
+    struct tl_task task = tl_task_of(survey->thread.pid, survey->thread.tid, 0);
+    tl_task_read_schedule(&task, &survey->schedule);
+    survey->table = tl_peers_tcp_table(survey->peers, &survey->thread);
     return survey->table;
 }
 
@@ -363,11 +380,12 @@ bool tl_loop_name_wait(struct tl_peers *peers, const struct tl_inspected *thread
     out->object[0] = '\0';
     if (!find_names(&survey, &names))
         return false;
+    out->has_peers = names.has_peer;
     bool is_alone = has_one_socket(&survey, &names);
     if (!is_alone && names.has_unix_peer &&
         !tl_allowance_start(&peers->allowance, thread, &(uint64_t){0}))
         return false;
-    if (needs_counters(loop, &names, is_alone) && !read_table(&survey, &names))
+    if (needs_counters(loop, &names, is_alone) && !read_table(&survey))
         return false;
 
     /* The table may have taken the whole allowance, and must not be read again meanwhile. */
@@ -376,6 +394,8 @@ bool tl_loop_name_wait(struct tl_peers *peers, const struct tl_inspected *thread
     if (!is_alone || (survey.table && survey.table->has_counters)) {
         add_members(&survey);
         add_paused_clients(&survey);
+        survey.is_client_new = is_client_new(&survey);
+        out->has_peers |= survey.has_tcp_peer || survey.opaque_peer.name[0];
         name_wait(&survey, out);
     }
     if (is_alone && !out->object[0])

@@ -22,7 +22,7 @@ struct tl_loop {
 };
 
 /* Writes the wait's object, as model/observed.h describes it, or "" if no socket stands for all;
- * and its `asked_ns`. Returns false if it is too soon to look. */
+ * and its `asked_ns` and `has_peers`. Returns false if it is too soon to look. */
 bool tl_loop_name_wait(struct tl_peers *peers, const struct tl_inspected *thread,
                        const struct tl_loop *loop, struct tl_wait_cause *out);
 

@@ -17,6 +17,7 @@ struct tl_place *tl_place_new(const uint64_t *frames, size_t depth,
                                .holder = cause->holder,
                                .depth = (uint32_t)depth,
                                .is_of_loop = cause->is_of_loop,
+                               .is_fleeting = cause->is_fleeting,
                                .retry_ns = cause->retry_ns,
                                .recheck_ns = cause->recheck_ns,
                                .call = cause->call};

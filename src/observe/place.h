@@ -11,7 +11,8 @@ struct tl_place {
     uint64_t address;
     uint32_t holder;
     uint32_t depth;
-    bool is_of_loop; /* this and the next two are as in struct tl_wait_cause */
+    bool is_of_loop; /* this and the next three are as in struct tl_wait_cause */
+    bool is_fleeting;
     uint64_t retry_ns;
     uint64_t recheck_ns;
     uint64_t since_ns; /* when it took over from another in the middle of a sleep, or 0 */

@@ -4,6 +4,7 @@
 
 #define LEAST_AGE_NS (10 * TL_MILLISECOND)
 #define SIGHTING_LIFE_NS (300 * TL_MILLISECOND)
+#define FLEETING_LIFE_NS (40 * TL_MILLISECOND)
 
 static uint64_t life_ns(const struct tl_observer_state *watch)
 {
@@ -119,6 +120,15 @@ static bool is_same_call(const struct tl_blocked_call *a, const struct tl_blocke
            a->pc == b->pc;
 }
 
+static bool is_reusable(const struct tl_observer_state *watch, const struct tl_recent_look *known)
+{
+    if (!known->is_repeated)
+        return false;
+    uint64_t most_ns =
+        known->place->is_fleeting ? FLEETING_LIFE_NS * watch->slowdown : life_ns(watch);
+    return known->time_ns + most_ns > watch->round_ns;
+}
+
 /* Two callers can make a call look the same, and a lock's holder changes. So a place is used again
  * only once two looks in a row have found it, and never if a long sleep's deadline is in it. */
 struct tl_place *tl_sighting_guess(struct tl_observer_state *watch,
@@ -131,15 +141,14 @@ struct tl_place *tl_sighting_guess(struct tl_observer_state *watch,
             thread->sightings[i].time_ns < known->time_ns)
             known = &thread->sightings[i];
     bool is_known = is_same_call(&known->call, call);
-    if (is_known && known->is_repeated && known->time_ns + life_ns(watch) > watch->round_ns) {
+    if (is_known && is_reusable(watch, known)) {
         thread->is_place_guessed = true;
         return tl_place_keep(known->place);
     }
     struct tl_place *place = tl_sighting_take(watch, thread, call, false);
     if (!place)
         return NULL;
-    known->is_repeated = is_known && tl_place_is_same(known->place, place) &&
-                         place->recheck_ns < watch->round_ns + LEAST_AGE_NS;
+    known->is_repeated = is_known && tl_place_is_same(known->place, place) && !place->recheck_ns;
     known->call = *call;
     known->time_ns = watch->round_ns;
     tl_place_assign(&known->place, place);

@@ -153,12 +153,22 @@ def test_the_upstream_of_a_loop_with_thousands_of_sockets_is_named():
     assert seen.waited_ms(kind="socket", object=name) > 0
 
 
-def test_sockets_are_named_in_a_network_that_the_observer_may_not_enter():
+def test_a_few_looks_at_a_busy_loop_stand_for_little_of_its_time():
+    need_root()
+    seen = observe(WITH_KERNEL, *need_unshare("--net"), *loops("epoll", "crowded"))
+    [(name, open_ms)] = seen.truth.items()
+    slack_ms = 600 + 2 * seen.late_ms + seen.stolen_ms
+    assert seen.waited_ms(kind="socket", object=name) < open_ms + slack_ms
+    assert seen.waited_ms(kind="socket", call="epoll_wait") > 0
+
+
+@pytest.mark.parametrize("mode, count", [("singly", 2), ("closed", 3)])
+def test_sockets_are_named_in_a_network_that_the_observer_may_not_enter(mode, count):
     inside = ["unshare", "--map-root-user", "--net"]
     if run(*plain_user(), *inside, "true", status=None).returncode:
         pytest.skip("a plain user cannot make namespaces here")
-    seen = observe(POLLING, *inside, *loops("epoll", "singly"))
-    assert len(seen.truth) == 2
+    seen = observe(POLLING, *inside, *loops("epoll", mode))
+    assert len(seen.truth) == count
     for name, slept_ms in seen.truth.items():
         assert seen.waited_ms(kind="socket", object=name) == seen.near(slept_ms), name
 

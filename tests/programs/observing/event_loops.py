@@ -1,7 +1,7 @@
 """Waits in epoll, poll or select on sockets in known states. It holds their far ends too.
 
-For each wait it prints what that should be named, and how long it slept. The modes "thousands"
-and "singly" expect a network namespace of their own."""
+For each wait it prints what that should be named, and how long it slept. The modes "thousands",
+"singly", "closed" and "crowded" expect a network namespace of their own."""
 
 import fcntl
 import json
@@ -103,6 +103,40 @@ def wait_on_one_at_a_time():
     outgoing, accepted = connect(listener)
     wait_on(address(listener), outgoing)
     wait_on("client " + address(outgoing), accepted)
+
+
+def wait_in_closed_network():
+    """The observer gets no counters, so only a loop without connections is surely idle."""
+    start_loopback()
+    listener, upstream = listen(), listen()
+    wait_on("listening on " + address(listener), listener)
+    client = unanswered(listener)[1]
+    wait_on("new work or the answer to a client of " + address(listener), listener, client)
+    wait_on("new work or " + address(upstream), listener, client, unanswered(upstream)[0])
+
+
+def sleep_briefly_in_a_crowd():
+    """Closed connections linger, and make looks so costly that there are few. The loop's request
+    is open only at first. It prints for how long."""
+    start_loopback()
+    listener, upstream, loop = listen(), listen(), select.epoll()
+    for _ in range(8000):
+        socket.create_connection(listener.getsockname()).close()
+        listener.accept()[0].close()
+    (asker, client), (outgoing, answerer) = unanswered(listener), unanswered(upstream)
+    for member in listener, client, outgoing:
+        loop.register(member, select.EPOLLIN)
+
+    def sleep_briefly(seconds):
+        from_s = time.monotonic()
+        while time.monotonic() < from_s + seconds:
+            loop.poll(0.001)
+        return (time.monotonic() - from_s) * 1000
+
+    print(json.dumps({address(upstream): sleep_briefly(0.3)}))
+    say(answerer, outgoing)
+    say(client, asker)
+    sleep_briefly(1.2)
 
 
 def wait_among_thousands(output):
@@ -224,5 +258,9 @@ elif sys.argv[2:] == ["opaque"]:
     wait_with_paused_client()
 elif sys.argv[2:] == ["singly"]:
     wait_on_one_at_a_time()
+elif sys.argv[2:] == ["closed"]:
+    wait_in_closed_network()
+elif sys.argv[2:] == ["crowded"]:
+    sleep_briefly_in_a_crowd()
 else:
     main()
