@@ -166,9 +166,9 @@ def test_a_worker_is_followed_into_the_program_that_it_executes(start):
         wait_until(has_session)
         print("fire 1", file=worker)
         wait_until(lambda: dump("--provider", "Shop", TRACE))
-        finish(client)
+        assert "before it was attached to" in finish(client)
     assert {event["pid"] for event in dump("--provider", "Shop", TRACE)} == {pid}
-    assert "before it was attached to" in stats(TRACE)["missing"]
+    assert not stats(TRACE)["complete"]
 
 
 @plain_build_only
