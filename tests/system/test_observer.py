@@ -382,8 +382,10 @@ def test_an_observer_in_a_time_namespace_yields_times_on_its_own_clock():
     inside = need_unshare("--fork", "--time", "--monotonic", "5000")
     seen = observe_scenario(WITH_KERNEL, "busy", 1, before=inside)
     assert_leader_is_accounted_for(seen)
-    times_ms = {sample["at_ms"] for sample in seen.samples}
-    assert len(times_ms) > 40 and min(times_ms) > seen.processes[0]["from_ms"]
+    # A time on the kernel's clock would be 5,000 s early, and so be moved up to the start.
+    times_ms = [sample["at_ms"] for sample in seen.samples]
+    assert min(times_ms) > seen.processes[0]["from_ms"]
+    assert max(times_ms) - min(times_ms) > seen.kernel_ms / 8
 
 
 @plain_build_only
