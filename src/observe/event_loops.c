@@ -111,9 +111,16 @@ static void add_opaque_client(struct survey *survey, struct tl_peer named)
     survey->opaque_client = named;
 }
 
+/* For a socket that is not in the table. A client's may have closed since the set was listed. */
+static bool has_closed(const struct survey *survey, const struct tl_peer *peer)
+{
+    return peer->protocol == TL_TCP && peer->role == TL_SOCKET_ACCEPTED && survey->table &&
+           survey->table->has_counters;
+}
+
 static void add_opaque(struct survey *survey, const struct tl_peer *peer)
 {
-    if (!peer || !peer->name[0])
+    if (!peer || !peer->name[0] || has_closed(survey, peer))
         return;
     survey->is_server |= peer->role != TL_SOCKET_OUTGOING;
     if (peer->role == TL_SOCKET_OUTGOING)
