@@ -5,7 +5,6 @@
 #include "base/file.h"
 #include "base/kernel.h"
 #include "base/text.h"
-#include "stream/buffer_lease.h"
 #include "stream/directory.h"
 #include "stream/sink.h"
 
@@ -188,6 +187,15 @@ static int create_file(struct tl_buffer_file *file, const char *trace_path, cons
     return result;
 }
 
+/* A lease gets in the way of backups at first, so a folder that cleaners leave alone has none. */
+static void lease_if_exposed(struct tl_buffer_file *file, const char *directory)
+{
+    char path[PATH_MAX];
+    if (file->may_lease && !directory && !tl_buffer_folder_is_in_usual_place(file->folder) &&
+        tl_buffer_folder_file(file->folder, path))
+        tl_lease_take(&file->lease, file->descriptor, path);
+}
+
 static int create_mapped(struct tl_buffer_file *file, struct tl_buffer *buffer, uint64_t bytes,
                          const char *trace_path, const char *directory)
 {
@@ -196,7 +204,8 @@ static int create_mapped(struct tl_buffer_file *file, struct tl_buffer *buffer, 
         result = -EOPNOTSUPP;
     if (result == 0 && flock(file->descriptor, LOCK_EX) < 0)
         result = -errno;
-    file->is_leased = result == 0 && file->may_lease && tl_lease_take(file->descriptor) == 0;
+    if (result == 0)
+        lease_if_exposed(file, directory);
     /* The buffer must not be what fills the disk, least of all the trace's. */
     if (result == 0)
         result =
@@ -207,10 +216,8 @@ static int create_mapped(struct tl_buffer_file *file, struct tl_buffer *buffer, 
         return result;
     }
     fchmod(file->descriptor, S_IRUSR);
-    if (file->is_leased && buffer->pages.is_borrowed) { /* such a buffer cannot move */
-        tl_lease_release(file->descriptor);
-        file->is_leased = false;
-    }
+    if (buffer->pages.is_borrowed) /* such a buffer cannot move */
+        tl_lease_release(&file->lease, file->descriptor);
     return 0;
 }
 
@@ -261,48 +268,59 @@ static bool is_own(struct tl_buffer_file *file, const char *folder)
            stat(path, &named) == 0 && tl_file_is_same(&own, &named);
 }
 
-int tl_buffer_file_create_next(struct tl_buffer_file *file, struct tl_buffer *buffer,
-                               uint64_t bytes)
+enum tl_lease_claim tl_buffer_file_claim(struct tl_buffer_file *file)
+{
+    char path[PATH_MAX];
+    return file->lease.is_held && tl_buffer_folder_file(file->folder, path)
+               ? tl_lease_check(&file->lease, file->descriptor, path)
+               : TL_CLAIM_NONE;
+}
+
+int tl_buffer_file_create_next(struct tl_buffer_file *file, struct tl_next_buffer_file *next,
+                               struct tl_buffer *buffer, uint64_t bytes)
 {
     char path[PATH_MAX];
     if (!is_own(file, file->folder) || !tl_buffer_folder_next_file(file->folder, path))
         return -ENOENT;
-    int descriptor = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (descriptor < 0)
+    next->descriptor = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (next->descriptor < 0)
         return -errno;
-    int result = is_safe_to_map(descriptor) ? tl_lease_take(descriptor) : -EOPNOTSUPP;
+    int result = is_safe_to_map(next->descriptor)
+                     ? tl_lease_take(&next->lease, next->descriptor, path)
+                     : -EOPNOTSUPP;
     if (result == 0)
-        result = flock(descriptor, LOCK_EX) < 0 ? -errno : 0;
+        result = flock(next->descriptor, LOCK_EX) < 0 ? -errno : 0;
     if (result == 0)
-        result = tl_buffer_create(buffer, descriptor, bytes);
-    if (result < 0) {
-        tl_buffer_file_discard_next(file, descriptor);
-        return result;
-    }
-    fchmod(descriptor, S_IRUSR);
-    return descriptor;
+        result = tl_buffer_create(buffer, next->descriptor, bytes);
+    if (result < 0)
+        tl_buffer_file_discard_next(file, next);
+    else
+        fchmod(next->descriptor, S_IRUSR);
+    return result;
 }
 
 /* If the renaming fails, the old file must still go, or a crash would bring back its events. */
-void tl_buffer_file_adopt_next(struct tl_buffer_file *file, int descriptor)
+void tl_buffer_file_adopt_next(struct tl_buffer_file *file, const struct tl_next_buffer_file *next)
 {
-    char next[PATH_MAX];
+    char next_path[PATH_MAX];
     char path[PATH_MAX];
-    if (tl_buffer_folder_next_file(file->folder, next) &&
-        tl_buffer_folder_file(file->folder, path) && rename(next, path) < 0) {
+    if (tl_buffer_folder_next_file(file->folder, next_path) &&
+        tl_buffer_folder_file(file->folder, path) && rename(next_path, path) < 0) {
         unlink(file->name);
         tl_buffer_folder_remove(file->folder);
     }
     close(file->descriptor);
-    file->descriptor = descriptor;
+    file->descriptor = next->descriptor;
+    file->lease = next->lease;
 }
 
-void tl_buffer_file_discard_next(struct tl_buffer_file *file, int descriptor)
+void tl_buffer_file_discard_next(struct tl_buffer_file *file,
+                                 const struct tl_next_buffer_file *next)
 {
     char path[PATH_MAX];
     if (tl_buffer_folder_next_file(file->folder, path))
         unlink(path);
-    close(descriptor);
+    close(next->descriptor);
 }
 
 void tl_buffer_file_follow(struct tl_buffer_file *file, const char *trace_path)
@@ -342,6 +360,6 @@ bool tl_buffer_file_close(struct tl_buffer_file *file, bool remove)
     bool is_done = !remove || remove_or_empty(file);
     tl_descriptor_close(file->descriptor);
     file->descriptor = -1;
-    file->is_leased = false;
+    file->lease = (struct tl_lease){0};
     return is_done;
 }

@@ -36,6 +36,11 @@ static bool is_apart(const char *name)
     return tl_text_has_prefix(name, FOLDER_PREFIX);
 }
 
+bool tl_buffer_folder_is_in_usual_place(const char *folder)
+{
+    return tl_text_has_prefix(folder, USUAL_PLACE "/" FOLDER_PREFIX);
+}
+
 static int open_file(const char *folder)
 {
     char path[PATH_MAX];

@@ -1,9 +1,9 @@
 /* The folder that holds a buffer's file. It is known as .TRACE.buffer, beside the trace.
  *
- * Truncating that file would kill its process with SIGBUS. A lease prevents that (buffer_lease.h),
- * but costs a move each time, and cannot be had everywhere. So the folder is also kept away from
- * the trace's, which log cleaners walk, and its name there is a symbolic link. Nothing can truncate
- * a link to a folder, and a walk does not enter one.
+ * Truncating that file would kill its process with SIGBUS. So the folder is kept away from the
+ * trace's, which log cleaners walk, and its name there is a symbolic link. Nothing can truncate a
+ * link to a folder, and a walk does not enter one. Where no place is out of their reach, a lease
+ * guards the file (buffer_lease.h).
  *
  *   logs/.TRACE.buffer  ------------------->  /var/tmp/.tapline-buffer-XXXXXX/events
  *   /var/tmp/.tapline-buffer-XXXXXX.link      a second name of that same link
@@ -27,6 +27,9 @@ bool tl_buffer_folder_file(const char *folder, char file[PATH_MAX]);
 
 /* The same for the file that the buffer is moving into. */
 bool tl_buffer_folder_next_file(const char *folder, char file[PATH_MAX]);
+
+/* Is it directly in /var/tmp, whose cleaners remove files rather than truncate them? */
+bool tl_buffer_folder_is_in_usual_place(const char *folder);
 
 /* Makes an empty folder that the absolute and free `name` leads to, and stores its own path. It is
  * made within `directory` or, for NULL, in the safest place that there is. */

@@ -3,31 +3,46 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <unistd.h>
 
-/* Taking a lease makes this process the target of its signal, and the last call undoes that. A
- * claim between the two sends SIGURG, which is ignored by default. */
-int tl_lease_take(int descriptor)
+/* Opens the file as a reader that will not wait. Returns whether the lease refused that, in which
+ * case the kernel's time until it becomes a read lease is running. */
+static bool refuses_readers(const char *path)
 {
-    if (fcntl(descriptor, F_SETSIG, SIGURG) < 0 || fcntl(descriptor, F_SETLEASE, F_WRLCK) < 0)
+    int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (file >= 0)
+        close(file);
+    return file < 0 && errno == EWOULDBLOCK;
+}
+
+/* The kernel announces a claim by a signal, to the whole process unless the file has an owner
+ * already. So the owner is this thread, which blocks it. SIGURG is also ignored by default. */
+int tl_lease_take(struct tl_lease *lease, int descriptor, const char *path)
+{
+    struct f_owner_ex owner = {F_OWNER_TID, gettid()};
+    if (fcntl(descriptor, F_SETSIG, SIGURG) < 0 || fcntl(descriptor, F_SETOWN_EX, &owner) < 0 ||
+        fcntl(descriptor, F_SETLEASE, F_WRLCK) < 0)
         return -errno;
-    fcntl(descriptor, F_SETOWN, 0);
+    *lease = (struct tl_lease){.is_held = true, .holds_up_readers = refuses_readers(path)};
     return 0;
 }
 
-/* The kernel answers with the lease that it wants us to have. A reader that was refused has gone
- * again, and needs nothing: at worst it turns our lease into a read lease, which guards as well. */
-enum tl_lease_claim tl_lease_check(int descriptor)
+/* F_GETLEASE tells of a writer. A reader that waits has the file open, so that the write lease
+ * cannot be renewed. That is not tried on a read lease, which it would turn back. */
+enum tl_lease_claim tl_lease_check(struct tl_lease *lease, int descriptor, const char *path)
 {
-    int wanted = fcntl(descriptor, F_GETLEASE);
-    if (wanted == F_UNLCK)
+    if (fcntl(descriptor, F_GETLEASE) == F_UNLCK)
         return TL_CLAIM_WRITER;
-    return wanted == F_RDLCK && tl_lease_take(descriptor) == -EAGAIN ? TL_CLAIM_READER
-                                                                     : TL_CLAIM_NONE;
+    lease->holds_up_readers = lease->holds_up_readers && refuses_readers(path);
+    return lease->holds_up_readers && fcntl(descriptor, F_SETLEASE, F_WRLCK) < 0 && errno == EAGAIN
+               ? TL_CLAIM_READER
+               : TL_CLAIM_NONE;
 }
 
-bool tl_lease_release(int descriptor)
+bool tl_lease_release(struct tl_lease *lease, int descriptor)
 {
-    return fcntl(descriptor, F_SETLEASE, F_UNLCK) == 0;
+    lease->is_held = lease->is_held && fcntl(descriptor, F_SETLEASE, F_UNLCK) < 0;
+    return !lease->is_held;
 }
 
 /* A length of 0 means all the rest of the file. */

@@ -12,8 +12,9 @@ from pathlib import Path
 import pytest
 
 from attaching import finish, ready, start_collect, tell
+from guest import run_in_guest
 from harness import BUFFER, TRACE, need_root, need_tool, plain_build_only, run, stats, tapline
-from harness import BUFFER_FILE, TAPLINE, need_unshare, program, wait_until
+from harness import BUFFER_FILE, PROGRAMS, TAPLINE, need_unshare, program, wait_until
 from long_recordings import end, numbered, orders, start_service
 from machine import said_by_report
 
@@ -94,6 +95,16 @@ def test_a_buffer_that_was_out_of_a_cleaners_way_is_found_after_a_crash(start):
         assert orders(trace) == list(range(5100))
 
 
+@plain_build_only
+@pytest.mark.parametrize("is_chosen", [False, True])
+def test_a_buffer_that_is_out_of_a_cleaners_way_is_not_in_a_backups_way(start, is_chosen):
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
+        settings = {"buffer_dir": os.getcwd()} if is_chosen else {}
+        service = start_service(start, output=Path(folder, TRACE), **settings)
+        os.close(os.open(Path(folder, BUFFER_FILE), os.O_RDONLY | os.O_NONBLOCK))  # as tar does
+        assert end(service) == ""
+
+
 # Each of these goes for the buffer's file itself, as a cleaner does that walks its folder.
 # Under a sanitizer the library shares the host's descriptors, and takes no lease.
 BUFFER_CLEANERS = {
@@ -101,6 +112,12 @@ BUFFER_CLEANERS = {
     "does not wait": 'truncate -s 0 "$0"',
     "copies first": 'cat "$0" | head -c 8 >/dev/null; : >"$0"',
 }
+
+
+@pytest.fixture
+def shared_folder():
+    """In a folder like /tmp, the buffer has to lie beside the trace, and so has a lease."""
+    os.chmod(".", 0o1777)
 
 
 def clean_buffer(how, file=BUFFER_FILE):
@@ -114,7 +131,7 @@ def clean_buffer(how, file=BUFFER_FILE):
 
 @plain_build_only
 @pytest.mark.parametrize("how", BUFFER_CLEANERS)
-def test_a_buffer_moves_out_of_a_cleaners_way_and_still_survives_a_crash(start, how):
+def test_a_buffer_moves_out_of_a_cleaners_way_and_still_survives_a_crash(start, shared_folder, how):
     service = start_service(start, output=TRACE, when_full="overwrite")
     tell(service, "orders 20000")
     clean_buffer(how)
@@ -127,7 +144,9 @@ def test_a_buffer_moves_out_of_a_cleaners_way_and_still_survives_a_crash(start, 
 
 @plain_build_only
 @pytest.mark.parametrize("when_full", ["block", "drop"])
-def test_a_buffer_that_moves_while_threads_fire_loses_nothing_uncounted(start, when_full):
+def test_a_buffer_that_moves_while_threads_fire_loses_nothing_uncounted(
+    start, shared_folder, when_full
+):
     service = start_service(start, output=TRACE, attach=0, when_full=when_full, buffer_mb=1)
     cleaner = threading.Thread(target=lambda: [clean_buffer("waits") for _ in range(10)])
     cleaner.start()
@@ -142,7 +161,7 @@ def test_a_buffer_that_moves_while_threads_fire_loses_nothing_uncounted(start, w
 
 
 @plain_build_only
-def test_run_follows_a_program_whose_buffer_has_moved(start):
+def test_run_follows_a_program_whose_buffer_has_moved(start, shared_folder):
     service = ready(start(TAPLINE, "run", "--providers=Service", "-o", TRACE, program("service")))
     tell(service, "orders 100")
     [file] = [each / "events" for each in Path().rglob(".*.buffer")]
@@ -171,6 +190,17 @@ def test_a_cleaner_of_a_full_volume_that_has_the_buffer_leaves_the_program_recor
     result = run(*isolate, "sh", "-c", script)
     assert result.stdout.split() == [TRACE] and "a crash would lose" in result.stderr
     assert orders(TRACE) == list(range(5100))
+
+
+@plain_build_only
+@pytest.mark.needs_test_kernel
+def test_a_lease_soon_lets_readers_in_and_still_guards_against_a_cleaner(module_folder):
+    """The kernel's time for a lease can be shortened only for the whole machine."""
+    script = PROGRAMS / "short_lease.sh"
+    results = run_in_guest(module_folder, script, [program("service")])
+    first, after_reader, after_cleaner = (results / "inodes").read_text().split()
+    assert first == after_reader != after_cleaner
+    assert orders(results / TRACE) == list(range(200))
 
 
 def test_a_trace_that_is_truncated_after_its_last_event_is_whole(start):
