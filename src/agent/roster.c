@@ -1,6 +1,7 @@
 #include "agent/roster.h"
 
 #include "agent/attachment.h"
+#include "agent/gaps.h"
 #include "agent/method_names.h"
 #include "agent/placement.h"
 #include "base/file.h"
@@ -26,8 +27,7 @@
 enum {
     MOST_ATTACHING = 8,
     MOST_LISTING = 2,
-    MOST_GENERATIONS = 64,
-    MOST_NAMED_GAPS = 8 /* in one trace; any further processes are stated together */
+    MOST_GENERATIONS = 64
 };
 
 /* When something is to be done again. Each pause is twice as long as the one before. */
@@ -99,7 +99,7 @@ static void begin_gap(struct tl_roster *roster, struct tl_member *member, const 
     char name[NAME_MAX + 1];
     tl_process_name(member->pid, name);
     *member->gap = gap_of(name, member->pid, what, why);
-    if (roster->troubled_count++ < MOST_NAMED_GAPS) {
+    if (roster->troubled_count++ < TL_MOST_NAMED_GAPS) {
         tl_text_defuse(name);
         tl_record_note(roster->engine->callbacks, "%s (%" PRIu32 ") %s: %s", name, member->pid,
                        what, why);
@@ -118,26 +118,13 @@ static void end_gap(struct tl_roster *roster, struct tl_member *member)
     roster->troubled_count--;
 }
 
-static void state_gap(struct tl_processes *table, const struct tl_gap *gap, struct tl_period within)
-{
-    struct tl_period utc = {TL_MAX(gap->utc.from_ns, within.from_ns),
-                            TL_MIN(gap->utc.to_ns, within.to_ns)};
-    if (utc.from_ns >= utc.to_ns)
-        return;
-    bool is_named = table->gaps.count < MOST_NAMED_GAPS;
-    for (size_t i = 0; !is_named && i < MOST_NAMED_GAPS; i++)
-        is_named = strcmp(table->gaps.items[i].reason, gap->reason) == 0;
-    tl_processes_add_gap(
-        table, utc, is_named ? gap->reason : "further processes could not be recorded in full");
-}
-
 /* The trace is a little behind the clock, so a gap may reach beyond it. */
 void tl_roster_state_gaps(struct tl_roster *roster, struct tl_period utc, bool is_last)
 {
     struct tl_processes *table = roster->engine->info.processes;
     size_t kept = 0;
     for (size_t i = 0; i < roster->ended_gaps.count; i++) {
-        state_gap(table, &roster->ended_gaps.items[i], utc);
+        tl_gaps_state(table, &roster->ended_gaps.items[i], utc);
         if (roster->ended_gaps.items[i].utc.to_ns > utc.to_ns)
             roster->ended_gaps.items[kept++] = roster->ended_gaps.items[i];
     }
@@ -152,7 +139,7 @@ void tl_roster_state_gaps(struct tl_roster *roster, struct tl_period utc, bool i
         if (!gap)
             continue;
         gap->utc.to_ns = TL_NEVER;
-        state_gap(table, gap, utc);
+        tl_gaps_state(table, gap, utc);
         roster->has_new_gap |= gap->utc.from_ns > utc.to_ns;
     }
 }

@@ -61,8 +61,7 @@ bool tl_unseen_cpu_sum_up(struct tl_unseen_cpu *unseen, bool at_once, struct tl_
     if (is_large) {
         gap->utc = (struct tl_period){unseen->since_utc_ns, now_ns};
         snprintf(gap->reason, sizeof gap->reason,
-                 "up to %s of CPU time went unseen, in processes that ended between two looks, "
-                 "such as children of %s (%" PRIu32 ")",
+                 "up to %s of " TL_UNSEEN_CPU_REASON ", such as children of %s (%" PRIu32 ")",
                  tl_format_duration(unseen->cpu_ns).text, unseen->parent_name, unseen->parent);
         tl_text_defuse(gap->reason);
     }

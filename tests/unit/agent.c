@@ -1,6 +1,8 @@
-/* The agent's small parts: labels from /proc, splitting a command, and its watchdog. */
+/* The agent's small parts: labels from /proc, splitting a command, gaps, and its watchdog. */
 #include "agent/child.h"
+#include "agent/gaps.h"
 #include "agent/placement.h"
+#include "agent/unseen.h"
 #include "agent/watchdog.h"
 #include "base/clock.h"
 #include "unit.h"
@@ -21,6 +23,25 @@ static void expect_labels(struct tl_labels *labels, const char *expected)
     assert_string_equal(tl_bytes_string(&text), expected);
     tl_bytes_free(&text);
     tl_labels_free(labels);
+}
+
+TEST(sums_of_unseen_cpu_time_leave_room_to_name_a_process_that_could_not_be_watched)
+{
+    const struct tl_period always = {0, TL_NEVER};
+    struct tl_processes table = {0};
+    struct tl_gap gap;
+    for (uint32_t parent = 1; parent <= 3 * TL_MOST_NAMED_GAPS; parent++) {
+        struct tl_unseen_cpu unseen = {.cpu_ns = TL_SECOND, .parent = parent};
+        assert_true(tl_unseen_cpu_sum_up(&unseen, true, &gap));
+        tl_gaps_state(&table, &gap, always);
+    }
+    assert_int_equal(table.gaps.count, TL_MOST_NAMED_GAPS + 1);
+    assert_string_equal(TL_VECTOR_LAST(&table.gaps).reason, "further " TL_UNSEEN_CPU_REASON);
+
+    strcpy(gap.reason, "shop (7) could not be watched");
+    tl_gaps_state(&table, &gap, always);
+    assert_string_equal(TL_VECTOR_LAST(&table.gaps).reason, gap.reason);
+    tl_processes_free(&table);
 }
 
 TEST(a_cgroups_path_gives_the_container_the_pod_and_the_unit)
