@@ -24,7 +24,10 @@ static const char *const *const platform_functions = PATTERNS(
     "start_thread", "clone", "clone3", "__clone*", "syscall", "syscall.*", "runtime.*",
     /* other libraries' wrappers of conditions and semaphores */
     "uv_cond_*wait", "uv_sem_wait", "ethr_event_*wait", "ethr_cond_wait", "g_cond_wait*",
-    "apr_thread_cond_*wait", "v8::base::ConditionVariable::Wait*",
+    "apr_thread_cond_*wait", "v8::base::ConditionVariable::Wait*", "PGSemaphoreLock",
+    "WaitEventSetWait*", "WaitLatch", "WaitLatchOrSocket",
+    /* those of Go's assembly routines that have no package in their names */
+    "aeshashbody", "cmpbody", "countbody", "indexbody", "indexbytebody", "memeqbody", "gogo",
     /* Java's library, and the JVM's stubs */
     "java.*", "javax.*", "jdk.*", "sun.misc.*", "sun.net.*", "sun.nio.*", "sun.reflect.*",
     "sun.security.*", "[JVM *",

@@ -2,6 +2,7 @@
 
 #include "observe/descriptors.h"
 #include "observe/futexes.h"
+#include "observe/latches.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -176,6 +177,8 @@ void tl_inspect_cause(struct tl_inspector *inspector, const struct tl_inspected 
     out->kind = known->kind;
     out->call = known->name;
     describe_subject(inspector, thread, known, call->arguments, out);
+    if (known->subject == TL_SUBJECT_EPOLL)
+        tl_latch_describe(thread, out);
     if (out->kind == TL_WAIT_UNKNOWN)
         out->kind = TL_WAIT_OTHER;
 }
