@@ -6,6 +6,7 @@
 #ifndef TL_FACTS_FACT_H
 #define TL_FACTS_FACT_H
 
+#include "base/text.h"
 #include "facts/span_meaning.h"
 #include "model/diagnostic_source.h"
 #include "model/observed.h"
@@ -161,8 +162,9 @@ enum tl_gc_kind {
 struct tl_collection {
     enum tl_gc_kind kind;
     uint8_t generation;
-    bool has_heap_stats; /* the last two are known */
-    bool walks_heap;     /* it was made for a snapshot */
+    bool has_heap_stats;   /* the last two are known */
+    bool walks_heap;       /* it was made for a snapshot */
+    uint32_t asking_stack; /* of the call of GC.Collect() behind it, or TL_NO_STACK */
     uint64_t number;
     const char *reason;
     uint64_t pause_ns;     /* the sum of its pauses */
@@ -170,6 +172,12 @@ struct tl_collection {
     uint64_t after_bytes;
     uint64_t promoted_bytes;
 };
+
+/* Did the program ask for a collection of this reason? */
+static inline bool tl_gc_is_induced(const char *reason)
+{
+    return tl_text_has_prefix(reason, "Induced");
+}
 
 struct tl_allocation {
     uint64_t object_bytes;    /* 0 if the trace does not say */

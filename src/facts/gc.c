@@ -13,6 +13,7 @@ enum {
     RESTART_END = 3,
     HEAP_STATS = 4,
     SUSPEND_BEGIN = 9,
+    TRIGGERED = 35,
     PER_HEAP_HISTORY = 204,
     GLOBAL_HEAP_HISTORY = 205,
 
@@ -51,6 +52,7 @@ struct process {
         BLOCKING_PAYS,
         BACKGROUND_PAYS
     } payer;                /* of `for_gc` */
+    uint32_t asking_stack;  /* of the request that the coming pause serves, or TL_NO_STACK */
     uint64_t charged_to_ns; /* all pauses before this have been charged */
 };
 
@@ -90,6 +92,16 @@ static void conclude(const struct tl_facts *facts, struct collection *collection
     if (collection->stage == ENDED)
         tl_facts_emit(facts, &collection->fact);
     *collection = (struct collection){0};
+}
+
+/* The thread that wants a collection says so just before the suspension, once it has the lock that
+ * keeps other collections from starting. */
+static void take_trigger(void *state, const struct tl_decoding *decoding)
+{
+    struct process *process = process_of(state, decoding);
+    const char *reason = tl_facts_label(decoding->facts, &decoding->picked.items[0]);
+    if (process)
+        process->asking_stack = tl_gc_is_induced(reason) ? tl_decoded_stack(decoding) : TL_NO_STACK;
 }
 
 static void take_suspend(void *state, const struct tl_decoding *decoding)
@@ -134,6 +146,7 @@ static void take_start(void *state, const struct tl_decoding *decoding)
     if (!process)
         return;
     struct tl_fact fact = read_start(decoding);
+    fact.collection.asking_stack = process->asking_stack;
     bool is_background = fact.collection.kind == TL_GC_BACKGROUND;
     struct suspension *suspension = &process->for_gc;
     if (!suspension->is_open || suspension->is_implied)
@@ -234,6 +247,7 @@ static void take_restart(void *state, const struct tl_decoding *decoding)
     } else if (process && is_open_on(&process->for_gc, decoding->thread)) {
         charge(decoding, process, &process->for_gc, payer_of(process));
         process->for_gc.is_open = false;
+        process->asking_stack = TL_NO_STACK;
         if (process->blocking.stage == ENDED)
             conclude(decoding->facts, &process->blocking);
     }
@@ -252,6 +266,7 @@ static void interrupt(void *state, struct tl_facts *facts, uint32_t thread, uint
         process->for_preparation.is_open = false;
     if (is_open_on(&process->for_gc, thread)) {
         process->for_gc.is_open = false;
+        process->asking_stack = TL_NO_STACK;
         *payer_of(process) = (struct collection){0};
     }
 }
@@ -274,6 +289,7 @@ static void free_state(void *state)
 }
 
 static const struct tl_event_handler handlers[] = {
+    {TL_DOTNET_RUNTIME, TRIGGERED, take_trigger, .fields = {"Reason"}},
     {TL_DOTNET_RUNTIME, SUSPEND_BEGIN, take_suspend, .fields = {"Reason"}},
     {TL_DOTNET_RUNTIME, TL_RUNTIME_GC_START, take_start,
      .fields = {"Count", "Depth", "Reason", "Type"}},

@@ -65,6 +65,9 @@ def test_each_collection_agrees_with_trace_event(server):
             if our["generation"] == 2:
                 assert our["heap_before_bytes"] == approx(their["heap_before_bytes"])
     assert gc["total_pause_ms"] + gc["other_pause_ms"] == approx(suspended_ms(TRACE))
+    induced = sum(each["reason"].startswith("Induced") for each in theirs)
+    said = rf"The program itself asked for {induced} of them, at a cost of .*, in Planted.Churn\."
+    assert re.fullmatch(said, gc["findings"][-1])
 
 
 @plain_build_only

@@ -1,7 +1,6 @@
 /* Garbage collections: their pauses by generation and by reason, and the longest one by one. */
 #include "analysis/breakdown.h"
 #include "analysis/histogram.h"
-#include "base/text.h"
 
 #include <stdlib.h>
 
@@ -165,6 +164,30 @@ static void list(struct gc *gc, struct tl_result *result)
     tl_breakdown_list(&gc->breakdown, &form, gc->analysis, result);
 }
 
+static void say_induced(struct gc *gc, struct tl_result *result)
+{
+    struct tl_tally sites = {0};
+    for (size_t i = 0; i < gc->collections.count; i++) {
+        const struct tl_collection *each = &gc->collections.items[i].collection;
+        if (!tl_gc_is_induced(each->reason))
+            continue;
+        const struct tl_stack *stack =
+            tl_stacks_name(&gc->analysis->facts.stacks, each->asking_stack);
+        tl_analysis_tally(gc->analysis, &sites, (struct tl_key){.subject = tl_stack_site(stack)},
+                          tl_amount_of(each->pause_ns));
+    }
+    tl_analysis_sort(gc->analysis, &sites);
+    const struct tl_sum *costliest = tl_tally_first(&sites);
+    if (costliest) {
+        const struct tl_frame *site = costliest->key.subject;
+        tl_result_say(result, "The program itself asked for {} of them, at a cost of {}{}{}.",
+                      TL_VALUES(tl_count(sites.total.count), tl_duration(sites.total.weight),
+                                TL_CLAUSE(sites.sums.count > 1 ? ", above all in " : ", in ",
+                                          tl_function(site))));
+    }
+    tl_tally_free(&sites);
+}
+
 static void say(struct gc *gc, struct tl_result *result, struct tl_value paused_share)
 {
     enum {
@@ -187,13 +210,7 @@ static void say(struct gc *gc, struct tl_result *result, struct tl_value paused_
                             tl_count(longest->collection.generation),
                             tl_words(kind_names[longest->collection.kind]),
                             tl_words(longest->collection.reason)));
-    struct tl_amount induced = {0};
-    TL_EACH_SUM (sum, &gc->by_reason)
-        if (tl_text_has_prefix(sum->key.label, "Induced"))
-            tl_amount_add(&induced, sum->amount);
-    if (induced.count)
-        tl_result_say(result, "The program itself asked for {} of them, at a cost of {}.",
-                      TL_VALUES(tl_count(induced.count), tl_duration(induced.weight)));
+    say_induced(gc, result);
 }
 
 /* Of the time during which the processes that ever paused were being recorded. */
