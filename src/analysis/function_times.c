@@ -194,3 +194,27 @@ const struct tl_function_time *tl_function_times_hot_branch(const struct tl_func
         return NULL;
     return hottest->is_own && hottest->self_ns > branch->total_ns / 2 ? NULL : branch;
 }
+
+const struct tl_frame *tl_function_times_chief_callee(const struct tl_function_time *caller,
+                                                      const struct tl_stack_profile *profile,
+                                                      struct tl_analysis *analysis)
+{
+    struct tl_tally callees = {0};
+    TL_EACH_SUM (sum, &profile->stacks) {
+        const struct tl_stack *stack = tl_profile_stack(profile, sum);
+        uint32_t level = stack->own_level;
+        if (level == 0 || level == stack->depth ||
+            tl_stack_function(stack, level) != caller->function)
+            continue;
+        const struct tl_frame *callee = tl_stack_function(stack, level - 1);
+        if (is_telling(callee) && !(tl_stack_roles(stack, level - 1) & TL_ROLE_UNKNOWN) &&
+            callee->kind != TL_FRAME_KERNEL && strcmp(callee->name, TL_DOTNET_STUBS_NAME) != 0)
+            tl_analysis_tally(analysis, &callees, (struct tl_key){.subject = callee}, sum->amount);
+    }
+    tl_analysis_sort(analysis, &callees);
+    const struct tl_sum *first = tl_tally_first(&callees);
+    const struct tl_frame *chief =
+        first && first->amount.weight > caller->total_ns / 2 ? first->key.subject : NULL;
+    tl_tally_free(&callees);
+    return chief;
+}

@@ -46,4 +46,9 @@ const struct tl_function_time *tl_function_times_hottest(const struct tl_functio
  * if the hottest function says as much. */
 const struct tl_function_time *tl_function_times_hot_branch(const struct tl_function_times *times);
 
+/* The platform's function in whose direct calls `caller` spent most of its total time, or NULL. */
+const struct tl_frame *tl_function_times_chief_callee(const struct tl_function_time *caller,
+                                                      const struct tl_stack_profile *profile,
+                                                      struct tl_analysis *analysis);
+
 #endif

@@ -270,7 +270,14 @@ def test_the_overview_leads_with_locks_only_if_they_matter(blocked_ms, first):
     "leaves, said",
     [
         (["A", "B", "C", "D"], "32.0 ms (80.0%) of their time went to Parse and what it calls."),
-        (["System.Hash"], "32.0 ms (80.0%) of their time went to Parse and what it calls."),
+        (
+            ["System.A", "System.B"],
+            "32.0 ms (80.0%) of their time went to Parse and what it calls.",
+        ),
+        (
+            ["System.Hash"],
+            "32.0 ms (80.0%) of their time went to Parse and what it calls, mostly System.Hash.",
+        ),
         (["A"], "32.0 ms (80.0%) of their time went to A itself."),
     ],
 )
@@ -280,6 +287,16 @@ def test_a_flat_profile_is_summed_up_by_the_function_that_has_most_of_it(leaves,
         inner = [leaves[at % len(leaves)], "Parse"] if at < 32 else ["Reply"]
         script.ran(at, at + 1, [*inner, "Serve", "main"])
     assert report("cpu", script.save())["findings"][1] == said
+
+
+def test_samples_without_a_stack_give_no_confidence_in_the_one_that_has_one():
+    script = Watched().ran(100, 101, ["System.Send", "Reply"])
+    for at in range(50):
+        script.ran(at, at + 1, [])
+    assert report("cpu", script.save())["findings"][1] == (
+        "1.00 ms (2.0%) of their time went to System.Send itself, but with so few samples that may "
+        "be chance."
+    )
 
 
 def test_an_open_lock_wait_is_not_stretched_over_the_rundown():

@@ -28,7 +28,8 @@ struct cpu {
     bool has_dotnet_samples;
     bool has_waits;
 
-    uint64_t samples; /* that count */
+    uint64_t samples;        /* that count */
+    uint64_t placed_samples; /* those of them with a stack, on which functions' shares rest */
     struct tl_stack_profile counted;
     struct tl_function_times functions;
     struct tl_tally waiting_sites; /* by site and innermost function */
@@ -67,6 +68,7 @@ static void take_sample(struct cpu *cpu, const struct tl_fact *fact)
     cpu->has_cpu_time |= state == state_running;
     cpu->has_dotnet_samples |= state != state_running;
     cpu->samples += !fact->sample.is_gap;
+    cpu->placed_samples += !fact->sample.is_gap && fact->stack != TL_NO_STACK;
     if (weight)
         weigh(cpu, fact, state, tl_amount_of(weight));
 }
@@ -170,10 +172,13 @@ static void say_branch(const struct cpu *cpu, struct tl_result *result)
 {
     const struct tl_function_time *branch = tl_function_times_hot_branch(&cpu->functions);
     if (branch)
-        tl_result_say(result, "{} ({}) of their time went to {} and what it calls.",
-                      TL_VALUES(tl_duration(branch->total_ns),
-                                tl_share(branch->total_ns, cpu->functions.whole_ns),
-                                tl_function(branch->function)));
+        tl_result_say(
+            result, "{} ({}) of their time went to {} and what it calls{}{}.",
+            TL_VALUES(tl_duration(branch->total_ns),
+                      tl_share(branch->total_ns, cpu->functions.whole_ns),
+                      tl_function(branch->function),
+                      TL_CLAUSE(", mostly ", tl_function(tl_function_times_chief_callee(
+                                                 branch, &cpu->counted, cpu->analysis)))));
 }
 
 static void say_unplaced(const struct cpu *cpu, struct tl_result *result,
@@ -205,11 +210,11 @@ static void say_hottest(const struct cpu *cpu, struct tl_result *result)
     const struct tl_function_time *hottest = tl_function_times_hottest(&cpu->functions);
     uint64_t whole_ns = cpu->counted.stacks.total.weight;
     bool has_waiting = cpu->analysis->options.wall && cpu->waiting_ns;
-    if (cpu->samples >= FEW_SAMPLES && !has_waiting)
+    if (cpu->placed_samples >= FEW_SAMPLES && !has_waiting)
         say_branch(cpu, result);
     if (hottest)
         tl_result_say(result,
-                      cpu->samples < FEW_SAMPLES && !has_waiting
+                      cpu->placed_samples < FEW_SAMPLES && !has_waiting
                           ? "{} ({}) of their time{} went to {} itself, but with so few samples "
                             "that may be chance."
                           : "{} ({}) of their time{} went to {} itself.",
