@@ -37,6 +37,14 @@ void tl_row_add_process(struct tl_row *row, const struct tl_analysis *analysis, 
     add_process(row, analysis, process, analysis->process_count > 1);
 }
 
+void tl_row_add_no_process(struct tl_row *row, const struct tl_analysis *analysis)
+{
+    size_t first = row->cell_count;
+    tl_row_add_process(row, analysis, 0);
+    for (size_t i = first; i < row->cell_count; i++)
+        row->cells[i].value = tl_words(NULL);
+}
+
 void tl_row_add_thread(struct tl_row *row, const struct tl_analysis *analysis, uint32_t thread)
 {
     const struct tl_traced_thread *known = tl_facts_thread(&analysis->facts, thread);

@@ -34,6 +34,9 @@ void tl_breakdown_list(struct tl_breakdown *breakdown, const struct tl_breakdown
  */
 void tl_row_add_process(struct tl_row *row, const struct tl_analysis *analysis, uint32_t process);
 
+/* Appends the same cells without values, for a row that sums several processes. */
+void tl_row_add_no_process(struct tl_row *row, const struct tl_analysis *analysis);
+
 /* Appends those of its process, and then tid and thread, which is its name. */
 void tl_row_add_thread(struct tl_row *row, const struct tl_analysis *analysis, uint32_t thread);
 

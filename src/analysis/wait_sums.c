@@ -15,7 +15,7 @@ void tl_wait_sums_free(void *state)
     tl_tally_free(&sums->unfinished);
     tl_intern_free(&sums->targets);
     tl_tally_free(&sums->by_target);
-    TL_VECTOR_FREE(&sums->heaviest);
+    TL_VECTOR_FREE(&sums->waiters);
 }
 
 /* The address of a condition variable says nothing to a reader, and there may be one for each
@@ -53,14 +53,17 @@ static void add_to_target(struct tl_wait_sums *sums, const struct tl_sum *sum, u
                                     kind};
     int64_t found = tl_intern_add(&sums->targets, &target, sizeof target);
     size_t number = (size_t)found;
-    bool is_new = number == sums->heaviest.count;
-    if (!tl_analysis_check(analysis, found >= 0 && TL_VECTOR_EXTEND_TO(&sums->heaviest, number)))
+    bool is_new = number == sums->waiters.count;
+    if (!tl_analysis_check(analysis, found >= 0 && TL_VECTOR_EXTEND_TO(&sums->waiters, number)))
         return;
     struct tl_key key = {.subject = tl_intern_at(&sums->targets, number).data, .number = number};
     tl_analysis_tally(analysis, &sums->by_target, key, sum->amount);
-    uint32_t *heaviest = &sums->heaviest.items[number];
-    if (is_new || sum->amount.weight > sums->numbered.sums.items[*heaviest].amount.weight)
-        *heaviest = (uint32_t)(sum - sums->numbered.sums.items);
+    struct tl_target_waiters *waiters = &sums->waiters.items[number];
+    const struct tl_sum *heaviest = is_new ? sum : &sums->numbered.sums.items[waiters->heaviest];
+    waiters->are_of_several_processes |=
+        tl_facts_thread(&analysis->facts, heaviest->key.thread)->process != process;
+    if (is_new || sum->amount.weight > heaviest->amount.weight)
+        waiters->heaviest = (uint32_t)(sum - sums->numbered.sums.items);
 }
 
 static void add_to_unclear(struct tl_wait_sums *sums, const struct tl_sum *sum,
@@ -167,7 +170,7 @@ static void add_holder(struct tl_row *row, const struct tl_wait_sums *sums,
 
 static const struct tl_sum *heaviest_of(const struct tl_wait_sums *sums, const struct tl_sum *sum)
 {
-    return &sums->numbered.sums.items[sums->heaviest.items[sum->key.number]];
+    return &sums->numbered.sums.items[sums->waiters.items[sum->key.number].heaviest];
 }
 
 static struct tl_value site_of(const struct tl_wait_sums *sums, const struct tl_sum *numbered)
@@ -183,8 +186,11 @@ static void make_lock_row(const struct tl_listing *listing, size_t index, struct
     const struct tl_wait_target *lock = sum->key.subject;
     const struct tl_sum *heaviest = heaviest_of(sums, sum);
     add_amount(row, &sum->amount);
-    tl_row_add_process(row, sums->analysis,
-                       tl_facts_thread(&sums->analysis->facts, heaviest->key.thread)->process);
+    if (sums->waiters.items[sum->key.number].are_of_several_processes)
+        tl_row_add_no_process(row, sums->analysis);
+    else
+        tl_row_add_process(row, sums->analysis,
+                           tl_facts_thread(&sums->analysis->facts, heaviest->key.thread)->process);
     tl_row_add(row, TL_CELLS({"lock", "Lock", tl_nonzero(TL_VALUE_ADDRESS, lock->address)},
                              {"symbol", "Symbol", tl_words(lock->object)}));
     add_holder(row, sums, heaviest, "Mostly held by");
@@ -193,8 +199,9 @@ static void make_lock_row(const struct tl_listing *listing, size_t index, struct
 
 void tl_wait_sums_list_locks(struct tl_wait_sums *sums, struct tl_result *result)
 {
-    tl_result_list(result, (struct tl_listing){"by_lock", "By lock", TL_PROCESS_IDENTITY " lock",
-                                               TL_ROWS_OF(&sums->by_target, make_lock_row, sums)});
+    tl_result_list(result,
+                   (struct tl_listing){"by_lock", "By lock", TL_PROCESS_IDENTITY " lock symbol",
+                                       TL_ROWS_OF(&sums->by_target, make_lock_row, sums)});
 }
 
 static struct tl_value object_of(const char *object, uint64_t address)

@@ -20,6 +20,11 @@ struct tl_wait_target {
     uint32_t kind;
 };
 
+struct tl_target_waiters {
+    uint32_t heaviest;             /* the index in `numbered` of the target's heaviest sum */
+    bool are_of_several_processes; /* as those for a file's lock can be */
+};
+
 /* All that a wait's event says, besides its times, thread and stack. */
 struct tl_wait_key {
     uint64_t address;
@@ -52,10 +57,10 @@ struct tl_wait_sums {
     struct tl_breakdown breakdown;
     struct tl_tally unfinished; /* by cause, the stack's number and thread */
     struct tl_intern targets;
-    struct tl_tally by_target;    /* by struct tl_wait_target, and its number */
-    TL_VECTOR(uint32_t) heaviest; /* by that number: the index in `numbered` of its heaviest sum */
-    uint64_t summed_ns;           /* the part of `blocked` that came as sums of short waits */
-    uint64_t left_out_ns;         /* of the waits on conditions that `keeps` turned down */
+    struct tl_tally by_target;                   /* by struct tl_wait_target, and its number */
+    TL_VECTOR(struct tl_target_waiters) waiters; /* by that number */
+    uint64_t summed_ns;   /* the part of `blocked` that came as sums of short waits */
+    uint64_t left_out_ns; /* of the waits on conditions that `keeps` turned down */
     bool has_goroutines;
 };
 

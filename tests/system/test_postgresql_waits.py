@@ -15,13 +15,14 @@ HOLD = "begin; update stock set left_over = 2; lock prices; select pg_advisory_l
 SELL = "update stock set left_over = 0"
 ROW = "a row that another transaction has locked"
 TABLE = "a table or an index that another transaction has locked"
+ADVISORY = "an advisory lock"
 
 # By PostgreSQL's name for the wait: what leads to it, and our kind and object.
 STALLS = {
     "transactionid": (SELL, "lock", ROW),
     "tuple": (SELL, "lock", ROW),
     "relation": ("select * from prices", "lock", TABLE),
-    "advisory": ("select pg_advisory_lock(7)", "lock", "an advisory lock"),
+    "advisory": ("select pg_advisory_lock(7)", "lock", ADVISORY),
     "PgSleep": ("select pg_sleep(600)", "sleep", None),
 }
 
@@ -58,9 +59,14 @@ def test_a_backend_that_is_held_up_is_not_idle(start, database):
         wait = wait_until(lambda: wait_of(backends[event]))
         assert (wait["kind"], wait.get("object")) == (kind, name), event
 
+    # Two backends wait for the row, so it is neither's alone.
+    expected = {(ROW, None), (TABLE, backends["relation"]), (ADVISORY, backends["advisory"])}
+    server = Path(f"/proc/{holder}/stat").read_text().split()[3]
     for method in METHODS:
-        locks = wait_until(lambda: watch(method, backends["tuple"], "locks")["by_lock"])
-        assert columns(locks, "symbol", "site") == [(ROW, "ProcSleep")]
+        wait_until(
+            lambda: set(columns(watch(method, server, "locks")["by_lock"], "symbol", "pid"))
+            == expected
+        )
     assert watch("polling", backends["PgSleep"], "waits")["idle"] == []
     idle = wait_until(lambda: watch("polling", holder, "waits")["idle"])
     assert columns(idle, "site") == [("secure_read",)]
