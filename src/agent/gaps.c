@@ -2,7 +2,6 @@
 
 #include "agent/power_loss.h"
 #include "agent/segment.h"
-#include "agent/unseen.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -119,18 +118,13 @@ int tl_gaps_write(struct tl_backlog *backlog, const struct tl_trace_info *next, 
     return result;
 }
 
-static bool is_of_unseen_cpu(const struct tl_gap *gap)
-{
-    return strstr(gap->reason, TL_UNSEEN_CPU_REASON) != NULL;
-}
-
 static bool may_name(const struct tl_processes *table, const struct tl_gap *gap)
 {
     size_t named = 0;
     for (size_t i = 0; i < table->gaps.count && named < TL_MOST_NAMED_GAPS; i++) {
         if (strcmp(table->gaps.items[i].reason, gap->reason) == 0)
             return true;
-        named += is_of_unseen_cpu(&table->gaps.items[i]) == is_of_unseen_cpu(gap);
+        named += tl_gap_is_of_unseen_cpu(&table->gaps.items[i]) == tl_gap_is_of_unseen_cpu(gap);
     }
     return named < TL_MOST_NAMED_GAPS;
 }
@@ -139,8 +133,9 @@ void tl_gaps_state(struct tl_processes *table, const struct tl_gap *gap, struct 
 {
     struct tl_period utc = {TL_MAX(gap->utc.from_ns, within.from_ns),
                             TL_MIN(gap->utc.to_ns, within.to_ns)};
-    const char *further = is_of_unseen_cpu(gap) ? "further " TL_UNSEEN_CPU_REASON
-                                                : "further processes could not be recorded in full";
+    const char *further = tl_gap_is_of_unseen_cpu(gap)
+                              ? "further " TL_UNSEEN_CPU_REASON
+                              : "further processes could not be recorded in full";
     if (utc.from_ns < utc.to_ns)
         tl_processes_add_gap(table, utc, may_name(table, gap) ? gap->reason : further);
 }

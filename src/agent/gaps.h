@@ -20,7 +20,7 @@ int tl_gaps_write(struct tl_backlog *backlog, const struct tl_trace_info *next, 
 
 /* Adds to a trace's table the part of a gap that lies `within`. Once the table has
  * TL_MOST_NAMED_GAPS of a kind, further ones are stated together. Sums of unseen CPU time are a
- * kind of their own, since a busy machine has one every few seconds. */
+ * kind of their own. */
 void tl_gaps_state(struct tl_processes *table, const struct tl_gap *gap, struct tl_period within);
 
 #endif

@@ -13,9 +13,6 @@
 
 #include <time.h>
 
-/* It is part of the reason of each gap that such time causes. */
-#define TL_UNSEEN_CPU_REASON "CPU time went unseen, in processes that ended between two looks"
-
 /* The last reading of one process. Zeroed, there has been none. */
 struct tl_cpu_reading {
     clockid_t clock;

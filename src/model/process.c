@@ -218,3 +218,8 @@ bool tl_processes_keep_off_heap(struct tl_processes *processes)
     return TL_VECTOR_KEEP_OFF_HEAP(&processes->threads) &&
            tl_table_keep_off_heap(&processes->thread_positions);
 }
+
+bool tl_gap_is_of_unseen_cpu(const struct tl_gap *gap)
+{
+    return strstr(gap->reason, TL_UNSEEN_CPU_REASON) != NULL;
+}

@@ -66,6 +66,12 @@ struct tl_gap {
     char reason[200]; /* a clause, such as "the disk was full" */
 };
 
+/* This is part of the reason of a gap that takes nothing from the processes in the trace. A busy
+ * machine has one such gap every few seconds, so they must not crowd out the others. */
+#define TL_UNSEEN_CPU_REASON "CPU time went unseen, in other processes that ended between two looks"
+
+bool tl_gap_is_of_unseen_cpu(const struct tl_gap *gap);
+
 /* Zeroed, it is empty. Processes stay in place until it is freed, or they are forgotten. */
 struct tl_processes {
     TL_VECTOR(struct tl_process *) all;

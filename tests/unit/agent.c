@@ -5,6 +5,7 @@
 #include "agent/unseen.h"
 #include "agent/watchdog.h"
 #include "base/clock.h"
+#include "export/text/gaps.h"
 #include "unit.h"
 
 #include <errno.h>
@@ -38,9 +39,18 @@ TEST(sums_of_unseen_cpu_time_leave_room_to_name_a_process_that_could_not_be_watc
     assert_int_equal(table.gaps.count, TL_MOST_NAMED_GAPS + 1);
     assert_string_equal(TL_VECTOR_LAST(&table.gaps).reason, "further " TL_UNSEEN_CPU_REASON);
 
+    gap.utc.from_ns = gap.utc.to_ns - 1;
     strcpy(gap.reason, "shop (7) could not be watched");
     tl_gaps_state(&table, &gap, always);
     assert_string_equal(TL_VECTOR_LAST(&table.gaps).reason, gap.reason);
+
+    struct tl_bytes warnings = {0};
+    tl_put_gap_warnings(&warnings, &table, always);
+    const char *unseen = strstr(tl_bytes_string(&warnings), TL_UNSEEN_CPU_REASON);
+    assert_non_null(unseen);
+    assert_null(strstr(unseen + 1, TL_UNSEEN_CPU_REASON));
+    assert_non_null(strstr(tl_bytes_string(&warnings), gap.reason));
+    tl_bytes_free(&warnings);
     tl_processes_free(&table);
 }
 

@@ -22,9 +22,11 @@ void tl_put_gap(struct tl_bytes *out, const struct tl_gap *gap)
     tl_put_printable(out, gap->reason);
 }
 
-static int compare_lengths(const void *a, const void *b)
+/* The longest go first, but those of unseen CPU time last. */
+static int compare_gaps(const void *a, const void *b)
 {
-    return (length_of(a) < length_of(b)) - (length_of(a) > length_of(b));
+    int order = tl_gap_is_of_unseen_cpu(a) - tl_gap_is_of_unseen_cpu(b);
+    return order ? order : (length_of(a) < length_of(b)) - (length_of(a) > length_of(b));
 }
 
 void tl_put_gap_warnings(struct tl_bytes *out, const struct tl_processes *processes,
@@ -38,13 +40,15 @@ void tl_put_gap_warnings(struct tl_bytes *out, const struct tl_processes *proces
         if (gap.utc.from_ns < gap.utc.to_ns)
             TL_VECTOR_PUSH(&gaps, gap);
     }
-    TL_VECTOR_SORT(&gaps, compare_lengths);
-    for (size_t i = 0; i < TL_MIN(gaps.count, MOST_WARNINGS); i++) {
+    TL_VECTOR_SORT(&gaps, compare_gaps);
+    size_t shown = 0;
+    for (bool is_last = false; !is_last && shown < TL_MIN(gaps.count, MOST_WARNINGS); shown++) {
         tl_bytes_text(out, "There is a gap: ");
-        tl_put_gap(out, &gaps.items[i]);
+        tl_put_gap(out, &gaps.items[shown]);
         tl_bytes_text(out, out->size && out->data[out->size - 1] == '.' ? " " : ". ");
+        is_last = tl_gap_is_of_unseen_cpu(&gaps.items[shown]);
     }
-    if (gaps.count > MOST_WARNINGS)
+    if (gaps.count > shown)
         tl_bytes_printf(out, "'tapline stats' lists all %s gaps. ",
                         tl_format_count(gaps.count).text);
     out->failed |= gaps.failed;
