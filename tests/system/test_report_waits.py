@@ -215,6 +215,12 @@ def test_the_hottest_function_of_a_few_samples_is_doubted(count, is_doubted):
     assert ("may be chance" in report("cpu", script.save())["findings"][1]) == is_doubted
 
 
+@pytest.mark.parametrize("function", ["finish_task_switch", "Spin"])
+def test_the_cost_of_sampling_is_not_passed_off_as_the_programs(function):
+    findings = " ".join(report("cpu", Watched().ran(0, 30, [function]).save())["findings"])
+    assert ("cost of sampling" in findings) == (function != "Spin")
+
+
 def test_cpu_time_is_broken_down_on_request():
     trace = Watched().ran(0, 30, ["Spin"]).ran(0, 10, [], thread=2).save()
     assert "By thread" not in tapline("report", "cpu", trace).stdout

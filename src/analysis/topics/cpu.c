@@ -8,6 +8,7 @@
  * trace has no CPU time. */
 #include "analysis/function_times.h"
 #include "analysis/observation.h"
+#include "base/text.h"
 
 static const char state_running[] = "running";
 static const char state_cycling[] = "running"; /* but weighed in cycles */
@@ -202,6 +203,12 @@ static void say_unplaced(const struct cpu *cpu, struct tl_result *result,
             NULL, 0);
 }
 
+/* perf starts a thread's clock there at each switch, which is slow in a virtual machine. */
+static bool includes_cost_of_sampling(const struct tl_frame *function)
+{
+    return tl_text_has_prefix(function->name, "finish_task_switch");
+}
+
 static void say_hottest(const struct cpu *cpu, struct tl_result *result)
 {
     enum {
@@ -221,6 +228,11 @@ static void say_hottest(const struct cpu *cpu, struct tl_result *result)
                       TL_VALUES(tl_duration(hottest->self_ns), tl_share(hottest->self_ns, whole_ns),
                                 tl_words(has_waiting ? ", waits included," : ""),
                                 tl_function(hottest->function)));
+    if (hottest && includes_cost_of_sampling(hottest->function))
+        tl_result_say(result,
+                      "That is the kernel waking a thread up, where much of the time can be the "
+                      "cost of sampling itself.",
+                      NULL, 0);
 }
 
 static void say_cycles(const struct cpu *cpu, struct tl_result *result)

@@ -87,7 +87,7 @@ static void put_absent(struct tl_bytes *out, const struct tl_analysis *analysis,
         tl_bytes_printf(out, "Other topics need a program's own events, or the hooks of "
                              "'tapline run --profile NAME'.\n");
     else if (names.size)
-        tl_bytes_printf(out, "Nothing on the other topics; '--profile %s' records them.\n",
+        tl_bytes_printf(out, "For the other topics, record with '--profile %s'.\n",
                         tl_bytes_string(&names));
     out->failed |= names.failed;
     tl_bytes_free(&names);
