@@ -59,6 +59,7 @@ static _Atomic uint32_t mailboxes[MAILBOXES]; /* a request, or 0 once it has bee
 /* The sampler thread's own. */
 static struct tl_sampled_threads threads;
 static int task_folder;
+static uint64_t last_search_cost_ns;
 static bool has_warned;
 
 static bool is_sampling(void)
@@ -113,13 +114,16 @@ static void answer_requests(void)
     }
 }
 
-/* Returns when to search next. */
+/* Returns when to search next. One search can be slow by chance, as when a hypervisor takes the
+ * processor, and new threads would then go unsampled for long. So the quicker of two counts. */
 static uint64_t search_within_budget(void)
 {
     tl_sampled_threads_drain(&threads); /* first, so that only the search is timed */
     uint64_t start_ns = tl_clock_read(CLOCK_THREAD_CPUTIME_ID);
     search();
-    uint64_t rest_ns = (tl_clock_read(CLOCK_THREAD_CPUTIME_ID) - start_ns) * REST_PER_SEARCH;
+    uint64_t cost_ns = tl_clock_read(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+    uint64_t rest_ns = TL_MIN(cost_ns, last_search_cost_ns) * REST_PER_SEARCH;
+    last_search_cost_ns = cost_ns;
     bool is_at_rest = !threads.ring_bytes && !threads.lacks_perf_events;
     return tl_clock_now() + TL_MAX(rest_ns, is_at_rest ? LONGEST_NAP_NS : SEARCH_INTERVAL_NS);
 }
