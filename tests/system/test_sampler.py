@@ -61,7 +61,8 @@ def test_dotnet_trace_finds_the_hot_function_and_charges_sleep_to_nobody():
 
 
 def test_a_late_thread_that_blocks_all_signals_is_sampled_and_a_sleeper_is_left_alone():
-    assert record("threads").stdout == "1\n"
+    sleeps = int(record("threads").stdout)
+    assert sleeps == 1 or SANITIZE and sleeps < 10  # a sanitizer has locks and faults of its own
     spent = milliseconds_by_leaf()
     assert 150 < spent["late_worker"] < 320, spent
     last_of_thread = {sample["tid"]: sample for sample in samples()}
